@@ -1,0 +1,70 @@
+/** The fields that Joiner reads of Kubernetes' own kinds, Pods aside. */
+import { z } from "zod";
+import { taint } from "./node-template.ts";
+import { labelSelector, podTemplate, statusConditions } from "./pod.ts";
+import { metadata, resourceList, stringMap } from "./schema.ts";
+
+export const nodeSchema = z.object({
+  metadata,
+  spec: z
+    .object({
+      providerID: z.string().optional(),
+      unschedulable: z.boolean().optional(),
+      taints: z.array(taint.extend({ value: z.string().optional() })).optional(),
+    })
+    .default({}),
+  status: z
+    .object({
+      capacity: resourceList.optional(),
+      allocatable: resourceList.optional(),
+      conditions: statusConditions,
+    })
+    .default({}),
+});
+export type Node = z.output<typeof nodeSchema>;
+
+export const daemonSetSchema = z.object({ metadata, spec: z.object({ template: podTemplate }) });
+export type DaemonSet = z.output<typeof daemonSetSchema>;
+
+const count = z.int().min(0).optional();
+
+/** A Deployment, ReplicaSet or StatefulSet. */
+export const replicatedSchema = z.object({
+  metadata,
+  spec: z.object({
+    replicas: count,
+    selector: labelSelector.optional(),
+    template: podTemplate,
+    volumeClaimTemplates: z.array(z.object({ metadata })).optional(),
+  }),
+});
+
+export const jobSchema = z.object({
+  metadata,
+  spec: z.object({
+    parallelism: count,
+    completions: count,
+    suspend: z.boolean().optional(),
+    template: podTemplate,
+  }),
+  status: z.object({ conditions: statusConditions }).optional(),
+});
+
+export const namedSchema = z.object({ metadata });
+
+export const configMapSchema = z.object({ metadata, data: stringMap.optional() });
+export type ConfigMap = z.output<typeof configMapSchema>;
+
+export const leaseSchema = z.object({
+  metadata,
+  spec: z
+    .object({
+      holderIdentity: z.string().optional(),
+      leaseDurationSeconds: z.number().optional(),
+      acquireTime: z.string().optional(),
+      renewTime: z.string().optional(),
+      leaseTransitions: z.number().optional(),
+    })
+    .default({}),
+});
+export type Lease = z.output<typeof leaseSchema>;

@@ -1,0 +1,104 @@
+import { z } from "zod";
+import { EC2NodeClasses, NodeClaims, NodePools, type Kind } from "./kinds.ts";
+import { CAPACITY_TYPE, INSTANCE_TYPE, NODE_POOL, ZONE } from "./names.ts";
+
+const column = (name: string, jsonPath: string, type = "string") => ({ name, type, jsonPath });
+const wide = (name: string, jsonPath: string, type?: string) => ({
+  ...column(name, jsonPath, type),
+  priority: 1,
+});
+const label = (key: string) => `.metadata.labels.${key.replaceAll(".", "\\.")}`;
+const condition = (type: string) => `.status.conditions[?(@.type=="${type}")].status`;
+const READY_AND_AGE = [
+  column("Ready", condition("Ready")),
+  column("Age", ".metadata.creationTimestamp", "date"),
+];
+
+/** Every CustomResourceDefinition that Joiner needs, generated from the resource schemas. */
+export function customResourceDefinitions() {
+  return [
+    definition(NodePools, {
+      scale: { specReplicasPath: ".spec.replicas", statusReplicasPath: ".status.nodes" },
+      columns: [
+        column("NodeClass", ".spec.template.spec.nodeClassRef.name"),
+        column("Nodes", ".status.nodes"),
+        ...READY_AND_AGE,
+        wide("Weight", ".spec.weight", "integer"),
+        wide("CPU", ".status.resources.cpu"),
+        wide("Memory", ".status.resources.memory"),
+      ],
+    }),
+    definition(NodeClaims, {
+      columns: [
+        column("Type", label(INSTANCE_TYPE)),
+        column("Capacity", label(CAPACITY_TYPE)),
+        column("Zone", label(ZONE)),
+        column("Node", ".status.nodeName"),
+        ...READY_AND_AGE,
+        wide("ImageID", ".status.imageID"),
+        wide("ID", ".status.providerID"),
+        wide("NodePool", label(NODE_POOL)),
+        wide("NodeClass", ".spec.nodeClassRef.name"),
+        wide("Drifted", condition("Drifted")),
+      ],
+    }),
+    definition(EC2NodeClasses, {
+      shortNames: ["ec2nc", "ec2ncs"],
+      columns: [...READY_AND_AGE, wide("Role", ".spec.role")],
+    }),
+  ];
+}
+
+function definition(
+  { apiVersion, kind, plural, schema }: Kind,
+  { columns, shortNames, scale }: { columns: object[]; shortNames?: string[]; scale?: object },
+) {
+  const [group, version] = apiVersion.split("/");
+  return {
+    apiVersion: "apiextensions.k8s.io/v1",
+    kind: "CustomResourceDefinition",
+    metadata: { name: `${plural}.${group}` },
+    spec: {
+      group,
+      scope: "Cluster",
+      names: {
+        kind,
+        listKind: `${kind}List`,
+        plural,
+        singular: kind.toLowerCase(),
+        shortNames,
+        categories: ["karpenter"],
+      },
+      versions: [
+        {
+          name: version,
+          served: true,
+          storage: true,
+          schema: { openAPIV3Schema: structuralSchema(schema) },
+          subresources: { status: {}, scale },
+          additionalPrinterColumns: columns,
+        },
+      ],
+    },
+  };
+}
+
+function structuralSchema(schema: z.ZodType) {
+  const { description, properties } = z.toJSONSchema(schema, {
+    target: "openapi-3.0",
+    io: "input",
+    unrepresentable: "any",
+    override({ jsonSchema }) {
+      // Zod spells out the range of every integer, which `format` already says.
+      if (Math.abs(jsonSchema.minimum ?? 0) >= 2 ** 31) delete jsonSchema.minimum;
+      if ((jsonSchema.maximum ?? 0) >= 2 ** 31 - 1) delete jsonSchema.maximum;
+    },
+  });
+  const text = { type: "string" };
+  return {
+    description,
+    type: "object",
+    required: ["spec"],
+    properties: { apiVersion: text, kind: text, ...properties, metadata: { type: "object" } },
+  };
+}

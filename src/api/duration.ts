@@ -1,0 +1,21 @@
+const UNIT_MS = new Map(
+  Object.entries({ ns: 1e-6, us: 1e-3, µs: 1e-3, ms: 1, s: 1000, m: 60_000, h: 3_600_000 }),
+);
+
+/** Reads a non-negative duration in Go's syntax, such as `90s`, `1h30m` or `1.5s`. */
+export function parseDurationMs(text: string): number | undefined {
+  if (text === "0") return 0;
+  const part = /(\d+(?:\.\d*)?|\.\d+)(ns|us|µs|ms|s|m|h)/y;
+  let totalMs = 0;
+  do {
+    const [, amount, unit = ""] = part.exec(text) ?? [];
+    if (amount === undefined) return undefined;
+    totalMs += Number(amount) * (UNIT_MS.get(unit) ?? NaN);
+  } while (part.lastIndex < text.length);
+  return totalMs;
+}
+
+/** Kubernetes keeps most timestamps to the second. */
+export function formatTimestamp(timeMs: number): string {
+  return new Date(timeMs).toISOString().replace(/\.\d+Z$/, "Z");
+}

@@ -1,0 +1,57 @@
+import type { z } from "zod";
+import { configMapSchema, daemonSetSchema, leaseSchema, namedSchema, nodeSchema } from "./core.ts";
+import { ec2NodeClassSchema } from "./ec2-node-class.ts";
+import { nodeClaimSchema } from "./node-claim.ts";
+import { nodePoolSchema } from "./node-pool.ts";
+import type { ClassRef } from "./node-template.ts";
+import { podSchema } from "./pod.ts";
+import type { KubeObject, OwnerReference } from "./schema.ts";
+
+export interface Kind<T extends KubeObject = KubeObject> {
+  readonly apiVersion: string;
+  readonly kind: string;
+  readonly plural: string;
+  readonly schema: z.ZodType<T>;
+}
+
+export function defineKind<T extends KubeObject>(
+  apiVersion: string,
+  kind: string,
+  schema: z.ZodType<T>,
+): Kind<T> {
+  const plural = kind.toLowerCase() + (kind.endsWith("s") ? "es" : "s");
+  return { apiVersion, kind, plural, schema };
+}
+
+export const Pods = defineKind("v1", "Pod", podSchema);
+export const Nodes = defineKind("v1", "Node", nodeSchema);
+export const Namespaces = defineKind("v1", "Namespace", namedSchema);
+export const ConfigMaps = defineKind("v1", "ConfigMap", configMapSchema);
+export const Events = defineKind("v1", "Event", namedSchema);
+export const DaemonSets = defineKind("apps/v1", "DaemonSet", daemonSetSchema);
+export const Leases = defineKind("coordination.k8s.io/v1", "Lease", leaseSchema);
+export const NodePools = defineKind("karpenter.sh/v1", "NodePool", nodePoolSchema);
+export const NodeClaims = defineKind("karpenter.sh/v1", "NodeClaim", nodeClaimSchema);
+export const EC2NodeClasses = defineKind("karpenter.k8s.aws/v1", "EC2NodeClass", ec2NodeClassSchema);
+
+/** Pools and claims that refer to any other kind of class belong to another controller. */
+export function isEC2ClassRef({ group, kind }: ClassRef): boolean {
+  return `${group}/v1` === EC2NodeClasses.apiVersion && kind === EC2NodeClasses.kind;
+}
+
+export function ownedBy({ apiVersion, kind }: Kind, { metadata }: KubeObject): OwnerReference {
+  return { apiVersion, kind, name: metadata.name, uid: metadata.uid, blockOwnerDeletion: true };
+}
+
+/** `namespace/name`, or just the name of an object that has no namespace. */
+export function keyOf({ metadata }: { metadata: { name: string; namespace?: string } }): string {
+  return metadata.namespace ? `${metadata.namespace}/${metadata.name}` : metadata.name;
+}
+
+export function isDeleting({ metadata }: KubeObject): boolean {
+  return metadata.deletionTimestamp !== undefined;
+}
+
+export function createdAtMs({ metadata }: KubeObject): number {
+  return metadata.creationTimestamp === undefined ? 0 : Date.parse(metadata.creationTimestamp);
+}

@@ -1,0 +1,89 @@
+/** Labels, annotations, taints and finalizers with a fixed meaning. */
+
+export const HOSTNAME = "kubernetes.io/hostname";
+export const ZONE = "topology.kubernetes.io/zone";
+export const REGION = "topology.kubernetes.io/region";
+export const INSTANCE_TYPE = "node.kubernetes.io/instance-type";
+export const ARCH = "kubernetes.io/arch";
+export const OS = "kubernetes.io/os";
+export const WINDOWS_BUILD = "node.kubernetes.io/windows-build";
+export const EXCLUDE_FROM_LOAD_BALANCERS =
+  "node.kubernetes.io/exclude-from-external-load-balancers";
+export const NOT_READY_TAINT = "node.kubernetes.io/not-ready";
+export const UNSCHEDULABLE_TAINT = "node.kubernetes.io/unschedulable";
+
+export const NODE_POOL = "karpenter.sh/nodepool";
+export const CAPACITY_TYPE = "karpenter.sh/capacity-type";
+export const REGISTERED = "karpenter.sh/registered";
+export const INITIALIZED = "karpenter.sh/initialized";
+export const DO_NOT_SYNC_TAINTS = "karpenter.sh/do-not-sync-taints";
+export const DO_NOT_DISRUPT = "karpenter.sh/do-not-disrupt";
+export const UNREGISTERED_TAINT = "karpenter.sh/unregistered";
+export const DISRUPTED_TAINT = "karpenter.sh/disrupted";
+export const TERMINATION_FINALIZER = "karpenter.sh/termination";
+
+export const AWS_GROUP = "karpenter.k8s.aws";
+export const NODE_CLASS = "karpenter.k8s.aws/ec2nodeclass";
+export const TENANCY = "karpenter.k8s.aws/instance-tenancy";
+export const NODE_CLASS_FINALIZER = "karpenter.k8s.aws/termination";
+
+export const PLACING_TAINT = "joiner.sh/placing";
+export const PLAN_ANNOTATION = "joiner.sh/plan";
+export const OBSERVED_ANNOTATION = "joiner.sh/observed-allocatable";
+
+export const CAPACITY_TYPES = ["on-demand", "spot", "reserved"] as const;
+
+export const AWS_LABELS: readonly string[] = [
+  ...[
+    "category",
+    "family",
+    "generation",
+    "size",
+    "capability-flex",
+    "cpu",
+    "cpu-manufacturer",
+    "cpu-sustained-clock-speed-mhz",
+    "memory",
+    "hypervisor",
+    "encryption-in-transit-supported",
+    "local-nvme",
+    "ebs-bandwidth",
+    "network-bandwidth",
+    "gpu-name",
+    "gpu-manufacturer",
+    "gpu-count",
+    "gpu-memory",
+    "accelerator-name",
+    "accelerator-manufacturer",
+    "accelerator-count",
+    "tenancy",
+  ].map((name) => `instance-${name}`),
+  "capacity-reservation-id",
+  "capacity-reservation-type",
+  "capacity-reservation-interruptible",
+  "placement-group-id",
+  "placement-group-partition",
+].map((name) => `${AWS_GROUP}/${name}`);
+
+/** Labels that describe the machine. The cloud decides their values; a pool can only choose. */
+export const MACHINE_LABELS: ReadonlySet<string> = new Set([
+  ZONE,
+  REGION,
+  INSTANCE_TYPE,
+  ARCH,
+  OS,
+  WINDOWS_BUILD,
+  CAPACITY_TYPE,
+  "topology.k8s.aws/zone-id",
+  ...AWS_LABELS,
+]);
+
+/** Older or driver-specific keys, and the label that each repeats. */
+export const LABEL_ALIASES: ReadonlyMap<string, string> = new Map([
+  ["failure-domain.beta.kubernetes.io/zone", ZONE],
+  ["topology.ebs.csi.aws.com/zone", ZONE],
+  ["failure-domain.beta.kubernetes.io/region", REGION],
+  ["beta.kubernetes.io/arch", ARCH],
+  ["beta.kubernetes.io/os", OS],
+  ["beta.kubernetes.io/instance-type", INSTANCE_TYPE],
+]);

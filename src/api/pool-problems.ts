@@ -1,0 +1,66 @@
+import {
+  CAPACITY_TYPE,
+  CAPACITY_TYPES,
+  MACHINE_LABELS,
+  NODE_CLASS,
+  TENANCY,
+} from "./names.ts";
+import type { NodePool } from "./node-pool.ts";
+import { LABEL_KEY, LABEL_VALUE, type Requirement } from "./node-template.ts";
+
+export interface Problem {
+  readonly path: readonly (string | number)[];
+  readonly message: string;
+}
+
+const KNOWN_VALUES = new Map<string, readonly string[]>([
+  [CAPACITY_TYPE, CAPACITY_TYPES],
+  [TENANCY, ["default", "dedicated"]],
+]);
+
+/** What is wrong with a pool that its CRD lets through. Any problem makes the pool unusable. */
+export function poolProblems({ spec: { template } }: NodePool): Problem[] {
+  const problems: Problem[] = [];
+  const report = (message: string | undefined, ...path: (string | number)[]) => {
+    if (message !== undefined) problems.push({ path: ["spec", "template", ...path], message });
+  };
+
+  for (const key of Object.keys(template.metadata?.labels ?? {})) {
+    report(keyProblem(key), "metadata", "labels", key);
+  }
+  for (const [index, requirement] of template.spec.requirements.entries()) {
+    report(keyProblem(requirement.key), "spec", "requirements", index, "key");
+    report(valuesProblem(requirement), "spec", "requirements", index, "values");
+  }
+
+  const seen = new Set<string>();
+  for (const field of ["taints", "startupTaints"] as const) {
+    for (const [index, { key, effect }] of (template.spec[field] ?? []).entries()) {
+      const pair = `${key}:${effect}`;
+      if (seen.has(pair)) report(`must not repeat the taint ${pair}`, "spec", field, index);
+      seen.add(pair);
+    }
+  }
+  return problems;
+}
+
+function keyProblem(key: string): string | undefined {
+  const name = key.slice(key.indexOf("/") + 1);
+  if (name.length > 63 || key.length - name.length > 254 || !LABEL_KEY.test(key)) {
+    return "must be a label key, such as example.com/team";
+  }
+  if (key === NODE_CLASS || (/(^|\.)karpenter\.(sh|k8s\.aws)\//.test(key) && !MACHINE_LABELS.has(key))) {
+    return "must not be a label that the controller sets itself";
+  }
+  return undefined;
+}
+
+function valuesProblem({ key, operator, values = [], minValues = 1 }: Requirement) {
+  const invalid = values.find((value) => value.length > 63 || !LABEL_VALUE.test(value));
+  if (invalid !== undefined) return `must be label values, which ${JSON.stringify(invalid)} is not`;
+
+  const known = KNOWN_VALUES.get(key);
+  if (known === undefined || operator !== "In") return undefined;
+  const recognised = values.filter((value) => known.includes(value)).length;
+  return recognised < minValues ? `must include ${minValues} of ${known.join(", ")}` : undefined;
+}

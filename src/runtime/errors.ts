@@ -1,0 +1,26 @@
+/** A failure that the user can put right. It is shown without a stack trace. */
+export class UserError extends Error {
+  readonly exitCode: number = 1;
+
+  constructor(problem: string, fix: string) {
+    super(`${problem}\n  ${fix}`);
+  }
+}
+
+/** Bad input or usage. `where` is a file, with a line and column when they are known. */
+export class InputError extends UserError {
+  override readonly exitCode = 2;
+
+  constructor(where: string, problem: string, fix: string) {
+    super(`${where}: ${problem}`, fix);
+  }
+}
+
+export function messageOf(error: unknown): string {
+  return error instanceof Error ? error.message : String(error);
+}
+
+/** The code of a system error, such as ENOENT. */
+export function codeOf(error: unknown): string | undefined {
+  return error instanceof Error && "code" in error ? String(error.code) : undefined;
+}
