@@ -53,7 +53,8 @@ export function nextConditions(
   const observedGeneration = object.metadata.generation ?? 0;
   const byType = new Map(object.status?.conditions?.map((old) => [old.type, old]));
   const set = (type: string, verdict: Verdict, changedAt = formatTimestamp(nowMs)) => {
-    const state = verdict === true ? { status: "True" as const, reason: type, message: "" } : verdict;
+    const state =
+      verdict === true ? { status: "True" as const, reason: type, message: "" } : verdict;
     const old = byType.get(type);
     const lastTransitionTime = old?.status === state.status ? old.lastTransitionTime : changedAt;
     byType.set(type, { type, ...state, observedGeneration, lastTransitionTime });

@@ -68,3 +68,33 @@ export const leaseSchema = z.object({
     .default({}),
 });
 export type Lease = z.output<typeof leaseSchema>;
+
+export const limitRangeSchema = z.object({
+  metadata,
+  spec: z.object({
+    limits: z.array(
+      z.object({
+        type: z.string(),
+        default: resourceList.optional(),
+        defaultRequest: resourceList.optional(),
+        max: resourceList.optional(),
+        min: resourceList.optional(),
+      }),
+    ),
+  }),
+});
+export type LimitRange = z.output<typeof limitRangeSchema>;
+
+export const runtimeClassSchema = z.object({
+  metadata,
+  overhead: z.object({ podFixed: resourceList.optional() }).optional(),
+  scheduling: podTemplate.shape.spec.pick({ nodeSelector: true, tolerations: true }).optional(),
+});
+export type RuntimeClass = z.output<typeof runtimeClassSchema>;
+
+export const priorityClassSchema = z.object({
+  metadata,
+  value: z.int(),
+  globalDefault: z.boolean().optional(),
+});
+export type PriorityClass = z.output<typeof priorityClassSchema>;

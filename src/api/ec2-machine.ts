@@ -104,7 +104,9 @@ export const networkInterfaces = withRules(
     message: "a network card can have at most one efa-only interface",
     cel: "self.all(a, a.interfaceType != 'efa-only' || self.exists_one(b, b.interfaceType == 'efa-only' && a.networkCardIndex == b.networkCardIndex))",
     holds: (list) =>
-      allDistinct(list.filter((n) => n.interfaceType === "efa-only").map((n) => n.networkCardIndex)),
+      allDistinct(
+        list.filter((n) => n.interfaceType === "efa-only").map((n) => n.networkCardIndex),
+      ),
   },
 );
 

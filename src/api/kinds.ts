@@ -1,5 +1,5 @@
 import type { z } from "zod";
-import { configMapSchema, daemonSetSchema, leaseSchema, namedSchema, nodeSchema } from "./core.ts";
+import * as core from "./core.ts";
 import { ec2NodeClassSchema } from "./ec2-node-class.ts";
 import { nodeClaimSchema } from "./node-claim.ts";
 import { nodePoolSchema } from "./node-pool.ts";
@@ -24,15 +24,30 @@ export function defineKind<T extends KubeObject>(
 }
 
 export const Pods = defineKind("v1", "Pod", podSchema);
-export const Nodes = defineKind("v1", "Node", nodeSchema);
-export const Namespaces = defineKind("v1", "Namespace", namedSchema);
-export const ConfigMaps = defineKind("v1", "ConfigMap", configMapSchema);
-export const Events = defineKind("v1", "Event", namedSchema);
-export const DaemonSets = defineKind("apps/v1", "DaemonSet", daemonSetSchema);
-export const Leases = defineKind("coordination.k8s.io/v1", "Lease", leaseSchema);
+export const Nodes = defineKind("v1", "Node", core.nodeSchema);
+export const Namespaces = defineKind("v1", "Namespace", core.namedSchema);
+export const ConfigMaps = defineKind("v1", "ConfigMap", core.configMapSchema);
+export const Events = defineKind("v1", "Event", core.namedSchema);
+export const DaemonSets = defineKind("apps/v1", "DaemonSet", core.daemonSetSchema);
+export const Deployments = defineKind("apps/v1", "Deployment", core.replicatedSchema);
+export const ReplicaSets = defineKind("apps/v1", "ReplicaSet", core.replicatedSchema);
+export const StatefulSets = defineKind("apps/v1", "StatefulSet", core.replicatedSchema);
+export const Jobs = defineKind("batch/v1", "Job", core.jobSchema);
+export const LimitRanges = defineKind("v1", "LimitRange", core.limitRangeSchema);
+export const RuntimeClasses = defineKind("node.k8s.io/v1", "RuntimeClass", core.runtimeClassSchema);
+export const PriorityClasses = defineKind(
+  "scheduling.k8s.io/v1",
+  "PriorityClass",
+  core.priorityClassSchema,
+);
+export const Leases = defineKind("coordination.k8s.io/v1", "Lease", core.leaseSchema);
 export const NodePools = defineKind("karpenter.sh/v1", "NodePool", nodePoolSchema);
 export const NodeClaims = defineKind("karpenter.sh/v1", "NodeClaim", nodeClaimSchema);
-export const EC2NodeClasses = defineKind("karpenter.k8s.aws/v1", "EC2NodeClass", ec2NodeClassSchema);
+export const EC2NodeClasses = defineKind(
+  "karpenter.k8s.aws/v1",
+  "EC2NodeClass",
+  ec2NodeClassSchema,
+);
 
 /** Pools and claims that refer to any other kind of class belong to another controller. */
 export function isEC2ClassRef({ group, kind }: ClassRef): boolean {

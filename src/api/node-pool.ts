@@ -110,7 +110,9 @@ const status = z.object({
 
 export const nodePoolSchema = z
   .object({ metadata, spec, status: status.optional() })
-  .describe("A set of nodes that may be launched for pending pods, and the rules for removing them.");
+  .describe(
+    "A set of nodes that may be launched for pending pods, and the rules for removing them.",
+  );
 export type NodePool = z.output<typeof nodePoolSchema>;
 
 export const POOL_READY_INPUTS = ["ValidationSucceeded", "NodeClassReady"];

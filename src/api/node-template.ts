@@ -95,7 +95,9 @@ export function nodeTemplateFields(...alsoAllowedKeys: string[]) {
     startupTaints: z
       .array(taint)
       .optional()
-      .describe("Taints that an agent removes once the node is set up. Pods need not tolerate them."),
+      .describe(
+        "Taints that an agent removes once the node is set up. Pods need not tolerate them.",
+      ),
     expireAfter: durationOrNever.default("720h").describe("The longest life of the node."),
     terminationGracePeriod: duration.optional().describe("The longest time a drain may take."),
   };

@@ -135,7 +135,9 @@ const podSpec = z.object({
 export type PodSpec = z.output<typeof podSpec>;
 
 export const podTemplate = z.object({
-  metadata: z.object({ labels: stringMap.optional(), annotations: stringMap.optional() }).optional(),
+  metadata: z
+    .object({ labels: stringMap.optional(), annotations: stringMap.optional() })
+    .optional(),
   spec: podSpec,
 });
 export type PodTemplate = z.output<typeof podTemplate>;

@@ -1,10 +1,4 @@
-import {
-  CAPACITY_TYPE,
-  CAPACITY_TYPES,
-  MACHINE_LABELS,
-  NODE_CLASS,
-  TENANCY,
-} from "./names.ts";
+import { CAPACITY_TYPE, CAPACITY_TYPES, MACHINE_LABELS, NODE_CLASS, TENANCY } from "./names.ts";
 import type { NodePool } from "./node-pool.ts";
 import { LABEL_KEY, LABEL_VALUE, type Requirement } from "./node-template.ts";
 
@@ -49,7 +43,10 @@ function keyProblem(key: string): string | undefined {
   if (name.length > 63 || key.length - name.length > 254 || !LABEL_KEY.test(key)) {
     return "must be a label key, such as example.com/team";
   }
-  if (key === NODE_CLASS || (/(^|\.)karpenter\.(sh|k8s\.aws)\//.test(key) && !MACHINE_LABELS.has(key))) {
+  if (
+    key === NODE_CLASS ||
+    (/(^|\.)karpenter\.(sh|k8s\.aws)\//.test(key) && !MACHINE_LABELS.has(key))
+  ) {
     return "must not be a label that the controller sets itself";
   }
   return undefined;

@@ -1,0 +1,159 @@
+/** Nodes and claims, as places for pods. */
+import { isTrue, trueSinceMs } from "../api/conditions.ts";
+import type { Node } from "../api/core.ts";
+import { isDeleting } from "../api/kinds.ts";
+import { DISRUPTED_TAINT, HOSTNAME, PLACING_TAINT, UNSCHEDULABLE_TAINT } from "../api/names.ts";
+import type { NodeClaim } from "../api/node-claim.ts";
+import type { Pod } from "../api/pod.ts";
+import { planOf } from "./claim-plan.ts";
+import { getOrCreate } from "./collections.ts";
+import { runsOn, type Daemon } from "./daemons.ts";
+import { NODE_NAME, withAliases, type Labels } from "./labels.ts";
+import type { PodShape } from "./pod-shape.ts";
+import { daemonSetOf, isTerminal, isWorkload, shapeOf } from "./pods.ts";
+import { toResources, withoutZeros, type Resources } from "./resources.ts";
+import type { Host, Resident } from "./snapshot.ts";
+import { includesTaint, isEphemeral, NOT_READY, type Taint } from "./taints.ts";
+
+/** How long a new, unused node is given to lose a taint that its pool did not declare. */
+export const UNDECLARED_TAINT_GRACE_MS = 3 * 60_000;
+
+export function isNodeReady({ status }: Node): boolean {
+  return (
+    status.conditions?.some((each) => each.type === "Ready" && each.status === "True") ?? false
+  );
+}
+
+/** Taints that some agent put on the node without the pool saying so. */
+export function undeclaredTaints(node: Node, { spec }: NodeClaim): Taint[] {
+  return (node.spec.taints ?? []).filter(
+    (taint) =>
+      taint.effect !== "PreferNoSchedule" &&
+      ![PLACING_TAINT, DISRUPTED_TAINT, UNSCHEDULABLE_TAINT].includes(taint.key) &&
+      !isEphemeral(taint) &&
+      !includesTaint(spec.taints, taint) &&
+      !includesTaint(spec.startupTaints, taint),
+  );
+}
+
+export interface HostParts {
+  readonly node?: Node;
+  readonly claim?: NodeClaim;
+  readonly pods: readonly Pod[];
+  readonly daemons: readonly Daemon[];
+}
+
+/** The node exactly as kube-scheduler and its kubelet see it now, but for Joiner's own taint. */
+export function hostAsItIs(parts: HostParts & { node: Node }): Host {
+  const { metadata, status } = parts.node;
+  return toHost(parts, {
+    name: metadata.name,
+    labels: metadata.labels ?? {},
+    taints: taintsOf(parts.node),
+    allocatable: toResources(status.allocatable),
+    running: true,
+  });
+}
+
+export interface Expectation {
+  /** The planned machine, which stands in until the cloud has answered. */
+  readonly planned?: { readonly labels: Labels; readonly allocatable: Resources };
+  readonly nowMs: number;
+  readonly initializationTimeoutMs: number;
+}
+
+/** The claim's node as it will be once it has started. */
+export function hostAsExpected(
+  parts: HostParts & { claim: NodeClaim },
+  { planned, nowMs, initializationTimeoutMs }: Expectation,
+): Host {
+  const { claim, node, pods } = parts;
+  const registeredAtMs = trueSinceMs(claim, "Registered");
+  const estimate = claim.status?.allocatable
+    ? toResources(claim.status.allocatable)
+    : (planned?.allocatable ?? {});
+  if (node === undefined || registeredAtMs === undefined) {
+    const name = node?.metadata.name ?? claim.metadata.name;
+    return toHost(parts, {
+      name,
+      labels: withAliases({ ...planned?.labels, ...claim.metadata.labels, [HOSTNAME]: name }),
+      taints: claim.spec.taints ?? [],
+      // A registered claim with no Node has lost it.
+      allocatable: registeredAtMs === undefined ? estimate : {},
+      running: false,
+    });
+  }
+
+  const ageMs = nowMs - registeredAtMs;
+  const starting = !isTrue(claim, "Initialized") && ageMs < initializationTimeoutMs;
+  const excused =
+    ageMs < UNDECLARED_TAINT_GRACE_MS && !pods.some(isWorkload)
+      ? undeclaredTaints(node, claim)
+      : [];
+  const willLift = (taint: Taint) =>
+    excused.includes(taint) ||
+    (starting && (isEphemeral(taint) || includesTaint(claim.spec.startupTaints, taint)));
+  const real = toResources(node.status.allocatable);
+  return toHost(parts, {
+    name: node.metadata.name,
+    labels: starting ? withAliases(node.metadata.labels ?? {}) : (node.metadata.labels ?? {}),
+    taints: taintsOf(node).filter((taint) => !willLift(taint)),
+    allocatable: starting ? { ...estimate, ...withoutZeros(real) } : real,
+    running: !starting,
+  });
+}
+
+/** Includes the taints that the node's state is about to earn it. */
+function taintsOf(node: Node): Taint[] {
+  const taints = (node.spec.taints ?? []).filter(({ key }) => key !== PLACING_TAINT);
+  if (node.spec.unschedulable) taints.push({ key: UNSCHEDULABLE_TAINT, effect: "NoSchedule" });
+  if (node.status.conditions?.length && !isNodeReady(node)) taints.push(NOT_READY);
+  return taints;
+}
+
+function toHost(
+  { node, claim, pods, daemons }: HostParts,
+  view: Pick<Host, "name" | "labels" | "taints" | "allocatable"> & { running: boolean },
+): Host {
+  const { name, taints, allocatable, running } = view;
+  const labels = { [HOSTNAME]: name, ...view.labels, [NODE_NAME]: name };
+  const present = pods.filter((pod) => !isTerminal(pod));
+  const arrived = new Set(present.map(daemonSetOf));
+  const awaited = daemons.filter((each) => !arrived.has(each.name) && runsOn(each, labels, taints));
+  const residents = [...residentsOf(present), ...awaited.map(({ shape }) => ({ shape, count: 1 }))];
+
+  const leaving =
+    [node, claim].some((object) => object !== undefined && isDeleting(object)) ||
+    taints.some(({ key }) => key === DISRUPTED_TAINT);
+  return {
+    name,
+    claim: claim?.metadata.name,
+    labels,
+    taints,
+    allocatable,
+    residents,
+    reserved: claim === undefined || leaving ? new Map() : openSlots(claim, residents),
+    state: leaving ? "leaving" : running ? "running" : "starting",
+  };
+}
+
+function residentsOf(pods: readonly Pod[]): Resident[] {
+  const residents = new Map<string, { shape: PodShape; count: number; terminating: boolean }>();
+  for (const pod of pods) {
+    const [shape, terminating] = [shapeOf(pod), isDeleting(pod)];
+    const key = `${shape.key}/${terminating}`;
+    getOrCreate(residents, key, () => ({ shape, count: 0, terminating })).count++;
+  }
+  return [...residents.values()];
+}
+
+function openSlots(claim: NodeClaim, residents: readonly Resident[]): Map<string, number> {
+  if (isTrue(claim, "Initialized")) return new Map();
+  const slots = new Map(Object.entries(planOf(claim)?.pods ?? {}));
+  for (const { shape, count } of residents) {
+    const left = (slots.get(shape.key) ?? 0) - count;
+    if (left > 0) slots.set(shape.key, left);
+    else slots.delete(shape.key);
+  }
+  return slots;
+}

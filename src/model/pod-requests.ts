@@ -1,0 +1,34 @@
+import type { Container, PodSpec } from "../api/pod.ts";
+import { largest, plus, toResources, withoutZeros, type Resources } from "./resources.ts";
+
+/** What kube-scheduler charges a node for the pod, including its one slot of `pods`. */
+export function podRequests(spec: PodSpec): Resources {
+  let sidecars: Resources = {};
+  let startup: Resources = {};
+  for (const container of spec.initContainers ?? []) {
+    // An init container runs beside the sidecars listed before it, and only those.
+    const running = plus(sidecars, containerRequests(container));
+    if (isSidecar(container)) sidecars = running;
+    startup = largest(startup, running);
+  }
+  const steady = spec.containers.reduce(
+    (sum, each) => plus(sum, containerRequests(each)),
+    sidecars,
+  );
+
+  const requests = {
+    ...toResources(spec.resources?.limits),
+    ...largest(steady, startup),
+    ...toResources(spec.resources?.requests),
+    pods: 1,
+  };
+  return withoutZeros(plus(requests, toResources(spec.overhead)));
+}
+
+export function isSidecar(initContainer: Container): boolean {
+  return initContainer.restartPolicy === "Always";
+}
+
+function containerRequests({ resources }: Container): Resources {
+  return toResources({ ...resources?.limits, ...resources?.requests });
+}

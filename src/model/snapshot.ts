@@ -1,0 +1,66 @@
+/** The planner's whole view of the world. It is plain data, so it can cross to a worker thread. */
+import type { Catalog } from "./catalog.ts";
+import type { Daemon } from "./daemons.ts";
+import type { Labels, Requirement } from "./labels.ts";
+import type { PodShape } from "./pod-shape.ts";
+import type { Resources } from "./resources.ts";
+import type { Taint } from "./taints.ts";
+
+/** Pending pods that are interchangeable. */
+export interface PodClass {
+  readonly shape: PodShape;
+  /** Each as `namespace/name`, in the order in which they are served. */
+  readonly pods: readonly string[];
+}
+
+export interface Resident {
+  readonly shape: PodShape;
+  readonly count: number;
+  readonly terminating?: boolean;
+}
+
+/** A node that exists, or is on its way. */
+export interface Host {
+  readonly name: string;
+  readonly claim?: string;
+  readonly labels: Labels;
+  readonly taints: readonly Taint[];
+  readonly allocatable: Resources;
+  /** Includes daemon pods that have yet to arrive. */
+  readonly residents: readonly Resident[];
+  /** Pods that an earlier plan put here and that are not bound yet, by shape key. */
+  readonly reserved: ReadonlyMap<string, number>;
+  readonly state: "running" | "starting" | "leaving";
+}
+
+export interface Pool {
+  readonly name: string;
+  /** Why the pool cannot launch anything, if so. */
+  readonly unusable?: string;
+  readonly weight: number;
+  /** The name of its entry in the snapshot's catalogs. */
+  readonly catalog: string;
+  /** What every node of the pool is labelled with. */
+  readonly labels: Labels;
+  readonly requirements: readonly Requirement[];
+  readonly taints: readonly Taint[];
+  readonly startupTaints: readonly Taint[];
+  readonly limits: Resources;
+  /** The capacity of its nodes, and their number as `nodes`. */
+  readonly usage: Resources;
+  /** Keys of the shapes whose launches here failed a moment ago. */
+  readonly backingOff: ReadonlySet<string>;
+}
+
+export interface Snapshot {
+  readonly pools: readonly Pool[];
+  readonly catalogs: ReadonlyMap<string, Catalog>;
+  /** Offering ids. */
+  readonly soldOut: ReadonlySet<string>;
+  readonly daemons: readonly Daemon[];
+  readonly hosts: readonly Host[];
+  readonly pending: readonly PodClass[];
+  readonly namespaces: ReadonlyMap<string, Labels>;
+  /** Whether the controller may bind pods. If not, plans leave room for kube-scheduler's choices. */
+  readonly binding: boolean;
+}

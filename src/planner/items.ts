@@ -1,0 +1,113 @@
+/** Parcels as the packer sees them: a size, a set of niches, and caps per host. */
+import { getOrCreate, groupBy, minBy, sumOf } from "../model/collections.ts";
+import type { PodShape } from "../model/pod-shape.ts";
+import type { Parcel } from "./assignment.ts";
+import type { Bitset } from "./bitset.ts";
+import { canClose } from "./closing.ts";
+import { CPU, fitsIn, MEMORY, type Vector } from "./dimensions.ts";
+import type { Problem } from "./problem.ts";
+import type { RuleBook } from "./rule-book.ts";
+
+/** Pods that kube-scheduler places need slack, because it will not find our exact arrangement. */
+const LOOSE_MARGIN = 0.1;
+
+/** An item `adds` members of a group to its node, and lets the node hold at most `limit`. */
+export interface HostCap {
+  readonly group: number;
+  adds: number;
+  limit: number;
+}
+
+export interface Item {
+  readonly id: number;
+  readonly demand: Vector;
+  readonly allowed: Bitset;
+  readonly caps: readonly HostCap[];
+  /** The most copies that one node may hold. */
+  readonly perHost: number;
+  readonly priority: number;
+  readonly parcels: readonly Parcel[];
+  readonly count: number;
+}
+
+export function toItems(problem: Problem, parcels: readonly Parcel[]): Item[] {
+  const demands = withMargins(problem, parcels);
+  const described = parcels.map((parcel) => ({
+    parcel,
+    demand: demands.get(parcel) ?? parcel.demand,
+    caps: hostCaps(problem.book, parcel.shapes),
+    priority: parcel.shapes[0]!.priority,
+  }));
+  const alike = groupBy(described, ({ parcel, demand, caps, priority }) => {
+    const capped = caps.length === 0 ? "" : JSON.stringify(caps);
+    return `${demand.join()} ${parcel.allowed.join()} ${priority} ${capped}`;
+  });
+  return Array.from(alike.values(), (members, id) => {
+    const { parcel, demand, caps, priority } = members[0]!;
+    return {
+      id,
+      demand,
+      allowed: parcel.allowed,
+      caps,
+      perHost: caps.reduce((most, cap) => Math.min(most, copiesUnder(cap)), Infinity),
+      priority,
+      parcels: members.map((member) => member.parcel),
+      count: sumOf(members, (member) => member.parcel.copies),
+    };
+  });
+}
+
+function copiesUnder({ adds, limit }: HostCap): number {
+  return adds === 0 ? Infinity : Math.max(1, Math.floor(limit / adds));
+}
+
+export function hostCaps(book: RuleBook, shapes: readonly PodShape[]): HostCap[] {
+  const caps = new Map<number, HostCap>();
+  const capOn = (group: number) =>
+    getOrCreate(caps, group, () => ({ group, adds: 0, limit: Infinity }));
+  for (const shape of shapes) {
+    const { memberOf, rules } = book.of(shape);
+    for (const group of memberOf) if (group.perHost) capOn(group.id).adds++;
+    for (const rule of rules) {
+      if (!rule.group.perHost || rule.kind === "affinity") continue;
+      const cap = capOn(rule.group.id);
+      const itself = Number(memberOf.includes(rule.group));
+      cap.limit = Math.min(cap.limit, rule.kind === "spread" ? rule.spread.maxSkew : itself);
+    }
+  }
+  return [...caps.values()];
+}
+
+/** Larger demands for the parcels that will not be bound. */
+function withMargins({ market, snapshot }: Problem, parcels: readonly Parcel[]) {
+  const closable = new Map<string, boolean>();
+  const isLoose = ({ shapes, allowed }: Parcel) =>
+    !snapshot.binding ||
+    shapes.some(({ bindable, requests }) => {
+      const key = `${allowed.join()} ${Object.keys(requests).join()}`;
+      const canCloseAll = () =>
+        market
+          .nichesIn(allowed)
+          .every(({ daemons, pool }) => canClose(daemons, pool.startupTaints, requests));
+      return !bindable || !getOrCreate(closable, key, canCloseAll);
+    });
+
+  const demands = new Map<Parcel, Vector>();
+  const loose = parcels.filter(isLoose);
+  // Pods of one size pack the same way in any order.
+  if (new Set(loose.map(({ demand }) => demand.join())).size < 2) return demands;
+  for (const parcel of loose) {
+    const smallest = market
+      .nichesIn(parcel.allowed)
+      .flatMap(({ frontier }) => frontier.find(({ room }) => fitsIn(parcel.demand, room)) ?? []);
+    // The margin never pushes a lone pod onto a dearer machine.
+    const { room } = minBy(smallest, ({ offering }) => offering.price)!;
+    const padded = parcel.demand.map((amount, axis) =>
+      axis === CPU || axis === MEMORY
+        ? Math.min(room[axis]!, Math.ceil(amount * (1 + LOOSE_MARGIN)))
+        : amount,
+    );
+    demands.set(parcel, padded);
+  }
+  return demands;
+}

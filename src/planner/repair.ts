@@ -1,0 +1,53 @@
+/** Improves a packing by emptying a few wasteful nodes at a time and packing their pods again. */
+import { increment, sumOf } from "../model/collections.ts";
+import type { Allowance } from "./allowance.ts";
+import type { Bin } from "./filler.ts";
+import type { Item } from "./items.ts";
+import { costOfBins, type Packer } from "./packer.ts";
+
+const EFFORT = 1_500_000;
+const TRIES_PER_BIN = 40;
+
+/** `unspent` already has `packed` taken off, and is kept up to date. */
+export function repair(packer: Packer, packed: readonly Bin[], unspent: Allowance): Bin[] {
+  const bins = [...packed];
+  const jitter = sequence();
+  const lastEffort = packer.effort + EFFORT;
+  for (let tries = 0; tries < TRIES_PER_BIN * bins.length && packer.effort < lastEffort; tries++) {
+    const emptied: Bin[] = [];
+    for (let count = 2 + Math.floor(jitter() * 2.5); count > 0 && bins.length > 0; count--) {
+      // A well-filled node now and then brings in the pods that the wasteful ones lack.
+      const byWaste = emptied.length === 0 || jitter() < 0.5;
+      const index = byWaste ? pickByWaste(bins, jitter()) : Math.floor(jitter() * bins.length);
+      emptied.push(...bins.splice(index, 1));
+    }
+    packer.effort += bins.length;
+
+    const stock = new Map<Item, number>();
+    for (const { contents, candidate } of emptied) {
+      unspent.spend(candidate.machine, -1);
+      for (const [item, count] of contents) increment(stock, item, count);
+    }
+    const ceiling = costOfBins(emptied);
+    const again = packer.pack(stock, unspent, { jitter, ceiling });
+    const isBetter = again.leftOver.size === 0 && costOfBins(again.bins) <= ceiling * (1 + 1e-12);
+    for (const bin of isBetter ? again.bins : emptied) {
+      unspent.spend(bin.candidate.machine, 1);
+      bins.push(bin);
+    }
+  }
+  return bins;
+}
+
+function pickByWaste(bins: readonly Bin[], fraction: number): number {
+  const weightOf = ({ candidate, worth }: Bin) => (candidate.cost - worth) ** 2 / candidate.cost;
+  let left = fraction * sumOf(bins, weightOf);
+  const index = bins.findIndex((bin) => (left -= weightOf(bin)) <= 0);
+  return index < 0 ? bins.length - 1 : index;
+}
+
+/** The same well-mixed numbers in [0, 1) on every run. */
+function sequence(): () => number {
+  let state = 1;
+  return () => (state = (state * 48_271) % 2_147_483_647) / 2_147_483_647;
+}

@@ -1,0 +1,159 @@
+/** Turns rules between pods into groups whose members can be counted per topology domain. */
+import { getOrCreate } from "../model/collections.ts";
+import { HOSTNAME, labelValue, meetsAll, meetsSome, NODE_NAME } from "../model/labels.ts";
+import type { Labels } from "../model/labels.ts";
+import type { PodSelector, PodShape, PodTerm, Spread } from "../model/pod-shape.ts";
+import { untolerated, type Taint } from "../model/taints.ts";
+
+export interface Group {
+  readonly id: number;
+  readonly topologyKey: string;
+  readonly perHost: boolean;
+  /** Spread groups only: the nodes whose domains and pods count. */
+  readonly covers?: (labels: Labels, taints: readonly Taint[]) => boolean;
+}
+
+export type Rule =
+  | { readonly kind: "antiAffinity" | "affinity"; readonly group: Group }
+  | { readonly kind: "hostPort"; readonly group: Group; readonly port: string }
+  | { readonly kind: "spread"; readonly group: Group; readonly spread: Spread };
+
+export interface ShapeRules {
+  readonly memberOf: readonly Group[];
+  readonly rules: readonly Rule[];
+}
+
+interface Matcher {
+  readonly selectors: readonly PodSelector[];
+  readonly group: Group;
+  /** Anti-affinity cuts both ways: pods that match must keep away from the pods that have it. */
+  readonly repelledBy?: Group;
+}
+
+export class RuleBook {
+  readonly #namespaces: ReadonlyMap<string, Labels>;
+  readonly #groups = new Map<string, Group>();
+  /** By a `key=value` that every match must have, or under "" if there is none. */
+  readonly #matchers = new Map<string, Matcher[]>();
+  readonly #rules = new Map<string, ShapeRules>();
+  readonly #pending: ReadonlySet<string>;
+
+  /** Of the `others`, which are already placed or are daemons, only anti-affinity still acts. */
+  constructor(
+    pending: readonly PodShape[],
+    others: Iterable<PodShape>,
+    namespaces: ReadonlyMap<string, Labels>,
+  ) {
+    this.#namespaces = namespaces;
+    this.#pending = new Set(pending.map(({ key }) => key));
+    for (const shape of pending) this.#declared(shape);
+    for (const shape of others) for (const term of shape.antiAffinity) this.#antiGroups(term);
+  }
+
+  of(shape: PodShape): ShapeRules {
+    return getOrCreate(this.#rules, shape.key, () => {
+      const { memberOf, rules } = this.#declared(shape);
+      const labelPairs = Object.entries(shape.labels).map(([key, value]) => `${key}=${value}`);
+      for (const pair of ["", ...labelPairs]) {
+        for (const { selectors, group, repelledBy } of this.#matchers.get(pair) ?? []) {
+          if (!selectors.every((selector) => this.#selects(selector, shape))) continue;
+          memberOf.push(group);
+          if (repelledBy !== undefined) rules.push({ kind: "antiAffinity", group: repelledBy });
+        }
+      }
+      return { memberOf: [...new Set(memberOf)], rules };
+    });
+  }
+
+  /** The keys, hostname aside, whose value a new node must have decided before it takes the pod. */
+  domainKeys(shape: PodShape): string[] {
+    const { memberOf, rules } = this.of(shape);
+    const groups = [...memberOf, ...rules.map(({ group }) => group)];
+    return [...new Set(groups.filter((each) => !each.perHost).map((each) => each.topologyKey))];
+  }
+
+  #declared(shape: PodShape) {
+    const memberOf: Group[] = [];
+    const rules: Rule[] = [];
+    for (const term of shape.antiAffinity) {
+      const { matches, owners } = this.#antiGroups(term);
+      memberOf.push(owners);
+      rules.push({ kind: "antiAffinity", group: matches });
+    }
+    for (const { port, ip } of shape.hostPorts) {
+      const on = (address: string) => this.#group(["port", port, address], NODE_NAME);
+      memberOf.push(on("some"), on(ip ?? "every"));
+      const clashes = ip === undefined ? [on("some")] : [on(ip), on("every")];
+      rules.push(...clashes.map((group) => ({ kind: "hostPort" as const, group, port })));
+    }
+    if (!this.#pending.has(shape.key)) return { memberOf, rules };
+
+    // kube-scheduler counts a pod toward an affinity term only if it matches all of the terms.
+    const selectors = shape.affinity.map(({ selector }) => selector);
+    for (const { topologyKey } of shape.affinity) {
+      rules.push({ kind: "affinity", group: this.#selectorGroup("near", topologyKey, selectors) });
+    }
+    for (const spread of shape.spreads) {
+      rules.push({ kind: "spread", group: this.#spreadGroup(shape, spread), spread });
+    }
+    return { memberOf, rules };
+  }
+
+  #antiGroups({ topologyKey, selector }: PodTerm) {
+    const owners = this.#group(["repels", selector], topologyKey);
+    const matches = this.#selectorGroup("repelled", topologyKey, [selector], {
+      repelledBy: owners,
+    });
+    return { matches, owners };
+  }
+
+  #spreadGroup({ spreads, nodeTerms, tolerations }: PodShape, spread: Spread): Group {
+    const keys = spreads.map(({ topologyKey }) => topologyKey);
+    const terms = spread.honorsNodeAffinity ? nodeTerms : undefined;
+    const tolerated = spread.honorsTaints ? tolerations : undefined;
+    const covers = (labels: Labels, taints: readonly Taint[]) =>
+      keys.every((key) => labelValue(labels, key) !== undefined) &&
+      (terms === undefined || meetsSome(labels, terms)) &&
+      (tolerated === undefined || !untolerated(tolerated, taints));
+    // Unlike in affinity, an empty selector counts no pods here.
+    const { selector } = spread;
+    const counted = selector.labels?.length ? selector : { ...selector, labels: undefined };
+    const identity = ["spread", keys, terms, tolerated];
+    return this.#selectorGroup(identity, spread.topologyKey, [counted], { covers });
+  }
+
+  #selectorGroup(
+    identity: unknown,
+    topologyKey: string,
+    selectors: readonly PodSelector[],
+    { covers, repelledBy }: Pick<Group, "covers"> & Pick<Matcher, "repelledBy"> = {},
+  ): Group {
+    const known = this.#groups.size;
+    const group = this.#group([identity, selectors], topologyKey, covers);
+    if (group.id < known) return group;
+
+    const anchor = selectors[0]?.labels?.find(({ operator }) => operator === "In");
+    const pairs = anchor?.values?.map((value) => `${anchor.key}=${value}`) ?? [""];
+    for (const pair of pairs) {
+      getOrCreate(this.#matchers, pair, (): Matcher[] => []).push({ selectors, group, repelledBy });
+    }
+    return group;
+  }
+
+  #group(identity: unknown, topologyKey: string, covers?: Group["covers"]): Group {
+    return getOrCreate(this.#groups, JSON.stringify([identity, topologyKey]), () => ({
+      id: this.#groups.size,
+      topologyKey,
+      perHost: topologyKey === HOSTNAME || topologyKey === NODE_NAME,
+      covers,
+    }));
+  }
+
+  #selects({ labels, namespaces, namespaceLabels }: PodSelector, shape: PodShape): boolean {
+    if (labels === undefined || !meetsAll(shape.labels, labels)) return false;
+    if (namespaces.includes(shape.namespace)) return true;
+    const own = { "kubernetes.io/metadata.name": shape.namespace };
+    const ofNamespace = { ...this.#namespaces.get(shape.namespace), ...own };
+    return namespaceLabels !== undefined && meetsAll(ofNamespace, namespaceLabels);
+  }
+}

@@ -1,0 +1,115 @@
+import { getOrCreate, groupBy } from "../model/collections.ts";
+import { meetsSome } from "../model/labels.ts";
+import type { PodShape } from "../model/pod-shape.ts";
+import type { Host } from "../model/snapshot.ts";
+import { untolerated } from "../model/taints.ts";
+import { addTo, fitsIn, type Dimensions, type Vector } from "./dimensions.ts";
+import type { RuleBook } from "./rule-book.ts";
+import { Topology } from "./topology.ts";
+
+export interface Seat {
+  readonly host: Host;
+  readonly shape: PodShape;
+}
+
+/** Seats that an earlier decision set aside. `count` falls as they are taken. */
+export interface Booking extends Seat {
+  count: number;
+}
+
+/** Puts pods on named hosts one at a time, applying every rule as kube-scheduler would. */
+export class Seating {
+  readonly topology: Topology;
+  /** In an order in which each pod is legal given those before it. */
+  readonly seats: Seat[] = [];
+  readonly #dimensions: Dimensions;
+  readonly #room = new Map<Host, number[]>();
+  readonly #demands = new Map<PodShape, Vector>();
+
+  constructor(hosts: readonly Host[], book: RuleBook, dimensions: Dimensions) {
+    this.topology = new Topology(book, hosts);
+    this.#dimensions = dimensions;
+  }
+
+  demandOf(shape: PodShape): Vector {
+    return getOrCreate(this.#demands, shape, () => this.#dimensions.vector(shape.requests));
+  }
+
+  roomOn(host: Host): Vector {
+    return this.#roomOn(host);
+  }
+
+  /** Whether the host would do, rules between pods aside. */
+  suits(shape: PodShape, host: Host): boolean {
+    return (
+      host.state !== "leaving" &&
+      fitsIn(this.demandOf(shape), this.#roomOn(host)) &&
+      meetsSome(host.labels, shape.nodeTerms) &&
+      !untolerated(shape.tolerations, host.taints)
+    );
+  }
+
+  seat(shape: PodShape, host: Host): void {
+    addTo(this.#roomOn(host), this.demandOf(shape), -1);
+    this.topology.add(shape, host);
+    this.seats.push({ host, shape });
+  }
+
+  /**
+   * Takes every booking that can be taken, drawing on `waiting`. A seat that is illegal now can
+   * become legal once others are taken, so it goes round until nothing moves.
+   */
+  honor(bookings: readonly Booking[], waiting: Map<PodShape, number>): void {
+    const suitable = bookings.filter(({ shape, host }) => this.suits(shape, host));
+    const byShape = groupBy(suitable, ({ shape }) => shape);
+    for (let before = -1; before < this.seats.length;) {
+      before = this.seats.length;
+      for (const [shape, own] of byShape) {
+        let [open, left] = [own, waiting.get(shape) ?? 0];
+        for (let leftBefore = -1; leftBefore !== left;) {
+          leftBefore = left;
+          for (const booking of open) {
+            while (left > 0 && booking.count > 0 && this.#accepts(booking)) {
+              this.seat(shape, booking.host);
+              booking.count--;
+              left--;
+            }
+          }
+          open = open.filter(({ count }) => count > 0);
+        }
+        waiting.set(shape, left);
+        byShape.set(shape, open);
+      }
+    }
+  }
+
+  #accepts({ shape, host }: Seat): boolean {
+    return (
+      fitsIn(this.demandOf(shape), this.#roomOn(host)) &&
+      this.topology.blocker(shape, host) === undefined
+    );
+  }
+
+  #roomOn(host: Host): number[] {
+    return getOrCreate(this.#room, host, () => {
+      const room = this.#dimensions.vector(host.allocatable);
+      for (const { shape, count } of host.residents) {
+        addTo(room, this.#dimensions.vector(shape.requests), -count);
+      }
+      // An overcommitted resource only stops the pods that ask for it.
+      return room.map((amount) => Math.max(0, amount));
+    });
+  }
+}
+
+/** The seats that hosts hold for these shapes. */
+export function bookingsOn(hosts: readonly Host[], shapes: readonly PodShape[]): Booking[] {
+  const rank = new Map(shapes.map(({ key }, index) => [key, index]));
+  const bookings = hosts.flatMap((host) =>
+    [...host.reserved].flatMap(([key, count]) => {
+      const shape = shapes[rank.get(key) ?? -1];
+      return shape === undefined ? [] : { host, shape, count };
+    }),
+  );
+  return bookings.toSorted((a, b) => rank.get(a.shape.key)! - rank.get(b.shape.key)!);
+}

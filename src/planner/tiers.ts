@@ -1,0 +1,87 @@
+/** Offers items to the pools in order of weight, and decides who waits when limits bind. */
+import { groupBy, increment, sumOf } from "../model/collections.ts";
+import type { Allowance } from "./allowance.ts";
+import { intersects } from "./bitset.ts";
+import type { Bin } from "./filler.ts";
+import type { Item } from "./items.ts";
+import type { Niche } from "./market.ts";
+import { Packer, type Packing, type Stock } from "./packer.ts";
+import type { Problem } from "./problem.ts";
+import { repair } from "./repair.ts";
+
+/** Charges the bins to `unspent`. */
+export function packByWeight(problem: Problem, items: readonly Item[], unspent: Allowance): Bin[] {
+  const { market } = problem;
+  const bins: Bin[] = [];
+  let waiting: Stock = new Map(items.map((item) => [item, item.count]));
+  const onSale = market.niches.filter(({ soldOut }) => !soldOut);
+  for (const niches of groupBy(onSale, ({ pool }) => pool.weight).values()) {
+    const tier = market.setOf(niches);
+    const [stock, passedOver] = split(waiting, ({ allowed }) => intersects(allowed, tier));
+    if (stock.size === 0) continue;
+
+    const packer = new Packer(problem, niches, stock);
+    let packing = packer.pack(stock, unspent);
+    if (packing.leftOver.size > 0)
+      packing = ration(problem, packer, niches, stock, packing, unspent);
+    for (const { candidate } of packing.bins) unspent.spend(candidate.machine, 1);
+    for (const bin of repair(packer, packing.bins, unspent)) bins.push(bin);
+    waiting = new Map([...passedOver, ...packing.leftOver]);
+  }
+  return bins;
+}
+
+/** Finds the longest run of pods, in the order of service, that the limits allow. */
+function ration(
+  { market }: Problem,
+  packer: Packer,
+  niches: readonly Niche[],
+  stock: Stock,
+  first: Packing,
+  unspent: Allowance,
+): Packing {
+  const wanted = [...first.leftOver.keys()].flatMap(({ allowed }) => market.nichesIn(allowed));
+  const fullPools = new Set(wanted.map(({ pool }) => pool));
+  const scarce = market.setOf(niches.filter(({ pool }) => fullPools.has(pool)));
+  const [contested, free] = split(stock, ({ allowed }) => intersects(allowed, scarce));
+  const queue = inOrderOfService(contested);
+
+  const attempt = (length: number) => {
+    const served = new Map(free);
+    for (const item of queue.slice(0, length)) increment(served, item);
+    const cheap = packer.pack(served, unspent);
+    return cheap.leftOver.size === 0 ? cheap : packer.pack(served, unspent, { dense: true });
+  };
+  let [fits, fails, best] = [0, queue.length + 1, attempt(0)];
+  while (fails - fits > 1) {
+    const length = fails > queue.length ? queue.length : (fits + fails) >>> 1;
+    const packing = attempt(length);
+    if (packing.leftOver.size === 0) [fits, best] = [length, packing];
+    else fails = length;
+  }
+
+  // Smaller pods further back may still fit in the gaps, or in what is left of the limits.
+  const rest = new Map(best.leftOver);
+  for (const item of queue.slice(fits)) increment(rest, item);
+  const topped = packer.topUp(best.bins, rest);
+  const remaining = unspent.copy();
+  for (const { candidate } of topped.bins) remaining.spend(candidate.machine, 1);
+  const extra = packer.pack(topped.leftOver, remaining, { dense: true });
+  return { bins: [...topped.bins, ...extra.bins], leftOver: extra.leftOver };
+}
+
+/** One entry per copy. The zones of a spread take turns, so that any cut leaves it balanced. */
+function inOrderOfService(stock: Stock): Item[] {
+  const turns = [...stock].flatMap(([item, count]) => {
+    const total = sumOf(item.parcels, ({ copies }) => copies);
+    const own = item.parcels.flatMap(({ copies }) => Array.from({ length: copies }, (_, n) => n));
+    return own.slice(total - count).map((turn) => ({ item, turn }));
+  });
+  turns.sort((a, b) => b.item.priority - a.item.priority || a.turn - b.turn);
+  return turns.map(({ item }) => item);
+}
+
+function split(stock: Stock, test: (item: Item) => boolean): [Stock, Stock] {
+  const sides = groupBy(stock, ([item]) => test(item));
+  return [new Map(sides.get(true)), new Map(sides.get(false))];
+}

@@ -1,0 +1,129 @@
+import { getOrCreate, increment } from "../model/collections.ts";
+import { labelValue, type Labels } from "../model/labels.ts";
+import type { PodShape } from "../model/pod-shape.ts";
+import type { Host } from "../model/snapshot.ts";
+import type { Taint } from "../model/taints.ts";
+import type { Group, Rule, RuleBook } from "./rule-book.ts";
+
+/** The hostname of a node that is only a possibility. It is not a legal label value. */
+export const UNNAMED = "(new node)";
+
+export interface Place {
+  readonly labels: Labels;
+  readonly taints: readonly Taint[];
+}
+
+/** Members, per group, that would share an unnamed node with the pod. */
+export type Company = ReadonlyMap<Group, number>;
+
+const ALONE: Company = new Map();
+
+interface Tally {
+  total: number;
+  readonly byDomain: Map<string, number>;
+  /** Whether the domains without members have been entered yet. */
+  complete: boolean;
+}
+
+/** Where the members of each group are, and kube-scheduler's verdict on one more pod. */
+export class Topology {
+  readonly #book: RuleBook;
+  readonly #hosts: readonly Host[];
+  readonly #tallies = new Map<Group, Tally>();
+
+  constructor(book: RuleBook, hosts: readonly Host[]) {
+    this.#book = book;
+    this.#hosts = hosts;
+    for (const host of hosts) {
+      for (const { shape, count, terminating } of host.residents) {
+        for (const group of book.of(shape).memberOf) {
+          if (!terminating || group.covers === undefined) this.#count(group, host, count);
+        }
+      }
+    }
+  }
+
+  add(shape: PodShape, place: Place): void {
+    for (const group of this.#book.of(shape).memberOf) this.#count(group, place, 1);
+  }
+
+  /** Has the pod's spreads count a domain that has no node yet. */
+  expectDomain(shape: PodShape, place: Place): void {
+    for (const { kind, group } of this.#book.of(shape).rules) {
+      if (kind === "spread" && !group.perHost) this.#count(group, place, 0);
+    }
+  }
+
+  /** How many pods that the shape spreads from are in this place's domains. */
+  crowding(shape: PodShape, place: Place): number {
+    let crowding = 0;
+    for (const { kind, group } of this.#book.of(shape).rules) {
+      if (kind === "spread") crowding += this.#membersIn(group, place) ?? 0;
+    }
+    return crowding;
+  }
+
+  /** The first rule that keeps the pod from the place. */
+  blocker(shape: PodShape, place: Place, company = ALONE): Rule | undefined {
+    const { rules, memberOf } = this.#book.of(shape);
+    for (const rule of rules) {
+      const { group } = rule;
+      const counted = this.#membersIn(group, place);
+      const alongside = company.get(group) ?? 0;
+      if (counted === undefined) {
+        if (rule.kind === "affinity" || rule.kind === "spread") return rule;
+      } else if (rule.kind === "affinity") {
+        if (counted + alongside === 0 && !this.#mayGoFirst(shape)) return rule;
+      } else if (rule.kind === "spread") {
+        const members =
+          counted + (group.perHost ? alongside : 0) + Number(memberOf.includes(group));
+        // A new, empty host can appear at any moment, so per host the fewest is taken as zero.
+        const fewest = group.perHost ? 0 : this.#fewest(group, rule.spread.minDomains);
+        if (members - fewest > rule.spread.maxSkew) return rule;
+      } else if (counted + alongside > 0) {
+        return rule;
+      }
+    }
+    return undefined;
+  }
+
+  /** The first of a set of pods that attract each other can go anywhere. */
+  #mayGoFirst(shape: PodShape): boolean {
+    const { rules, memberOf } = this.#book.of(shape);
+    return rules.every(
+      ({ kind, group }) =>
+        kind !== "affinity" || (memberOf.includes(group) && this.#tally(group).total === 0),
+    );
+  }
+
+  #fewest(group: Group, minDomains: number): number {
+    const tally = this.#tally(group);
+    if (!tally.complete) for (const host of this.#hosts) this.#count(group, host, 0);
+    tally.complete = true;
+    if (tally.byDomain.size < minDomains) return 0;
+    let fewest = Infinity;
+    for (const count of tally.byDomain.values()) if (count < fewest) fewest = count;
+    return fewest;
+  }
+
+  #membersIn(group: Group, { labels }: Place): number | undefined {
+    const domain = labelValue(labels, group.topologyKey);
+    return domain === undefined ? undefined : (this.#tally(group).byDomain.get(domain) ?? 0);
+  }
+
+  #count(group: Group, { labels, taints }: Place, count: number): void {
+    const domain = labelValue(labels, group.topologyKey);
+    if (domain === undefined || group.covers?.(labels, taints) === false) return;
+    const tally = this.#tally(group);
+    tally.total += count;
+    if (domain !== UNNAMED) increment(tally.byDomain, domain, count);
+  }
+
+  #tally(group: Group): Tally {
+    return getOrCreate(this.#tallies, group, emptyTally);
+  }
+}
+
+function emptyTally(): Tally {
+  return { total: 0, byDomain: new Map(), complete: false };
+}
