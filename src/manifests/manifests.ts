@@ -1,0 +1,144 @@
+/** Reads files into validated Kubernetes objects. */
+import * as kinds from "../api/kinds.ts";
+import { keyOf, type Kind } from "../api/kinds.ts";
+import type { KubeObject } from "../api/schema.ts";
+import { getOrCreate } from "../model/collections.ts";
+import { nearest } from "../model/spelling.ts";
+import { InputError } from "../runtime/errors.ts";
+import { isRecord, parseDocuments, type Document } from "./documents.ts";
+import type { Source } from "./sources.ts";
+import { fault, validate, type Subject } from "./validate.ts";
+
+const CUSTOM: readonly Kind[] = [kinds.NodePools, kinds.NodeClaims, kinds.EC2NodeClasses];
+const NAMESPACED: readonly Kind[] = [
+  kinds.Pods,
+  kinds.DaemonSets,
+  kinds.Deployments,
+  kinds.ReplicaSets,
+  kinds.StatefulSets,
+  kinds.Jobs,
+  kinds.LimitRanges,
+];
+const KNOWN = new Map(
+  [
+    ...CUSTOM,
+    ...NAMESPACED,
+    kinds.Nodes,
+    kinds.Namespaces,
+    kinds.RuntimeClasses,
+    kinds.PriorityClasses,
+  ].map((kind): [string, Kind] => [kind.kind, kind]),
+);
+/** Kinds that a user could expect to change a plan, and that do not. */
+const NOT_PLANNED = new Set([
+  "Provisioner",
+  "AWSNodeTemplate",
+  "NodeOverlay",
+  "CronJob",
+  "ReplicationController",
+  "Rollout",
+]);
+
+export interface Entry<T> extends Subject {
+  readonly object: T;
+}
+
+export class Manifests {
+  readonly warnings: string[] = [];
+  readonly #entries = new Map<Kind, Map<string, Entry<KubeObject>>>();
+
+  constructor(sources: readonly Source[]) {
+    for (const source of sources) {
+      for (const document of parseDocuments(source)) this.#add(document, source);
+    }
+  }
+
+  entries<T extends KubeObject>(kind: Kind<T>): Entry<T>[] {
+    // oxlint-disable-next-line typescript/no-unsafe-type-assertion -- filed under the kind that parsed them
+    return [...(this.#entries.get(kind)?.values() ?? [])] as Entry<T>[];
+  }
+
+  objects<T extends KubeObject>(kind: Kind<T>): T[] {
+    return this.entries(kind).map(({ object }) => object);
+  }
+
+  #add(document: Document, source: Source, implied: { kind?: string; apiVersion?: unknown } = {}) {
+    const { value, locate } = document;
+    const addEach = (items: unknown[], under: string[], of?: typeof implied) => {
+      for (const [index, item] of items.entries()) {
+        const inner: Document = {
+          value: item,
+          locate: (path) => locate([...under, index, ...path]),
+        };
+        if (item !== null) this.#add(inner, source, of);
+      }
+    };
+    if (Array.isArray(value)) return addEach(value, []);
+
+    const {
+      kind = implied.kind,
+      apiVersion = implied.apiVersion,
+      items,
+    } = isRecord(value) ? value : {};
+    if (!isRecord(value) || typeof kind !== "string" || kind === "") {
+      const problem = "this is not a Kubernetes object: it has no kind.";
+      if (source.found && apiVersion === undefined) {
+        return void this.warnings.push(`${locate([])}: ${problem} Skipped.`);
+      }
+      throw new InputError(
+        locate([]),
+        problem,
+        "Add apiVersion and kind, or check the indentation.",
+      );
+    }
+    if (kind.endsWith("List") && Array.isArray(items)) {
+      return addEach(
+        items,
+        ["items"],
+        kind === "List" ? {} : { kind: kind.slice(0, -4), apiVersion },
+      );
+    }
+    const metadata = isRecord(value.metadata) ? value.metadata : {};
+    metadata.name ??= metadata.generateName;
+    const title =
+      typeof metadata.name === "string" ? `${kind} ${JSON.stringify(metadata.name)}` : kind;
+    this.#addObject({ ...document, title }, kind, apiVersion);
+  }
+
+  #addObject(subject: Subject, kindName: string, apiVersion: unknown): void {
+    const kind = KNOWN.get(kindName);
+    if (kind === undefined) {
+      const meant = KNOWN.get(nearest(kindName, KNOWN.keys(), 1) ?? "");
+      if (meant !== undefined && meant.apiVersion === apiVersion) {
+        throw fault(subject, ["kind"], "is not a known kind", `Did you mean ${meant.kind}?`);
+      }
+      if (NOT_PLANNED.has(kindName))
+        this.#warn(subject, "is of a kind that Joiner does not plan for");
+      return;
+    }
+    if (apiVersion !== kind.apiVersion) {
+      const [group] = typeof apiVersion === "string" ? apiVersion.split("/") : [];
+      // Other projects have kinds called Job or NodePool too.
+      if (group?.includes(".") && !kind.apiVersion.startsWith(`${group}/`)) {
+        return this.#warn(subject, `belongs to another API, ${group}`);
+      }
+      const problem = apiVersion === undefined ? "is missing" : `is ${JSON.stringify(apiVersion)}`;
+      throw fault(subject, ["apiVersion"], problem, `Joiner reads it as ${kind.apiVersion}.`);
+    }
+
+    const object = validate(subject, kind.schema, CUSTOM.includes(kind) ? ["spec"] : []);
+    const { metadata } = object;
+    metadata.namespace = NAMESPACED.includes(kind) ? metadata.namespace || "default" : undefined;
+    const entries = getOrCreate(this.#entries, kind, () => new Map<string, Entry<KubeObject>>());
+    const earlier = entries.get(keyOf(object));
+    if (earlier !== undefined) this.#warn(earlier, "is defined again later");
+    // The parsed copy is all that is needed, and the raw one can be many times larger.
+    entries.set(keyOf(object), { ...subject, value: undefined, object });
+  }
+
+  #warn({ locate, title }: Subject, problem: string): void {
+    // Locating rereads the file, so a flood of warnings would be slow as well as useless.
+    if (this.warnings.length < 20)
+      this.warnings.push(`${locate([])}: ${title} ${problem}. Skipped.`);
+  }
+}
