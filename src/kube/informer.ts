@@ -1,0 +1,142 @@
+import { z } from "zod";
+import { keyOf, type Kind } from "../api/kinds.ts";
+import { metadata, type KubeObject } from "../api/schema.ts";
+import { backoffMs, type Clock } from "../runtime/clock.ts";
+import { messageOf } from "../runtime/errors.ts";
+import type { Log } from "../runtime/log.ts";
+import type { KubeClient, NewObject, Patch, Scope, WatchEvent } from "./client.ts";
+import { Store } from "./store.ts";
+import { hasStatus } from "./transport.ts";
+
+const versioned = z.object({ metadata: z.object({ resourceVersion: z.string() }) });
+const identified = z.object({
+  metadata: metadata.pick({ name: true, namespace: true, uid: true }),
+});
+
+/** Annotations can be larger than the rest of an object, and only these are ever read. */
+const KEPT_ANNOTATION = /karpenter|joiner\.sh|scheduling\.|volcano|kueue|yunikorn|koordinator/;
+
+export interface InformerPorts {
+  readonly client: KubeClient;
+  readonly clock: Clock;
+  readonly log: Log;
+}
+
+/** A store that follows the API server, and that sees writes made through it at once. */
+export class Informer<T extends KubeObject> extends Store<T> {
+  readonly kind: Kind<T>;
+  /** Objects that the schema refused. Their last readable state, if any, stays in the store. */
+  readonly unreadable = new Set<string>();
+  readonly #ports: InformerPorts;
+  readonly #scope: Scope;
+  readonly #keepsAnnotations: boolean;
+  #onSynced: () => void = () => undefined;
+  readonly synced = new Promise<void>((resolve) => (this.#onSynced = resolve));
+
+  constructor(kind: Kind<T>, ports: InformerPorts, scope: Scope = {}) {
+    super();
+    this.kind = kind;
+    this.#ports = ports;
+    this.#scope = scope;
+    this.#keepsAnnotations = kind.apiVersion.startsWith("karpenter.");
+  }
+
+  async create(object: NewObject): Promise<T> {
+    return this.#seen(await this.#ports.client.create(this.kind, object));
+  }
+
+  /** Fails with a 409 if the object has changed since it was read. */
+  async update(object: T, patch: Patch): Promise<T> {
+    return this.#seen(await this.#ports.client.update(this.kind, object, patch));
+  }
+
+  /** For fields that nobody else writes. */
+  async patch({ metadata: { name, namespace, uid } }: T, patch: Patch): Promise<T> {
+    const guarded = { ...patch, metadata: { ...patch.metadata, uid } };
+    return this.#seen(await this.#ports.client.patch(this.kind, { name, namespace }, guarded));
+  }
+
+  async delete(object: T, options?: { ifUnchanged: boolean }): Promise<void> {
+    const { client } = this.#ports;
+    await client.delete(this.kind, object, options);
+    const left = await client.get(this.kind, object.metadata);
+    if (left === undefined) this.remove(object);
+    else this.#seen(left);
+  }
+
+  async run(signal: AbortSignal): Promise<void> {
+    const { client, clock, log } = this.#ports;
+    let resourceVersion: string | undefined;
+    let failures = 0;
+    const onEvent = (event: WatchEvent) => {
+      this.#apply(event);
+      resourceVersion = versioned.parse(event.object).metadata.resourceVersion;
+      failures = 0;
+    };
+    while (!signal.aborted) {
+      try {
+        resourceVersion ??= await this.#relist();
+        await client.watch(this.kind, { ...this.#scope, resourceVersion }, onEvent, signal);
+      } catch (error) {
+        if (signal.aborted) return;
+        // 504 is how a server that is behind our version refuses it.
+        if (hasStatus(error, 410, 504)) resourceVersion = undefined;
+        const hint = hasStatus(error, 404)
+          ? "install it: joiner crds | kubectl create -f -"
+          : undefined;
+        const fields = { kind: this.kind.kind, error: messageOf(error), hint };
+        log[hasStatus(error, 410) ? "debug" : "error"](fields, "watch failed");
+      }
+      await clock.sleep(backoffMs(++failures, 50, 10_000), signal);
+    }
+  }
+
+  async #relist(): Promise<string> {
+    const objects: T[] = [];
+    const refused = new Set<string>();
+    const version = await this.#ports.client.listPages(this.kind, this.#scope, (raw) => {
+      const object = this.#read(raw, refused);
+      if (object !== undefined) objects.push(object);
+    });
+    this.unreadable.clear();
+    for (const key of refused) this.unreadable.add(key);
+    this.replace(objects, version, refused);
+    this.#onSynced();
+    return version;
+  }
+
+  #apply({ type, object: raw }: WatchEvent): void {
+    if (type === "BOOKMARK") return;
+    if (type === "DELETED") {
+      const gone = identified.parse(raw);
+      this.unreadable.delete(keyOf(gone));
+      return this.remove(gone);
+    }
+    const object = this.#read(raw, this.unreadable);
+    if (object === undefined) return;
+    this.unreadable.delete(keyOf(object));
+    this.put(object);
+  }
+
+  #read(raw: unknown, refused: Set<string>): T | undefined {
+    const result = this.kind.schema.safeParse(raw);
+    if (result.success) return this.#trimmed(result.data);
+    const name = keyOf(identified.parse(raw));
+    refused.add(name);
+    const fields = { kind: this.kind.kind, name, error: z.prettifyError(result.error) };
+    this.#ports.log.error(fields, "cannot read object");
+    return undefined;
+  }
+
+  #seen(object: T): T {
+    this.put(this.#trimmed(object));
+    return object;
+  }
+
+  #trimmed(object: T): T {
+    const { annotations } = object.metadata;
+    if (annotations === undefined || this.#keepsAnnotations) return object;
+    const kept = Object.entries(annotations).filter(([key]) => KEPT_ANNOTATION.test(key));
+    return { ...object, metadata: { ...object.metadata, annotations: Object.fromEntries(kept) } };
+  }
+}

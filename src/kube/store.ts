@@ -1,0 +1,82 @@
+import { keyOf } from "../api/kinds.ts";
+import type { KubeObject } from "../api/schema.ts";
+
+/** `next` is undefined for a removal, and `previous` for an addition. */
+export type Listener<T> = (previous: T | undefined, next: T | undefined) => void;
+export type Index<T> = (key: string) => T[];
+
+const REMEMBERED_REMOVALS = 5000;
+
+function versionOf({ metadata }: KubeObject): bigint {
+  return BigInt(metadata.resourceVersion ?? 0);
+}
+
+/** The newest known state of each object. News may arrive in any order: older news is ignored. */
+export class Store<T extends KubeObject> {
+  readonly #objects = new Map<string, T>();
+  readonly #removedUids = new Set<string>();
+  readonly #listeners: Listener<T>[] = [];
+
+  /** By `namespace/name`, or by name. */
+  get(key: string): T | undefined {
+    return this.#objects.get(key);
+  }
+
+  all(): T[] {
+    return [...this.#objects.values()];
+  }
+
+  /** The listener first hears of every object that is already here. */
+  onChange(listener: Listener<T>): void {
+    this.#listeners.push(listener);
+    for (const object of this.#objects.values()) listener(undefined, object);
+  }
+
+  /** Objects for which `groupOf` gives undefined are left out. */
+  index(groupOf: (object: T) => string | undefined): Index<T> {
+    const groups = new Map<string | undefined, Set<T>>();
+    this.onChange((previous, next) => {
+      if (previous !== undefined) {
+        const group = groupOf(previous);
+        groups.get(group)?.delete(previous);
+        if (groups.get(group)?.size === 0) groups.delete(group);
+      }
+      const group = next && groupOf(next);
+      if (next && group) groups.set(group, (groups.get(group) ?? new Set<T>()).add(next));
+    });
+    return (group) => [...(groups.get(group) ?? [])];
+  }
+
+  put(object: T): void {
+    const previous = this.#objects.get(keyOf(object));
+    // The reply to our own write can arrive after the watch has told of the object's removal.
+    if (this.#removedUids.has(object.metadata.uid)) return;
+    if (previous !== undefined && versionOf(previous) >= versionOf(object)) return;
+    const isSame = previous?.metadata.uid === object.metadata.uid;
+    if (previous !== undefined && !isSame) this.remove(previous);
+    this.#objects.set(keyOf(object), object);
+    for (const listener of this.#listeners) listener(isSame ? previous : undefined, object);
+  }
+
+  remove(object: KubeObject): void {
+    this.#removedUids.add(object.metadata.uid);
+    for (const oldest of this.#removedUids) {
+      if (this.#removedUids.size <= REMEMBERED_REMOVALS) break;
+      this.#removedUids.delete(oldest);
+    }
+    const previous = this.#objects.get(keyOf(object));
+    if (previous?.metadata.uid !== object.metadata.uid) return;
+    this.#objects.delete(keyOf(object));
+    for (const listener of this.#listeners) listener(previous, undefined);
+  }
+
+  /** Takes in a complete list. Objects written after it was made are kept, as are those in `keep`. */
+  replace(objects: readonly T[], listVersion: string, keep: ReadonlySet<string>): void {
+    const listed = new Set(objects.map(keyOf));
+    for (const [key, object] of this.#objects) {
+      const isGone = !listed.has(key) && !keep.has(key) && versionOf(object) <= BigInt(listVersion);
+      if (isGone) this.remove(object);
+    }
+    for (const object of objects) this.put(object);
+  }
+}
