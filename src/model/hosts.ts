@@ -18,6 +18,14 @@ import { includesTaint, isEphemeral, NOT_READY, type Taint } from "./taints.ts";
 /** How long a new, unused node is given to lose a taint that its pool did not declare. */
 export const UNDECLARED_TAINT_GRACE_MS = 3 * 60_000;
 
+/** kube-scheduler can take this long to retry a pod once a node has opened. */
+const SEATS_HELD_AFTER_START_MS = 15_000;
+
+/** Whether the pods planned for the claim still have first call on its room. */
+export function holdsSeats(claim: NodeClaim, nowMs: number): boolean {
+  return nowMs < (trueSinceMs(claim, "Initialized") ?? Infinity) + SEATS_HELD_AFTER_START_MS;
+}
+
 export function isNodeReady({ status }: Node): boolean {
   return (
     status.conditions?.some((each) => each.type === "Ready" && each.status === "True") ?? false
@@ -52,6 +60,7 @@ export function hostAsItIs(parts: HostParts & { node: Node }): Host {
     taints: taintsOf(parts.node),
     allocatable: toResources(status.allocatable),
     running: true,
+    holdsSeats: true,
   });
 }
 
@@ -81,6 +90,7 @@ export function hostAsExpected(
       // A registered claim with no Node has lost it.
       allocatable: registeredAtMs === undefined ? estimate : {},
       running: false,
+      holdsSeats: true,
     });
   }
 
@@ -100,6 +110,7 @@ export function hostAsExpected(
     taints: taintsOf(node).filter((taint) => !willLift(taint)),
     allocatable: starting ? { ...estimate, ...withoutZeros(real) } : real,
     running: !starting,
+    holdsSeats: holdsSeats(claim, nowMs),
   });
 }
 
@@ -113,7 +124,10 @@ function taintsOf(node: Node): Taint[] {
 
 function toHost(
   { node, claim, pods, daemons }: HostParts,
-  view: Pick<Host, "name" | "labels" | "taints" | "allocatable"> & { running: boolean },
+  view: Pick<Host, "name" | "labels" | "taints" | "allocatable"> & {
+    running: boolean;
+    holdsSeats: boolean;
+  },
 ): Host {
   const { name, taints, allocatable, running } = view;
   const labels = { [HOSTNAME]: name, ...view.labels, [NODE_NAME]: name };
@@ -132,7 +146,7 @@ function toHost(
     taints,
     allocatable,
     residents,
-    reserved: claim === undefined || leaving ? new Map() : openSlots(claim, residents),
+    reserved: claim && view.holdsSeats && !leaving ? openSeats(claim, residents) : new Map(),
     state: leaving ? "leaving" : running ? "running" : "starting",
   };
 }
@@ -147,13 +161,12 @@ function residentsOf(pods: readonly Pod[]): Resident[] {
   return [...residents.values()];
 }
 
-function openSlots(claim: NodeClaim, residents: readonly Resident[]): Map<string, number> {
-  if (isTrue(claim, "Initialized")) return new Map();
-  const slots = new Map(Object.entries(planOf(claim)?.pods ?? {}));
+function openSeats(claim: NodeClaim, residents: readonly Resident[]): Map<string, number> {
+  const seats = new Map(Object.entries(planOf(claim)?.pods ?? {}));
   for (const { shape, count } of residents) {
-    const left = (slots.get(shape.key) ?? 0) - count;
-    if (left > 0) slots.set(shape.key, left);
-    else slots.delete(shape.key);
+    const left = (seats.get(shape.key) ?? 0) - count;
+    if (left > 0) seats.set(shape.key, left);
+    else seats.delete(shape.key);
   }
-  return slots;
+  return seats;
 }

@@ -1,4 +1,9 @@
-import { NOT_READY_TAINT, PLACING_TAINT, UNREGISTERED_TAINT } from "../api/names.ts";
+import {
+  DISRUPTED_TAINT,
+  NOT_READY_TAINT,
+  PLACING_TAINT,
+  UNREGISTERED_TAINT,
+} from "../api/names.ts";
 import type { Taint } from "../api/node-template.ts";
 import type { Toleration } from "../api/pod.ts";
 
@@ -6,6 +11,7 @@ export type { Taint, Toleration };
 
 /** Keeps kube-scheduler off a new node while its planned pods are bound. */
 export const PLACING: Taint = { key: PLACING_TAINT, effect: "NoSchedule" };
+export const DISRUPTED: Taint = { key: DISRUPTED_TAINT, effect: "NoSchedule" };
 export const NOT_READY: Taint = { key: NOT_READY_TAINT, effect: "NoSchedule" };
 
 export function tolerates(tolerations: readonly Toleration[], taint: Taint): boolean {

@@ -1,5 +1,5 @@
 import type { Host, Snapshot } from "../model/snapshot.ts";
-import { Dimensions } from "./dimensions.ts";
+import { Dimensions, fitsIn } from "./dimensions.ts";
 import { compareClasses } from "./problem.ts";
 import { RuleBook } from "./rule-book.ts";
 import { bookingsOn, Seating, type Seat } from "./seating.ts";
@@ -7,7 +7,7 @@ import { bookingsOn, Seating, type Seat } from "./seating.ts";
 export interface Bindings {
   /** In an order in which each is legal given those before it. */
   readonly legal: readonly (Seat & { readonly pod: string })[];
-  /** Hosts with a seat that a waiting pod could take once other nodes have theirs. */
+  /** Hosts with a seat that a waiting pod could take later, as when other nodes have theirs. */
   readonly unfinished: ReadonlySet<Host>;
 }
 
@@ -27,7 +27,8 @@ export function legalBindings(
 
   const queues = new Map(classes.map(({ shape, pods }) => [shape, pods.toReversed()]));
   const blocked = bookings.filter(
-    ({ shape, host, count }) => count > 0 && waiting.get(shape)! > 0 && seating.suits(shape, host),
+    ({ shape, host, count }) =>
+      count > 0 && waiting.get(shape)! > 0 && fitsIn(seating.demandOf(shape), seating.roomOn(host)),
   );
   return {
     legal: seating.seats.map((seat) => ({ ...seat, pod: queues.get(seat.shape)!.pop()! })),

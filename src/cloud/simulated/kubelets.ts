@@ -1,0 +1,225 @@
+/** Plays the kubelet of every simulated instance: registers, heartbeats, runs and ends pods. */
+import type { ConfigMap, DaemonSet, Node } from "../../api/core.ts";
+import { formatTimestamp } from "../../api/duration.ts";
+import { isDeleting, Leases, Nodes, ownedBy, Pods } from "../../api/kinds.ts";
+import { DO_NOT_SYNC_TAINTS, HOSTNAME } from "../../api/names.ts";
+import type { Pod } from "../../api/pod.ts";
+import type { InformerPorts } from "../../kube/informer.ts";
+import { microTime } from "../../kube/leader-election.ts";
+import type { Index, Store } from "../../kube/store.ts";
+import { hasStatus, ignoring } from "../../kube/transport.ts";
+import { WorkQueue, type Next } from "../../kube/work-queue.ts";
+import { minBy } from "../../model/collections.ts";
+import { isNodeReady } from "../../model/hosts.ts";
+import { withAliases } from "../../model/labels.ts";
+import { isTerminal } from "../../model/pods.ts";
+import { toResourceList } from "../../model/resources.ts";
+import { allFinished } from "../../runtime/async.ts";
+import { faultOf } from "./faults.ts";
+import { recordOf, type InstanceRecord } from "./instance-record.ts";
+import { hasDevices, refusal, reported } from "./kubelet-rules.ts";
+
+const HEARTBEAT_MS = 10_000;
+/** A node registers some time before its network is up. */
+const SHARE_OF_BOOT_BEFORE_REGISTERING = 0.8;
+
+export interface KubeletPorts extends InformerPorts {
+  readonly nodes: Store<Node>;
+  readonly pods: Store<Pod>;
+  readonly daemonSets: Store<DaemonSet>;
+}
+
+export class Kubelets {
+  readonly #ports: KubeletPorts;
+  readonly #instancesNamed: Index<ConfigMap>;
+  readonly #podsOn: Index<Pod>;
+  /** Both are keyed by node name. Heartbeats never wait behind pods. */
+  readonly #sync: WorkQueue;
+  readonly #heartbeats: WorkQueue;
+  /** Nodes whose instance has just gone. */
+  readonly #dying = new Map<string, string>();
+
+  constructor(instances: Store<ConfigMap>, ports: KubeletPorts) {
+    this.#ports = ports;
+    const queue = (name: string, reconcile: (key: string) => Promise<Next>) =>
+      new WorkQueue({ ...ports, name, concurrency: 16, reconcile });
+    this.#sync = queue("simulated.kubelet", (name) => this.#syncNode(name));
+    this.#heartbeats = queue("simulated.heartbeat", (name) => this.#heartbeat(name));
+    this.#instancesNamed = instances.index((each) => readable(each)?.nodeName);
+    this.#podsOn = ports.pods.index(({ spec }) => spec.nodeName);
+
+    instances.onChange((previous, next) => {
+      const record = readable(next ?? previous);
+      if (record && next === undefined) this.#dying.set(record.nodeName, record.providerId);
+      this.#sync.add(record?.nodeName);
+      this.#heartbeats.add(record?.nodeName);
+    });
+    ports.pods.onChange((_, next) => this.#sync.add(next?.spec.nodeName || undefined));
+    ports.nodes.onChange((previous, next) => {
+      const name = (next ?? previous)?.metadata.name;
+      this.#sync.add(name);
+      if (previous === undefined) this.#heartbeats.add(name);
+    });
+  }
+
+  async run(signal: AbortSignal): Promise<void> {
+    await Promise.all([this.#sync.run(signal), this.#heartbeats.run(signal)]);
+  }
+
+  #recordFor(nodeName: string): InstanceRecord | undefined {
+    const records = this.#instancesNamed(nodeName).map(recordOf);
+    const joining = records.filter(({ faults }) => !faultOf(faults, "NeverJoins"));
+    return minBy(joining, ({ launchedAtMs }) => launchedAtMs);
+  }
+
+  async #syncNode(name: string): Promise<Next> {
+    const { clock, nodes, daemonSets } = this.#ports;
+    const [record, node] = [this.#recordFor(name), nodes.get(name)];
+    if (node && this.#dying.get(name) === node.spec.providerID && isNodeReady(node)) {
+      await this.#report(node, { conditions: this.#conditions(false) }).catch(ignoring(404));
+    }
+    this.#dying.delete(name);
+    if (record === undefined) return undefined;
+
+    const upForMs = clock.nowMs() - record.launchedAtMs;
+    const untilRegisteringMs = record.bootMs * SHARE_OF_BOOT_BEFORE_REGISTERING - upForMs;
+    if (untilRegisteringMs > 0) return { afterMs: untilRegisteringMs };
+    if (node === undefined) return this.#register(record);
+    if (upForMs < record.bootMs) return { afterMs: record.bootMs - upForMs };
+
+    const running = this.#podsOn(name).filter(({ status }) => status?.phase === "Running");
+    const resources = resourcesOf(record, hasDevices(daemonSets.all(), running));
+    const isAdvertised = (resource: string) => resource in (node.status.allocatable ?? {});
+    if (!isNodeReady(node) || !Object.keys(resources.allocatable).every(isAdvertised)) {
+      const conditions = isNodeReady(node) ? undefined : this.#conditions(true);
+      await this.#report(node, { ...resources, conditions });
+      return { afterMs: 0 };
+    }
+    await this.#syncPods(node, running);
+    return undefined;
+  }
+
+  async #register(record: InstanceRecord): Promise<Next> {
+    const { client, nodes } = this.#ports;
+    const { nodeName: name, providerId: providerID, faults } = record;
+    const labels = {
+      ...withAliases(record.labels),
+      [HOSTNAME]: name,
+      [DO_NOT_SYNC_TAINTS]: "true",
+    };
+    const extra = faultOf(faults, "ExtraTaint")?.taint;
+    const node = await client.create(Nodes, {
+      metadata: { name, labels },
+      spec: { providerID, taints: record.taints.concat(extra ?? []) },
+      status: {
+        ...resourcesOf(record, false),
+        conditions: this.#conditions(false),
+        // The API server dials this address for `kubectl logs`, so it must lead nowhere else.
+        addresses: [{ type: "InternalIP", address: "127.0.0.1" }],
+        daemonEndpoints: { kubeletEndpoint: { Port: 1 } },
+        nodeInfo: { kubeletVersion: "simulated" },
+      },
+    });
+    nodes.put(node);
+    return undefined;
+  }
+
+  async #report(node: Node, status: object): Promise<void> {
+    const { client, nodes } = this.#ports;
+    nodes.put(await client.update(Nodes, node, { status }));
+  }
+
+  #conditions(ready: boolean) {
+    const now = formatTimestamp(this.#ports.clock.nowMs());
+    const condition = (type: string, holds: boolean, reason: string) => ({
+      type,
+      status: holds ? "True" : "False",
+      reason,
+      lastHeartbeatTime: now,
+      lastTransitionTime: now,
+    });
+    return [
+      ...["Memory", "Disk", "PID"].map((each) => condition(`${each}Pressure`, false, "Simulated")),
+      condition("Ready", ready, ready ? "KubeletReady" : "KubeletNotReady"),
+    ];
+  }
+
+  async #syncPods(node: Node, running: Pod[]): Promise<void> {
+    const { client, pods } = this.#ports;
+    const writes = this.#podsOn(node.metadata.name).map(async (pod) => {
+      if (isDeleting(pod)) return client.delete(Pods, pod, { gracePeriodSeconds: 0 });
+      const isReady = pod.status?.conditions?.some(
+        (c) => c.type === "Ready" && c.status === "True",
+      );
+      if (isTerminal(pod) || isReady) return undefined;
+
+      const isNew = !running.includes(pod);
+      const reason = isNew ? refusal(pod, node, running) : undefined;
+      if (isNew && reason === undefined) running.push(pod);
+      const status = reason
+        ? { phase: "Failed", reason, message: `The simulated kubelet refused the pod: ${reason}` }
+        : this.#runningStatus(pod);
+      const patch = { metadata: { uid: pod.metadata.uid }, status };
+      return pods.put(await client.patch(Pods, pod.metadata, patch));
+    });
+    await allFinished(writes);
+  }
+
+  #runningStatus({ spec, status }: Pod) {
+    const now = formatTimestamp(this.#ports.clock.nowMs());
+    const passed = ["Initialized", "ContainersReady", "Ready"];
+    return {
+      phase: "Running",
+      startTime: status?.startTime ?? now,
+      conditions: [
+        ...(status?.conditions ?? []).filter(({ type }) => !passed.includes(type)),
+        ...passed.map((type) => ({ type, status: "True", lastTransitionTime: now })),
+      ],
+      containerStatuses: spec.containers.map(({ name, image }) => ({
+        name,
+        image,
+        imageID: "",
+        ready: true,
+        restartCount: 0,
+        state: { running: { startedAt: now } },
+      })),
+    };
+  }
+
+  async #heartbeat(name: string): Promise<Next> {
+    const { client, clock, nodes } = this.#ports;
+    const node = nodes.get(name);
+    if (node === undefined || this.#recordFor(name) === undefined) return undefined;
+    const ref = { name, namespace: "kube-node-lease" };
+    const metadata = {
+      ...ref,
+      ownerReferences: [{ ...ownedBy(Nodes, node), blockOwnerDeletion: false }],
+    };
+    const spec = {
+      holderIdentity: name,
+      leaseDurationSeconds: 40,
+      renewTime: microTime(clock.nowMs()),
+    };
+    await client.patch(Leases, ref, { metadata, spec }).catch((error: unknown) => {
+      if (!hasStatus(error, 404)) throw error;
+      return client.create(Leases, { metadata, spec });
+    });
+    return { afterMs: HEARTBEAT_MS };
+  }
+}
+
+function resourcesOf(record: InstanceRecord, devices: boolean) {
+  return {
+    capacity: toResourceList(reported(record, record.capacity, devices)),
+    allocatable: toResourceList(reported(record, record.allocatable, devices)),
+  };
+}
+
+/** A record that was edited by hand is a dead machine. Listing instances reports it. */
+function readable(configMap: ConfigMap | undefined): InstanceRecord | undefined {
+  try {
+    return configMap && recordOf(configMap);
+  } catch {
+    return undefined;
+  }
+}

@@ -1,0 +1,129 @@
+import type { ConfigMap } from "../../api/core.ts";
+import { parseDurationMs } from "../../api/duration.ts";
+import { CLASS_READY_INPUTS, type EC2NodeClass } from "../../api/ec2-node-class.ts";
+import { ConfigMaps } from "../../api/kinds.ts";
+import { Informer } from "../../kube/informer.ts";
+import { ignoring } from "../../kube/transport.ts";
+import { offeringLabels, type Catalog, type OfferingRef } from "../../model/catalog.ts";
+import { catalogForClass } from "../../model/class-catalog.ts";
+import { meetsAll, requireLabels } from "../../model/labels.ts";
+import type { ClassResolution, CloudProvider, Instance } from "../provider.ts";
+import type { LaunchRequest, LaunchResult } from "../provider.ts";
+import { faultOf, FAULTS_CONFIG_MAP, readFaults } from "./faults.ts";
+import { INSTANCE_LABEL, instanceName, NAMESPACE, PROVIDER_PREFIX } from "./instance-record.ts";
+import { recordOf, toConfigMap } from "./instance-record.ts";
+import { Kubelets, type KubeletPorts } from "./kubelets.ts";
+
+export interface SimulatedSettings extends KubeletPorts {
+  readonly catalog: Catalog;
+  readonly bootTimeMs: readonly [least: number, most: number];
+}
+
+/** A cloud that costs nothing: instances are records, and their kubelets are played in-process. */
+export class SimulatedProvider implements CloudProvider {
+  readonly #settings: SimulatedSettings;
+  readonly #instances: Informer<ConfigMap>;
+  readonly #catalogs = new Map<string, { spec: string; catalog: Catalog }>();
+  readonly #stopping = new AbortController();
+
+  constructor(settings: SimulatedSettings) {
+    this.#settings = settings;
+    const scope = { namespace: NAMESPACE, labelSelector: INSTANCE_LABEL };
+    this.#instances = new Informer(ConfigMaps, settings, scope);
+  }
+
+  owns(providerId: string): boolean {
+    return providerId.startsWith(PROVIDER_PREFIX);
+  }
+
+  resolveNodeClass(): Promise<ClassResolution> {
+    const verdicts = Object.fromEntries(CLASS_READY_INPUTS.map((type) => [type, true as const]));
+    return Promise.resolve({ status: {}, verdicts });
+  }
+
+  instanceTypes(nodeClass: EC2NodeClass): Catalog {
+    const spec = JSON.stringify(nodeClass.spec);
+    let cached = this.#catalogs.get(nodeClass.metadata.name);
+    if (cached?.spec !== spec) {
+      // Subnets in the status would be a real cloud's, and say nothing of the catalog's zones.
+      const catalog = catalogForClass(this.#settings.catalog, { ...nodeClass, status: undefined });
+      this.#catalogs.set(nodeClass.metadata.name, (cached = { spec, catalog }));
+    }
+    return cached.catalog;
+  }
+
+  async launch({ token, options, labels, taints }: LaunchRequest): Promise<LaunchResult> {
+    const { client, clock, bootTimeMs } = this.#settings;
+    const [earlier, faultsMap] = await Promise.all([
+      this.findByToken(token),
+      client.get(ConfigMaps, { namespace: NAMESPACE, name: FAULTS_CONFIG_MAP }),
+    ]);
+    if (earlier !== undefined) return { instance: earlier, soldOut: [] };
+
+    const injected = readFaults(faultsMap);
+    const soldOut: OfferingRef[] = [];
+    for (const { type, offering } of options) {
+      const own = { ...offeringLabels(type, offering), ...labels };
+      const faults = injected.filter(({ match }) => meetsAll(own, requireLabels(match)));
+      if (faultOf(faults, "LaunchError")) throw new Error("the simulated cloud refused the launch");
+      if (faultOf(faults, "SoldOut")) {
+        soldOut.push({ instanceType: type.name, ...offering });
+        continue;
+      }
+      const name = instanceName(token);
+      const luck = parseInt(name.slice(-4), 16) / 0xffff;
+      const record = toConfigMap({
+        version: 1,
+        providerId: `${PROVIDER_PREFIX}${offering.zone}/${name}`,
+        token,
+        nodeName: faultOf(faults, "NodeName")?.name ?? name,
+        imageId: "ami-simulated",
+        launchedAtMs: clock.nowMs(),
+        bootMs: Math.round(bootTimeMs[0] + luck * (bootTimeMs[1] - bootTimeMs[0])),
+        labels: own,
+        taints: [...taints],
+        capacity: type.capacity,
+        allocatable: type.allocatable,
+        faults,
+      });
+      const instance = recordOf(await this.#instances.create(record));
+      const delayMs = parseDurationMs(faultOf(faults, "SlowReply")?.duration ?? "0");
+      if (delayMs) await clock.sleep(delayMs, this.#stopping.signal);
+      return { instance, soldOut };
+    }
+    return { instance: undefined, soldOut };
+  }
+
+  async get(providerId: string): Promise<Instance | undefined> {
+    const found = await this.#read(nameIn(providerId));
+    return found && recordOf(found);
+  }
+
+  findByToken(token: string): Promise<Instance | undefined> {
+    return this.get(instanceName(token));
+  }
+
+  async list(): Promise<Instance[]> {
+    const scope = { namespace: NAMESPACE, labelSelector: INSTANCE_LABEL };
+    return (await this.#settings.client.list(ConfigMaps, scope)).map(recordOf);
+  }
+
+  async terminate(providerId: string): Promise<void> {
+    const found = await this.#read(nameIn(providerId));
+    if (found !== undefined) await this.#instances.delete(found).catch(ignoring(404));
+  }
+
+  async run(signal: AbortSignal): Promise<void> {
+    signal.addEventListener("abort", () => this.#stopping.abort());
+    const kubelets = new Kubelets(this.#instances, this.#settings);
+    await Promise.all([this.#instances.run(signal), kubelets.run(signal)]);
+  }
+
+  #read(name: string): Promise<ConfigMap | undefined> {
+    return this.#settings.client.get(ConfigMaps, { namespace: NAMESPACE, name });
+  }
+}
+
+function nameIn(providerId: string): string {
+  return providerId.slice(providerId.lastIndexOf("/") + 1);
+}

@@ -1,0 +1,60 @@
+import { isEC2ClassRef, NodeClaims } from "../api/kinds.ts";
+import { CAPACITY_TYPE, NODE_POOL } from "../api/names.ts";
+import type { NodeClaim } from "../api/node-claim.ts";
+import type { CloudProvider } from "../cloud/provider.ts";
+import type { KubeClient } from "../kube/client.ts";
+import type { EventRecorder } from "../kube/events.ts";
+import type { Clock } from "../runtime/clock.ts";
+import type { Log } from "../runtime/log.ts";
+import type { Metrics } from "./metrics.ts";
+import type { Catalogs } from "./state/catalogs.ts";
+import type { ClusterState } from "./state/cluster-state.ts";
+import type { LaunchHistory } from "./state/launch-history.ts";
+
+export interface Settings {
+  readonly binding: boolean;
+  readonly batchIdleMs: number;
+  readonly batchMaxMs: number;
+  readonly launchTimeoutMs: number;
+  readonly registrationTimeoutMs: number;
+  readonly initializationTimeoutMs: number;
+  readonly garbageCollectionIntervalMs: number;
+}
+
+/** What the controllers share. */
+export interface Context {
+  readonly settings: Settings;
+  readonly cluster: ClusterState;
+  readonly client: KubeClient;
+  readonly cloud: CloudProvider;
+  readonly catalogs: Catalogs;
+  readonly history: LaunchHistory;
+  /** Until when, on the monotonic clock, a pending pod counts on each claim. By claim name. */
+  readonly wantedUntilMs: Map<string, number>;
+  readonly events: EventRecorder;
+  readonly metrics: Metrics;
+  readonly clock: Clock;
+  readonly log: Log;
+}
+
+export interface Controller {
+  run(signal: AbortSignal): Promise<void>;
+}
+
+/** Other claims belong to another controller, or to a cloud that we cannot see. */
+export function isOurs(cloud: CloudProvider, { spec, status }: NodeClaim): boolean {
+  return isEC2ClassRef(spec.nodeClassRef) && (!status?.providerID || cloud.owns(status.providerID));
+}
+
+/** Starts a claim's termination. It fails with a 409 if the claim has changed since it was judged. */
+export async function deleteClaim(
+  { cluster, metrics, log }: Context,
+  claim: NodeClaim,
+  reason: string,
+): Promise<void> {
+  await cluster.claims.delete(claim, { ifUnchanged: true });
+  const { name, labels = {} } = claim.metadata;
+  const nodepool = labels[NODE_POOL] ?? "";
+  metrics.claimsDisrupted.inc({ reason, nodepool, capacity_type: labels[CAPACITY_TYPE] ?? "" });
+  log.info({ [NodeClaims.kind]: { name }, reason }, "deleting nodeclaim");
+}

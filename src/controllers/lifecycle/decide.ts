@@ -1,0 +1,86 @@
+/** What a claim needs next on its way to a usable node. */
+import { isTrue, trueSinceMs } from "../../api/conditions.ts";
+import type { Node } from "../../api/core.ts";
+import { createdAtMs } from "../../api/kinds.ts";
+import { PLACING_TAINT } from "../../api/names.ts";
+import type { NodeClaim } from "../../api/node-claim.ts";
+import { isNodeReady } from "../../model/hosts.ts";
+import { toResources } from "../../model/resources.ts";
+import { formatTaint, includesTaint, isEphemeral } from "../../model/taints.ts";
+import type { Settings } from "../context.ts";
+import type { Failure } from "../state/launch-history.ts";
+
+export type Step =
+  | { kind: "done" }
+  | { kind: "launch" }
+  | { kind: "register"; node: Node }
+  | { kind: "initialize"; node: Node }
+  | { kind: "wait"; on: "Registered" | "Initialized"; why: Failure; untilMs: number }
+  | { kind: "giveUp"; reason: string; failure: Failure };
+
+export interface Situation {
+  readonly claim: NodeClaim;
+  /** Those with the claim's provider ID. */
+  readonly nodes: readonly Node[];
+  readonly hasWorkloads: boolean;
+  readonly nowMs: number;
+}
+
+type Timeouts = Pick<Settings, "registrationTimeoutMs" | "initializationTimeoutMs">;
+
+const NO_NODE = { reason: "NodeNotFound", message: "No node has the claim's provider ID" };
+
+export function decide({ claim, nodes, hasWorkloads, nowMs }: Situation, timeouts: Timeouts): Step {
+  if (isTrue(claim, "Initialized")) return { kind: "done" };
+  if (!isTrue(claim, "Launched")) return { kind: "launch" };
+
+  const [node] = nodes;
+  const registeredAtMs = trueSinceMs(claim, "Registered");
+  if (registeredAtMs === undefined) {
+    if (node !== undefined && nodes.length === 1) return { kind: "register", node };
+    const untilMs = createdAtMs(claim) + timeouts.registrationTimeoutMs;
+    const why = node
+      ? { reason: "MultipleNodesFound", message: "Several nodes have its provider ID" }
+      : NO_NODE;
+    if (nowMs < untilMs) return { kind: "wait", on: "Registered", why, untilMs };
+    const failure = {
+      reason: "RegistrationFailed",
+      message: "Instances launch but do not join the cluster",
+    };
+    return { kind: "giveUp", reason: "registration_timeout", failure };
+  }
+
+  const why = node === undefined ? NO_NODE : (whyUnusable(claim, node) ?? whyClosed(node));
+  if (why === undefined) return { kind: "initialize", node: node! };
+  const untilMs = registeredAtMs + timeouts.initializationTimeoutMs;
+  // A node that is half working keeps its pods. The planner stops counting on the other half.
+  if (nowMs < untilMs || hasWorkloads) return { kind: "wait", on: "Initialized", why, untilMs };
+  const failure = { reason: "InitializationFailed", message: why.message };
+  return { kind: "giveUp", reason: "initialization_timeout", failure };
+}
+
+/** What keeps a registered node from running the pods that it was launched for. */
+export function whyUnusable({ spec }: NodeClaim, node: Node): Failure | undefined {
+  if (!isNodeReady(node)) return { reason: "NodeNotReady", message: "The node is not Ready" };
+  const taints = node.spec.taints ?? [];
+  const startup = taints.find((taint) => includesTaint(spec.startupTaints, taint));
+  const lingering = startup ?? taints.find(isEphemeral);
+  if (lingering !== undefined) {
+    const reason = startup ? "StartupTaintsExist" : "KnownEphemeralTaintsExist";
+    return { reason, message: `The node still has the taint ${formatTaint(lingering)}` };
+  }
+  const allocatable = toResources(node.status.allocatable);
+  const [missing] =
+    Object.entries(toResources(spec.resources?.requests)).find(
+      ([name, amount]) => amount > 0 && !allocatable[name],
+    ) ?? [];
+  return missing === undefined
+    ? undefined
+    : { reason: "ResourceNotRegistered", message: `The node does not advertise ${missing}` };
+}
+
+function whyClosed({ spec }: Node): Failure | undefined {
+  return spec.taints?.some(({ key }) => key === PLACING_TAINT)
+    ? { reason: "KnownEphemeralTaintsExist", message: "The node's planned pods are being bound" }
+    : undefined;
+}

@@ -1,0 +1,181 @@
+import { createdAtMs, NodeClaims } from "../../api/kinds.ts";
+import { CAPACITY_TYPE, INSTANCE_TYPE, TERMINATION_FINALIZER } from "../../api/names.ts";
+import { UNREGISTERED_TAINT, ZONE } from "../../api/names.ts";
+import type { NodeClaim } from "../../api/node-claim.ts";
+import type { Instance, LaunchRequest } from "../../cloud/provider.ts";
+import type { Next } from "../../kube/work-queue.ts";
+import { offeringId, offeringLabels, type Catalog } from "../../model/catalog.ts";
+import { planOf } from "../../model/claim-plan.ts";
+import { canonicalKey, MACHINE_LABELS, meetsAll } from "../../model/labels.ts";
+import { shortfall, toResourceList, toResources, withoutZeros } from "../../model/resources.ts";
+import { backoffMs } from "../../runtime/clock.ts";
+import { messageOf } from "../../runtime/errors.ts";
+import { deleteClaim, type Context } from "../context.ts";
+import { classProblem } from "../state/catalogs.ts";
+import { addFinalizer, writeClaimStatus } from "../writes.ts";
+import { giveUp } from "./give-up.ts";
+
+/** After this many errors the pods are planned again, and may go to another pool. */
+const MAX_LAUNCH_ERRORS = 4;
+
+/** Gets claims their instance. */
+export class Launcher {
+  readonly #context: Context;
+  /** By claim UID. */
+  readonly #errors = new Map<string, { count: number; retryAtMs: number; message: string }>();
+
+  constructor(context: Context) {
+    this.#context = context;
+  }
+
+  forget({ metadata }: NodeClaim): void {
+    this.#errors.delete(metadata.uid);
+  }
+
+  async launch(given: NodeClaim): Promise<Next> {
+    const context = this.#context;
+    const { cluster, cloud, catalogs, history, clock, settings } = context;
+    // Without it, deleting the claim could leave an instance behind.
+    const claim = await addFinalizer(cluster.claims, given, TERMINATION_FINALIZER);
+    const { uid: token, labels = {} } = claim.metadata;
+    const errors = this.#errors.get(token);
+    const isOverdue = clock.nowMs() >= createdAtMs(claim) + settings.launchTimeoutMs;
+    if (isOverdue || (errors?.count ?? 0) >= MAX_LAUNCH_ERRORS) {
+      const failure = {
+        reason: "LaunchFailed",
+        message: errors?.message ?? "The launch timed out",
+      };
+      return this.#adoptOr(claim, () => giveUp(context, claim, "launch_timeout", failure));
+    }
+    const afterMs = (errors?.retryAtMs ?? 0) - clock.monotonicMs();
+    if (afterMs > 0) return { afterMs };
+
+    const className = claim.spec.nodeClassRef.name;
+    const nodeClass = cluster.classes.get(className);
+    const problem = classProblem(className, nodeClass);
+    if (problem?.reason === "NodeClassReadinessUnknown") {
+      await writeClaimStatus(context, claim, { Launched: { status: "Unknown", ...problem } });
+      return { afterMs: 1000 };
+    }
+    if (nodeClass === undefined || problem !== undefined) {
+      return this.#adoptOr(claim, () => deleteClaim(context, claim, "nodeclass_not_ready"));
+    }
+
+    const options = launchOptions(claim, catalogs.of(nodeClass), history.soldOut());
+    const { taints: own = [], startupTaints = [] } = claim.spec;
+    const taints = [
+      ...own,
+      ...startupTaints,
+      { key: UNREGISTERED_TAINT, effect: "NoExecute" as const },
+    ];
+    const triedAtMs = clock.nowMs();
+    let result;
+    try {
+      result = await cloud.launch({ token, nodeClass, options, labels, taints });
+    } catch (error) {
+      return this.#retryLater(claim, messageOf(error));
+    }
+    history.offeringsSoldOut(result.soldOut, triedAtMs);
+    return result.instance ? this.#record(claim, result.instance) : this.#soldOut(claim);
+  }
+
+  /** An earlier try may have launched an instance without our hearing of it. */
+  async #adoptOr(claim: NodeClaim, abandon: () => Promise<void>): Promise<Next> {
+    const instance = await this.#context.cloud
+      .findByToken(claim.metadata.uid)
+      .catch(() => undefined);
+    if (instance !== undefined) return this.#record(claim, instance);
+    await abandon();
+    return undefined;
+  }
+
+  async #retryLater(claim: NodeClaim, message: string): Promise<Next> {
+    const { clock, log } = this.#context;
+    const count = (this.#errors.get(claim.metadata.uid)?.count ?? 0) + 1;
+    const afterMs = count < MAX_LAUNCH_ERRORS ? backoffMs(count, 1000, 60_000) : 0;
+    this.#errors.set(claim.metadata.uid, {
+      count,
+      message,
+      retryAtMs: clock.monotonicMs() + afterMs,
+    });
+    log.error({ NodeClaim: { name: claim.metadata.name }, error: message }, "launch failed");
+    const Launched = { status: "Unknown" as const, reason: "LaunchFailed", message };
+    await writeClaimStatus(this.#context, claim, { Launched });
+    return { afterMs };
+  }
+
+  async #soldOut(claim: NodeClaim): Promise<Next> {
+    const { history, events } = this.#context;
+    const message = "No offering that the claim allows is available";
+    events.record(NodeClaims, claim, {
+      type: "Warning",
+      reason: "InsufficientCapacityError",
+      message,
+    });
+    history.claimSoldOut(claim);
+    await deleteClaim(this.#context, claim, "insufficient_capacity");
+    return undefined;
+  }
+
+  async #record(claim: NodeClaim, instance: Instance): Promise<Next> {
+    const { cluster, history, log } = this.#context;
+    const labels = { ...instance.labels, ...claim.metadata.labels };
+    const { [INSTANCE_TYPE]: instanceType = "", [ZONE]: zone = "" } = labels;
+    const offering = { instanceType, zone, capacityType: labels[CAPACITY_TYPE] ?? "" };
+    history.offeringLaunched(offering);
+
+    // Labels go first: once Launched is True, this step is never repeated.
+    const labelled = await cluster.claims.patch(claim, { metadata: { labels } });
+    const status = {
+      providerID: instance.providerId,
+      imageID: instance.imageId,
+      capacity: toResourceList(withoutZeros(instance.capacity)),
+      allocatable: toResourceList(withoutZeros(instance.allocatable)),
+    };
+    await writeClaimStatus(this.#context, labelled, { Launched: true }, status);
+    const { name } = claim.metadata;
+    log.info(
+      { NodeClaim: { name }, providerID: instance.providerId, ...offering },
+      "launched nodeclaim",
+    );
+    return undefined;
+  }
+}
+
+/** The offerings that satisfy the claim: cheapest first, and among equals the planned one. */
+export function launchOptions(
+  claim: NodeClaim,
+  catalog: Catalog,
+  soldOut: ReadonlySet<string>,
+): LaunchRequest["options"] {
+  const requests = toResources(claim.spec.resources?.requests);
+  const requirements = claim.spec.requirements.map((each) => ({
+    ...each,
+    key: canonicalKey(each.key),
+  }));
+  const planned = planOf(claim)?.offering;
+  const options = catalog
+    .filter((type) => shortfall(requests, type.allocatable) === undefined)
+    .flatMap((type) => {
+      const onMachine = requirements.filter(
+        ({ key }) => MACHINE_LABELS.has(key) || key in type.labels,
+      );
+      const [ofOffering, ofType] = [true, false].map((wanted) =>
+        onMachine.filter(({ key }) => (key === ZONE || key === CAPACITY_TYPE) === wanted),
+      );
+      if (!meetsAll(type.labels, ofType!)) return [];
+      return type.offerings
+        .filter((offering) => meetsAll(offeringLabels(type, offering), ofOffering!))
+        .map((offering) => ({
+          type,
+          offering,
+          id: offeringId({ instanceType: type.name, ...offering }),
+        }));
+    })
+    .filter(({ id }) => !soldOut.has(id));
+  const distance = ({ type, offering }: (typeof options)[number]) =>
+    2 * Number(type.name !== planned?.instanceType) + Number(offering.zone !== planned?.zone);
+  return options.toSorted(
+    (a, b) => a.offering.price - b.offering.price || distance(a) - distance(b),
+  );
+}

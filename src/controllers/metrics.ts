@@ -1,0 +1,54 @@
+import { Counter, Gauge, Histogram, type Registry } from "prom-client";
+
+export type Metrics = ReturnType<typeof createMetrics>;
+
+/** Those named `karpenter_` have Karpenter's meaning and labels. */
+export function createMetrics(registry: Registry) {
+  const describe = (name: string, help: string, labelNames: string[] = []) => ({
+    name,
+    help,
+    labelNames,
+    registers: [registry],
+  });
+  const counter = (...args: Parameters<typeof describe>) => new Counter(describe(...args));
+  const gauge = (...args: Parameters<typeof describe>) => new Gauge(describe(...args));
+  return {
+    claimsCreated: counter("karpenter_nodeclaims_created_total", "NodeClaims created.", [
+      "reason",
+      "nodepool",
+      "min_values_relaxed",
+    ]),
+    claimsDisrupted: counter(
+      "karpenter_nodeclaims_disrupted_total",
+      "NodeClaims that the controller chose to delete.",
+      ["reason", "nodepool", "capacity_type"],
+    ),
+    claimsTerminated: counter("karpenter_nodeclaims_terminated_total", "NodeClaims terminated.", [
+      "nodepool",
+      "capacity_type",
+      "zone",
+    ]),
+    nodesCreated: counter("karpenter_nodes_created_total", "Nodes registered.", [
+      "nodepool",
+      "zone",
+    ]),
+    poolUsage: gauge("karpenter_nodepools_usage", "A pool's capacity.", [
+      "nodepool",
+      "resource_type",
+    ]),
+    poolLimit: gauge("karpenter_nodepools_limit", "A pool's limits.", [
+      "nodepool",
+      "resource_type",
+    ]),
+    planning: new Histogram(
+      describe("karpenter_scheduler_scheduling_duration_seconds", "Time to make a plan.", [
+        "controller",
+      ]),
+    ),
+    podsBound: counter("joiner_pods_bound_total", "Pods bound to their planned node."),
+    podsUnplaceable: gauge(
+      "joiner_pods_unplaceable",
+      "Pending pods that the last plan could not place.",
+    ),
+  };
+}

@@ -1,0 +1,130 @@
+/**
+ * Binds planned pods to new nodes while those are closed, and then opens them. kube-scheduler knows
+ * nothing of a plan, and left alone it strands enough pods to eat the saving.
+ */
+import type { Node } from "../../api/core.ts";
+import { isDeleting } from "../../api/kinds.ts";
+import { PLACING_TAINT } from "../../api/names.ts";
+import type { Pod } from "../../api/pod.ts";
+import { Nodes } from "../../api/kinds.ts";
+import { hasStatus } from "../../kube/transport.ts";
+import { WorkQueue, type Next } from "../../kube/work-queue.ts";
+import { hostAsItIs } from "../../model/hosts.ts";
+import { legalBindings } from "../../planner/bindings.ts";
+import { allFinished } from "../../runtime/async.ts";
+import { messageOf } from "../../runtime/errors.ts";
+import type { Context, Controller } from "../context.ts";
+import { whyUnusable } from "../lifecycle/decide.ts";
+import { hasTaint, removeTaint } from "../writes.ts";
+
+/** Whatever goes wrong, a node is opened this long after it was closed. */
+const LONGEST_CLOSED_MS = 90_000;
+const PASS = "pass";
+const GATHER_MS = 25;
+const RECHECK_MS = 1000;
+
+export class Placement implements Controller {
+  readonly #context: Context;
+  readonly #closed: () => Node[];
+  readonly #queue: WorkQueue;
+  /** Nodes for which a binding was refused, as by an admission webhook. By name. */
+  readonly #refused = new Set<string>();
+
+  constructor(context: Context) {
+    this.#context = context;
+    const index = context.cluster.nodes.index((node) =>
+      hasTaint(node, PLACING_TAINT) ? PASS : undefined,
+    );
+    this.#closed = () => index(PASS);
+    const reconcile = () => this.#pass();
+    this.#queue = new WorkQueue({ ...context, name: "placement", concurrency: 1, reconcile });
+  }
+
+  async run(signal: AbortSignal): Promise<void> {
+    const { cluster } = this.#context;
+    cluster.nodes.onChange((_, next) => {
+      if (next && hasTaint(next, PLACING_TAINT)) this.#queue.addAfter(PASS, GATHER_MS);
+    });
+    await this.#queue.run(signal);
+  }
+
+  /** For shutdown: nobody may be left to open them. */
+  async openAll(): Promise<void> {
+    const { client, cluster, log } = this.#context;
+    const open = async (node: Node | undefined, triesLeft: number): Promise<void> => {
+      if (node === undefined) return;
+      await removeTaint(cluster.nodes, node, PLACING_TAINT).catch(async (error: unknown) => {
+        if (!hasStatus(error, 409) || triesLeft === 0) throw error;
+        await open(await client.get(Nodes, node.metadata), triesLeft - 1);
+      });
+    };
+    await allFinished(this.#closed().map((node) => open(node, 3))).catch((error: unknown) => {
+      log.error({ error: messageOf(error) }, "cannot open every node");
+    });
+  }
+
+  async #pass(): Promise<Next> {
+    const { cluster, cloud, clock, settings } = this.#context;
+    const closed = this.#closed().filter(({ spec }) => cloud.owns(spec.providerID ?? ""));
+    if (closed.length === 0) return undefined;
+
+    const toOpen: string[] = [];
+    const usable = new Set<string>();
+    for (const node of closed) {
+      const { name } = node.metadata;
+      const claim = cluster.claimOf(node);
+      const taint = node.spec.taints?.find(({ key }) => key === PLACING_TAINT);
+      const closedForMs = Math.abs(clock.nowMs() - Date.parse(taint?.timeAdded ?? ""));
+      const mayStayClosed =
+        settings.binding && closedForMs < LONGEST_CLOSED_MS && !this.#refused.delete(name);
+      if (!mayStayClosed || claim === undefined || isDeleting(claim)) toOpen.push(name);
+      else if (whyUnusable(claim, node) === undefined) usable.add(name);
+    }
+    if (usable.size > 0) toOpen.push(...(await this.#fill(usable)));
+
+    await allFinished(
+      toOpen
+        .flatMap((name) => cluster.nodes.get(name) ?? [])
+        .map((node) => removeTaint(cluster.nodes, node, PLACING_TAINT)),
+    );
+    return { afterMs: RECHECK_MS };
+  }
+
+  /** Returns the nodes that have nothing more to wait for. */
+  async #fill(usable: ReadonlySet<string>): Promise<string[]> {
+    const { cluster } = this.#context;
+    const daemons = cluster.daemons();
+    const hosts = cluster.nodes.all().map((node) => {
+      const pods = cluster.podsOn(node.metadata.name);
+      return hostAsItIs({ node, claim: cluster.claimOf(node), pods, daemons });
+    });
+    const ready = hosts.filter(({ name }) => usable.has(name));
+    const world = { hosts, pending: cluster.pending(), namespaces: cluster.namespaceLabels() };
+    const { legal, unfinished } = legalBindings(world, ready);
+
+    const missed = new Set(unfinished);
+    await allFinished(
+      legal.map(async ({ pod, host }) => {
+        if (!(await this.#bind(cluster.pods.get(pod)!, host.name))) missed.add(host);
+      }),
+    );
+    return ready.filter((host) => !missed.has(host)).map(({ name }) => name);
+  }
+
+  async #bind(pod: Pod, nodeName: string): Promise<boolean> {
+    const { cluster, client, metrics, log } = this.#context;
+    cluster.assume(pod, nodeName);
+    try {
+      await client.bind(pod, nodeName);
+      metrics.podsBound.inc();
+      return true;
+    } catch (error) {
+      cluster.forget(pod);
+      // kube-scheduler got there first, or the pod is gone. Another of its kind may take the seat.
+      if (hasStatus(error, 404, 409)) return false;
+      if (hasStatus(error, 400, 403, 422)) this.#refused.add(nodeName);
+      log.error({ Node: { name: nodeName }, error: messageOf(error) }, "cannot bind pod");
+      return false;
+    }
+  }
+}

@@ -1,0 +1,83 @@
+import { AWAITING, conditionOf, nextConditions } from "../../api/conditions.ts";
+import { isEC2ClassRef } from "../../api/kinds.ts";
+import { NODE_POOL } from "../../api/names.ts";
+import { POOL_READY_INPUTS } from "../../api/node-pool.ts";
+import type { Gauge } from "prom-client";
+import { WorkQueue, type Next } from "../../kube/work-queue.ts";
+import { usageByPool } from "../../model/pools.ts";
+import { toResourceList, toResources, type Resources } from "../../model/resources.ts";
+import type { Context, Controller } from "../context.ts";
+import { writeStatus } from "../writes.ts";
+import { poolVerdicts, registrationHealth } from "./verdicts.ts";
+
+const HEALTHY = "NodeRegistrationHealthy";
+const ALWAYS_SHOWN = { cpu: 0, memory: 0, pods: 0, "ephemeral-storage": 0, nodes: 0 };
+/** One write serves all the claims that changed in this time. */
+const GATHER_MS = 500;
+
+/** Keeps each pool's totals and conditions current. */
+export function poolStatus(context: Context): Controller {
+  const { cluster, catalogs, history, metrics, clock } = context;
+  const claimsOf = cluster.claims.index(({ metadata }) => metadata.labels?.[NODE_POOL]);
+  const [showUsage, showLimits] = [perResource(metrics.poolUsage), perResource(metrics.poolLimit)];
+
+  async function reconcile(name: string): Promise<Next> {
+    const pool = cluster.pools.get(name);
+    if (pool === undefined || !isEC2ClassRef(pool.spec.template.spec.nodeClassRef)) {
+      history.forgetOutcomes(name);
+      showUsage(name, {});
+      showLimits(name, {});
+      return undefined;
+    }
+    const members = claimsOf(name).map((claim) => ({ claim, node: cluster.nodesOf(claim)[0] }));
+    const usage = { ...ALWAYS_SHOWN, ...usageByPool(members, catalogs.all()).get(name) };
+    showUsage(name, usage);
+    showLimits(name, toResources(pool.spec.limits));
+
+    const nodeClass = cluster.classes.get(pool.spec.template.spec.nodeClassRef.name);
+    const nodeClassObservedGeneration = nodeClass?.metadata.generation ?? 0;
+    const wasEdited =
+      conditionOf(pool, HEALTHY)?.observedGeneration !== pool.metadata.generation ||
+      pool.status?.nodeClassObservedGeneration !== nodeClassObservedGeneration;
+    if (wasEdited) history.forgetOutcomes(name);
+    const health = wasEdited ? AWAITING : registrationHealth(history.outcomes(name));
+    const verdicts = {
+      ...poolVerdicts(pool, cluster.classes),
+      ...(health && { [HEALTHY]: health }),
+    };
+
+    // A merge patch only drops the resources that it names.
+    const dropped = Object.keys(pool.status?.resources ?? {}).map((key) => [key, null] as const);
+    await writeStatus(cluster.pools, pool, {
+      resources: { ...Object.fromEntries(dropped), ...toResourceList(usage) },
+      nodes: usage.nodes,
+      nodeClassObservedGeneration,
+      conditions: nextConditions(pool, POOL_READY_INPUTS, verdicts, clock.nowMs()),
+    });
+    return undefined;
+  }
+
+  const queue = new WorkQueue({ ...context, name: "nodepool.status", concurrency: 4, reconcile });
+  cluster.pools.onChange((previous, next) => queue.add((next ?? previous)?.metadata.name));
+  cluster.classes.onChange(() => {
+    for (const { metadata } of cluster.pools.all()) queue.add(metadata.name);
+  });
+  cluster.claims.onChange((previous, next) => {
+    const pool = (next ?? previous)?.metadata.labels?.[NODE_POOL];
+    if (pool !== undefined) queue.addAfter(pool, GATHER_MS);
+  });
+  return queue;
+}
+
+/** Sets a pool's series of a gauge, and removes those that it no longer has. */
+function perResource(gauge: Gauge) {
+  const shown = new Map<string, string[]>();
+  return (nodepool: string, resources: Resources) => {
+    const labelsOf = (name: string) => ({ nodepool, resource_type: name.replaceAll("-", "_") });
+    for (const name of shown.get(nodepool) ?? []) gauge.remove(labelsOf(name));
+    shown.set(nodepool, Object.keys(resources));
+    for (const [name, amount] of Object.entries(resources)) {
+      gauge.set(labelsOf(name), name === "cpu" ? amount / 1000 : amount);
+    }
+  };
+}

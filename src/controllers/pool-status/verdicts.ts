@@ -1,0 +1,37 @@
+import type { Verdict } from "../../api/conditions.ts";
+import type { EC2NodeClass } from "../../api/ec2-node-class.ts";
+import type { NodePool } from "../../api/node-pool.ts";
+import { poolProblems } from "../../api/pool-problems.ts";
+import type { Store } from "../../kube/store.ts";
+import { classProblem } from "../state/catalogs.ts";
+import type { Failure } from "../state/launch-history.ts";
+
+/** The conditions that a pool needs in order to launch. */
+export function poolVerdicts(
+  pool: NodePool,
+  classes: Store<EC2NodeClass>,
+): Record<string, Verdict> {
+  const message = poolProblems(pool)
+    .map((problem) => `${problem.path.join(".")} ${problem.message}`)
+    .join("; ");
+  const { name } = pool.spec.template.spec.nodeClassRef;
+  const ofClass = classProblem(name, classes.get(name));
+  return {
+    ValidationSucceeded: !message || {
+      status: "False",
+      reason: "NodePoolValidationFailed",
+      message,
+    },
+    NodeClassReady: ofClass === undefined || { status: "False", ...ofClass },
+  };
+}
+
+/** Undefined when the outcomes say nothing new. */
+export function registrationHealth(
+  outcomes: readonly (Failure | undefined)[],
+): Verdict | undefined {
+  const failures = outcomes.filter((outcome) => outcome !== undefined);
+  const last = failures.at(-1);
+  if (last !== undefined && failures.length >= 2) return { status: "False", ...last };
+  return failures.length < outcomes.length ? true : undefined;
+}

@@ -1,0 +1,45 @@
+import { NodePools, ownedBy } from "../../api/kinds.ts";
+import {
+  CAPACITY_TYPE,
+  INSTANCE_TYPE,
+  NODE_POOL,
+  TERMINATION_FINALIZER,
+  ZONE,
+} from "../../api/names.ts";
+import type { NodePool } from "../../api/node-pool.ts";
+import type { NewObject } from "../../kube/client.ts";
+import { planAnnotation } from "../../model/claim-plan.ts";
+import { canonicalKey } from "../../model/labels.ts";
+import { toResourceList } from "../../model/resources.ts";
+import type { PlannedNode } from "../../planner/plan.ts";
+
+const MAX_REQUIREMENTS = 100;
+
+export function newClaim(pool: NodePool, node: PlannedNode, suffix: string): NewObject {
+  const { metadata, spec } = pool.spec.template;
+  const { instanceType, zone, capacityType, options, bind } = node;
+  const decided = new Map([
+    [INSTANCE_TYPE, options.instanceTypes],
+    [ZONE, options.zones],
+    [CAPACITY_TYPE, [capacityType]],
+    [NODE_POOL, [pool.metadata.name]],
+  ]);
+  const requirements = [
+    ...Array.from(decided, ([key, values]) => ({ key, operator: "In", values })),
+    ...spec.requirements
+      .map(({ key, operator, values }) => ({ key: canonicalKey(key), operator, values }))
+      .filter(({ key }) => !decided.has(key)),
+  ].slice(0, MAX_REQUIREMENTS);
+  const offering = { instanceType, zone, capacityType };
+  const plan = planAnnotation({ offering, bind, pods: Object.fromEntries(node.shapes) });
+  return {
+    metadata: {
+      name: `${pool.metadata.name}-${suffix}`,
+      labels: node.labels,
+      annotations: { ...metadata?.annotations, ...plan },
+      finalizers: [TERMINATION_FINALIZER],
+      ownerReferences: [ownedBy(NodePools, pool)],
+    },
+    spec: { ...spec, requirements, resources: { requests: toResourceList(node.requests) } },
+  };
+}

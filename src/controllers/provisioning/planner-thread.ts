@@ -1,0 +1,45 @@
+import { Worker } from "node:worker_threads";
+import type { Snapshot } from "../../model/snapshot.ts";
+import type { Plan } from "../../planner/plan.ts";
+import type { Job } from "./planner-worker.ts";
+
+export interface Planner {
+  plan(snapshot: Snapshot): Promise<Plan>;
+}
+
+/** Plans off the event loop, one snapshot at a time, so that leases and probes never wait. */
+export class PlannerThread implements Planner {
+  #thread: { worker: Worker; catalogs: Snapshot["catalogs"] } | undefined;
+
+  plan({ catalogs, ...snapshot }: Snapshot): Promise<Plan> {
+    const { worker, catalogs: sent } = this.#thread ?? this.#start();
+    this.#thread = { worker, catalogs };
+    const changed = Array.from(
+      catalogs,
+      ([name, catalog]) => [name, sent.get(name) === catalog ? undefined : catalog] as const,
+    );
+    return new Promise<Plan>((resolve, reject) => {
+      const onExit = () => reject(new Error("the planner's thread ended"));
+      worker.once("error", reject).once("exit", onExit);
+      worker.once("message", (plan: Plan) => {
+        worker.off("error", reject).off("exit", onExit);
+        resolve(plan);
+      });
+      worker.postMessage({ snapshot, catalogs: new Map(changed) } satisfies Job);
+    });
+  }
+
+  async close(): Promise<void> {
+    await this.#thread?.worker.terminate();
+  }
+
+  #start() {
+    const worker = new Worker(new URL("./planner-worker.js", import.meta.url));
+    // The job that was running is told, and the next one gets a new thread.
+    const discard = () => {
+      if (this.#thread?.worker === worker) this.#thread = undefined;
+    };
+    worker.on("error", discard).on("exit", discard);
+    return { worker, catalogs: new Map() };
+  }
+}

@@ -1,0 +1,187 @@
+/** Turns pending pods into NodeClaims. */
+import { isDeepStrictEqual } from "node:util";
+import { isTrue } from "../../api/conditions.ts";
+import { isDeleting, NodePools, Pods } from "../../api/kinds.ts";
+import type { NodePool } from "../../api/node-pool.ts";
+import type { Pod } from "../../api/pod.ts";
+import type { Notice } from "../../kube/events.ts";
+import { hasStatus, ignoring } from "../../kube/transport.ts";
+import { WorkQueue, type Next } from "../../kube/work-queue.ts";
+import { planAnnotation, planOf } from "../../model/claim-plan.ts";
+import { increment, sumOf } from "../../model/collections.ts";
+import { holdsSeats } from "../../model/hosts.ts";
+import { isUnschedulable, needsNode } from "../../model/pods.ts";
+import type { Host } from "../../model/snapshot.ts";
+import type { ExistingNode, Plan, PlannedNode } from "../../planner/plan.ts";
+import { explain } from "../../planner/why-not.ts";
+import { allFinished } from "../../runtime/async.ts";
+import { messageOf } from "../../runtime/errors.ts";
+import type { Context, Controller } from "../context.ts";
+import { Batch } from "./batch.ts";
+import { liveSnapshot } from "./live-snapshot.ts";
+import { newClaim } from "./new-claim.ts";
+import type { Planner } from "./planner-thread.ts";
+
+const ROUND = "round";
+/** Penalties and grace periods end without an event, so pending pods are looked at this often. */
+const RECHECK_MS = 5000;
+/** Lets a run of changes, such as many claims failing together, share one round. */
+const SETTLE_MS = 50;
+const WANTED_FOR_MS = 3 * RECHECK_MS;
+
+export class Provisioner implements Controller {
+  readonly #context: Context;
+  readonly #planner: Planner;
+  readonly #nameSuffix: () => string;
+  readonly #batch: Batch;
+  readonly #queue: WorkQueue;
+  #poolsChanged = true;
+
+  constructor(context: Context, planner: Planner, nameSuffix: () => string) {
+    this.#context = context;
+    this.#planner = planner;
+    this.#nameSuffix = nameSuffix;
+    this.#batch = new Batch(context.settings);
+    const reconcile = () => this.#round();
+    this.#queue = new WorkQueue({ ...context, name: "provisioner", concurrency: 1, reconcile });
+  }
+
+  run(signal: AbortSignal): Promise<void> {
+    const { cluster, clock, wantedUntilMs } = this.#context;
+    const soon = () => this.#queue.addAfter(ROUND, SETTLE_MS);
+    const isWaiting = (pod: Pod | undefined) => pod && needsNode(pod) && isUnschedulable(pod);
+    cluster.pods.onChange((previous, next) => {
+      // A pod that kube-scheduler has not judged yet is a sign that the burst is not over.
+      const isNew = previous === undefined && next !== undefined && needsNode(next);
+      if ((isWaiting(next) && !isWaiting(previous)) || (isNew && this.#batch.isOpen)) {
+        this.#batch.arrive(clock.monotonicMs());
+        this.#queue.add(ROUND);
+      }
+    });
+    cluster.claims.onChange((previous, next) => {
+      if (previous === undefined) return;
+      if (next === undefined) wantedUntilMs.delete(previous.metadata.name);
+      if (next === undefined || isDeleting(next) !== isDeleting(previous)) soon();
+    });
+    const onPoolOrClass = () => {
+      this.#poolsChanged = true;
+      soon();
+    };
+    cluster.classes.onChange(onPoolOrClass);
+    cluster.pools.onChange((previous, next) => {
+      if (previous?.metadata.generation !== next?.metadata.generation) onPoolOrClass();
+    });
+    return this.#queue.run(signal);
+  }
+
+  async #round(): Promise<Next> {
+    const { cluster, clock, metrics } = this.#context;
+    const afterMs = this.#batch.remainingMs(clock.monotonicMs());
+    if (afterMs > 0) return { afterMs };
+    const pending = cluster.pending();
+    // Planning for no pods has the planner index a new catalog before a pod has to wait for that.
+    if (pending.length === 0 && !this.#poolsChanged) {
+      metrics.podsUnplaceable.set(0);
+      return { afterMs: RECHECK_MS };
+    }
+    this.#poolsChanged = false;
+
+    const startedAtMs = clock.monotonicMs();
+    const pools = new Map(cluster.pools.all().map((pool) => [pool.metadata.name, pool]));
+    const snapshot = liveSnapshot(this.#context, pending);
+    const plan = await this.#planner.plan(snapshot);
+    metrics.planning.observe(
+      { controller: "provisioner" },
+      (clock.monotonicMs() - startedAtMs) / 1000,
+    );
+    this.#report(plan);
+
+    const existing = new Map(plan.existingNodes.map((node) => [node.name, node]));
+    await allFinished([
+      ...plan.nodes.map((node) => this.#launch(pools.get(node.nodePool)!, node)),
+      ...snapshot.hosts.map((host) => this.#reserve(host, existing.get(host.name))),
+    ]);
+    return { afterMs: RECHECK_MS };
+  }
+
+  async #launch(pool: NodePool, node: PlannedNode): Promise<void> {
+    const { cluster, metrics, events, log } = this.#context;
+    const current = cluster.pools.get(node.nodePool)?.metadata;
+    // The pool changed while we planned, and the round that this brings will use the new rules.
+    if (current?.uid !== pool.metadata.uid || current.generation !== pool.metadata.generation)
+      return;
+
+    const claim = await cluster.claims
+      .create(newClaim(pool, node, this.#nameSuffix()))
+      .catch((error: unknown) => {
+        if (!hasStatus(error, 400, 403, 422)) throw error;
+        // Failing the round for one pool's bad claims would slow every other pool down.
+        const message = `Cannot create a NodeClaim: ${messageOf(error)}`;
+        events.record(NodePools, pool, { type: "Warning", reason: "FailedCreate", message });
+        log.error(
+          { NodePool: { name: node.nodePool }, error: messageOf(error) },
+          "cannot create nodeclaim",
+        );
+      });
+    if (!claim) return;
+
+    const { name } = claim.metadata;
+    const { nodePool: nodepool, instanceType, zone, capacityType, pricePerHour, pods } = node;
+    metrics.claimsCreated.inc({ reason: "provisioned", nodepool, min_values_relaxed: "false" });
+    const fields = { instanceType, zone, capacityType, pricePerHour, pods: pods.length };
+    log.info({ NodeClaim: { name }, NodePool: { name: nodepool }, ...fields }, "created nodeclaim");
+    this.#nominate(pods, name, `nodeclaim/${name}`);
+  }
+
+  /** Records on a starting claim which pods it now has seats for, so that the next round agrees. */
+  async #reserve(host: Host, planned: ExistingNode | undefined): Promise<void> {
+    const { cluster, clock } = this.#context;
+    const claim = cluster.claims.get(host.claim ?? "");
+    const isStarting = claim !== undefined && !isTrue(claim, "Registered");
+    const target = isStarting ? `nodeclaim/${host.claim}` : `node/${host.name}`;
+    if (planned !== undefined) this.#nominate(planned.pods, host.claim, target);
+
+    const stored = claim && holdsSeats(claim, clock.nowMs()) ? planOf(claim) : undefined;
+    const seats = planned?.shapes ?? new Map<string, number>();
+    if (!claim || !stored || host.state === "leaving" || isDeepStrictEqual(seats, host.reserved))
+      return;
+
+    const pods = new Map(seats);
+    for (const { shape, count } of host.residents) {
+      if (seats.has(shape.key) || shape.key in stored.pods) increment(pods, shape.key, count);
+    }
+    const annotations = planAnnotation({ ...stored, pods: Object.fromEntries(pods) });
+    await cluster.claims.patch(claim, { metadata: { annotations } }).catch(ignoring(404));
+  }
+
+  #nominate(pods: readonly string[], claim: string | undefined, target: string): void {
+    const { wantedUntilMs, clock } = this.#context;
+    if (claim !== undefined) wantedUntilMs.set(claim, clock.monotonicMs() + WANTED_FOR_MS);
+    this.#tell(pods, {
+      type: "Normal",
+      reason: "Nominated",
+      message: `Pod is planned for ${target}`,
+    });
+  }
+
+  #report({ nodes, unschedulable, costPerHour, lowerBoundPerHour }: Plan): void {
+    const { metrics, log } = this.#context;
+    if (nodes.length > 0) {
+      const pods = sumOf(nodes, (node) => node.pods.length);
+      log.info({ nodes: nodes.length, pods, costPerHour, lowerBoundPerHour }, "planned new nodes");
+    }
+    metrics.podsUnplaceable.set(sumOf(unschedulable, ({ pods }) => pods.length));
+    for (const { pods, reasons } of unschedulable) {
+      const message = reasons.map(explain).join(" ");
+      this.#tell(pods, { type: "Warning", reason: "FailedScheduling", message });
+    }
+  }
+
+  #tell(podKeys: readonly string[], notice: Notice): void {
+    const { cluster, events } = this.#context;
+    for (const key of podKeys) {
+      const pod = cluster.pods.get(key);
+      if (pod !== undefined) events.record(Pods, pod, notice);
+    }
+  }
+}
