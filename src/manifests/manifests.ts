@@ -4,8 +4,8 @@ import { keyOf, type Kind } from "../api/kinds.ts";
 import type { KubeObject } from "../api/schema.ts";
 import { getOrCreate } from "../model/collections.ts";
 import { nearest } from "../model/spelling.ts";
-import { InputError } from "../runtime/errors.ts";
-import { isRecord, parseDocuments, type Document } from "./documents.ts";
+import { isRecord } from "./documents.ts";
+import { objectsIn, type Listed } from "./objects.ts";
 import type { Source } from "./sources.ts";
 import { fault, validate, type Subject } from "./validate.ts";
 
@@ -49,7 +49,7 @@ export class Manifests {
 
   constructor(sources: readonly Source[]) {
     for (const source of sources) {
-      for (const document of parseDocuments(source)) this.#add(document, source);
+      for (const object of objectsIn(source, (text) => this.warnings.push(text))) this.#add(object);
     }
   }
 
@@ -62,47 +62,12 @@ export class Manifests {
     return this.entries(kind).map(({ object }) => object);
   }
 
-  #add(document: Document, source: Source, implied: { kind?: string; apiVersion?: unknown } = {}) {
-    const { value, locate } = document;
-    const addEach = (items: unknown[], under: string[], of?: typeof implied) => {
-      for (const [index, item] of items.entries()) {
-        const inner: Document = {
-          value: item,
-          locate: (path) => locate([...under, index, ...path]),
-        };
-        if (item !== null) this.#add(inner, source, of);
-      }
-    };
-    if (Array.isArray(value)) return addEach(value, []);
-
-    const {
-      kind = implied.kind,
-      apiVersion = implied.apiVersion,
-      items,
-    } = isRecord(value) ? value : {};
-    if (!isRecord(value) || typeof kind !== "string" || kind === "") {
-      const problem = "this is not a Kubernetes object: it has no kind.";
-      if (source.found && apiVersion === undefined) {
-        return void this.warnings.push(`${locate([])}: ${problem} Skipped.`);
-      }
-      throw new InputError(
-        locate([]),
-        problem,
-        "Add apiVersion and kind, or check the indentation.",
-      );
-    }
-    if (kind.endsWith("List") && Array.isArray(items)) {
-      return addEach(
-        items,
-        ["items"],
-        kind === "List" ? {} : { kind: kind.slice(0, -4), apiVersion },
-      );
-    }
+  #add({ value, locate, kind }: Listed): void {
     const metadata = isRecord(value.metadata) ? value.metadata : {};
     metadata.name ??= metadata.generateName;
     const title =
       typeof metadata.name === "string" ? `${kind} ${JSON.stringify(metadata.name)}` : kind;
-    this.#addObject({ ...document, title }, kind, apiVersion);
+    this.#addObject({ value, locate, title }, kind, value.apiVersion);
   }
 
   #addObject(subject: Subject, kindName: string, apiVersion: unknown): void {

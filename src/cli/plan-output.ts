@@ -1,0 +1,116 @@
+import { groupBy, sumOf } from "../model/collections.ts";
+import type { Plan, PlannedNode } from "../planner/plan.ts";
+import { explain } from "../planner/why-not.ts";
+import { counted, table } from "./table.ts";
+
+const HOURS_PER_MONTH = 730;
+const WORKLOADS_SHOWN = 3;
+
+export function planAsJson(plan: Plan, solveSeconds: number) {
+  const toMicrodollars = (dollars: number, round = Math.round) => round(dollars * 1e6) / 1e6;
+  return {
+    nodes: plan.nodes.map((node) => ({
+      name: node.name,
+      nodePool: node.nodePool,
+      instanceType: node.instanceType,
+      zone: node.zone,
+      capacityType: node.capacityType,
+      pricePerHour: node.pricePerHour,
+      priceIsEstimate: node.priceIsEstimate,
+      fallbackInstanceTypes: node.options.instanceTypes.slice(1),
+      labels: node.labels,
+      pods: node.pods,
+    })),
+    existingNodes: plan.existingNodes.map(({ name, pods }) => ({ name, pods })),
+    unschedulable: plan.unschedulable.flatMap(({ pods, reasons }) => {
+      const worded = reasons.map((why) => ({ ...why, message: explain(why) }));
+      return pods.map((pod) => ({ pod, reasons: worded }));
+    }),
+    disruptions: [],
+    costPerHour: toMicrodollars(plan.costPerHour),
+    lowerBoundPerHour: toMicrodollars(plan.lowerBoundPerHour + 1e-12, Math.floor),
+    solveSeconds: Number(solveSeconds.toFixed(4)),
+  };
+}
+
+export function planAsText(plan: Plan): string {
+  const sections = [];
+  if (plan.nodes.length > 0) sections.push(nodeTable(plan.nodes), costSummary(plan));
+  if (plan.existingNodes.length > 0) {
+    const rows = plan.existingNodes.map(({ name, pods }) => [
+      name,
+      `${pods.length}`,
+      workloads(pods),
+    ]);
+    sections.push(table([["EXISTING NODE", "PODS", "WORKLOADS"], ...rows], [1]));
+  }
+  if (plan.unschedulable.length > 0) {
+    const count = sumOf(plan.unschedulable, ({ pods }) => pods.length);
+    const alike = groupBy(plan.unschedulable, ({ reasons }) => reasons.map(explain).join("\n    "));
+    const entries = Array.from(
+      alike,
+      ([reasons, groups]) => `  ${workloads(groups.flatMap(({ pods }) => pods))}\n    ${reasons}`,
+    );
+    sections.push([`${counted(count, "pod")} cannot be placed:`, ...entries].join("\n"));
+  }
+  if (sections.length === 0) return "No pod is pending, so there is nothing to launch.";
+  if (plan.nodes.length === 0) sections.unshift("No node needs to be launched.");
+  return sections.join("\n\n");
+}
+
+function nodeTable(nodes: readonly PlannedNode[]): string {
+  const rows = nodes.map((node) => {
+    const used = (name: string) =>
+      `${Math.round((100 * (node.requests[name] ?? 0)) / (node.allocatable[name] || 1))}%`;
+    const price = `${node.priceIsEstimate ? "~" : ""}${node.pricePerHour.toFixed(4)}`;
+    const { nodePool, instanceType, zone, capacityType, pods } = node;
+    const load = [String(pods.length), used("cpu"), used("memory")];
+    return [nodePool, instanceType, zone, capacityType, price, ...load, workloads(pods)];
+  });
+  const header = [
+    "POOL",
+    "TYPE",
+    "ZONE",
+    "CAPACITY",
+    "$/HOUR",
+    "PODS",
+    "CPU",
+    "MEMORY",
+    "WORKLOADS",
+  ];
+  return table([header, ...rows], [4, 5, 6, 7]);
+}
+
+function costSummary({ nodes, costPerHour, lowerBoundPerHour }: Plan): string {
+  const dollars = (amount: number, digits: number) =>
+    amount.toLocaleString("en-US", {
+      style: "currency",
+      currency: "USD",
+      minimumFractionDigits: digits,
+    });
+  const pods = sumOf(nodes, (node) => node.pods.length);
+  const lines = [
+    `Launch ${counted(nodes.length, "node")} for ${counted(pods, "pod")}: ${dollars(costPerHour, 4)} an hour, ${dollars(costPerHour * HOURS_PER_MONTH, 2)} a month.`,
+  ];
+  if (lowerBoundPerHour > 0) {
+    const gap = (100 * Math.max(0, costPerHour / lowerBoundPerHour - 1)).toFixed(1);
+    lines.push(
+      `That is within ${gap}% of the best possible: no plan costs less than ${dollars(lowerBoundPerHour, 4)} an hour.`,
+    );
+  }
+  if (nodes.some((node) => node.priceIsEstimate)) lines.push("Prices marked ~ are estimates.");
+  return lines.join("\n");
+}
+
+/** Such as `web ×12, shop/api ×3, 2 more`. Pods are grouped by name, less any generated suffix. */
+function workloads(pods: readonly string[]): string {
+  const suffix = /(-[b-df-hj-np-tv-z2-9]{8,10})?-([b-df-hj-np-tv-z2-9]{5}|\d+)$/;
+  const names = pods.map((pod) => pod.replace(/^default\//, ""));
+  const groups = [...groupBy(names, (name) => name.replace(suffix, ""))];
+  const shown = groups
+    .toSorted(([, a], [, b]) => b.length - a.length)
+    .slice(0, WORKLOADS_SHOWN)
+    .map(([stem, own]) => (own.length === 1 ? own[0] : `${stem} ×${own.length}`));
+  if (groups.length > shown.length) shown.push(`${groups.length - shown.length} more`);
+  return shown.join(", ");
+}

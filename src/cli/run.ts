@@ -1,0 +1,172 @@
+/** Wires the controller together and sees it through its life. */
+import { randomInt, randomUUID } from "node:crypto";
+import { hostname } from "node:os";
+import { collectDefaultMetrics, Gauge, Registry } from "prom-client";
+import { SimulatedProvider } from "../cloud/simulated/provider.ts";
+import type { Settings } from "../controllers/context.ts";
+import { runControllers } from "../controllers/controllers.ts";
+import { createMetrics } from "../controllers/metrics.ts";
+import { PlannerThread } from "../controllers/provisioning/planner-thread.ts";
+import { ClusterState } from "../controllers/state/cluster-state.ts";
+import { KubeClient } from "../kube/client.ts";
+import { Credentials } from "../kube/credentials.ts";
+import { findConnection } from "../kube/kubeconfig.ts";
+import { LeaderElection } from "../kube/leader-election.ts";
+import { HttpTransport, type TransportSettings } from "../kube/transport.ts";
+import { untilAborted } from "../runtime/async.ts";
+import { systemClock as clock } from "../runtime/clock.ts";
+import { createLog, type Log } from "../runtime/log.ts";
+import { serve } from "../server/probes.ts";
+import { loadCatalog } from "./catalog.ts";
+import type { RunOptions } from "./run-flags.ts";
+import { stopOnSignals, stopSwitch } from "./signals.ts";
+
+/** Kubernetes kills a pod 30 s after asking it to stop. */
+const SHUTDOWN_MS = 15_000;
+
+export async function runCommand(options: RunOptions, version: string): Promise<void> {
+  const connection = findConnection(options);
+  const catalog = await loadCatalog(options.catalog);
+  const log = createLog({ level: options.logLevel, outputPaths: options.logOutputPaths });
+  const stop = stopOnSignals();
+
+  const credentials = new Credentials(connection, clock);
+  const transports: HttpTransport[] = [];
+  const connect = (own: Pick<TransportSettings, "qps" | "burst" | "timeoutMs" | "mayWrite">) => {
+    transports.push(new HttpTransport({ connection, credentials, clock, ...own }));
+    return new KubeClient(transports.at(-1)!);
+  };
+  const namespace =
+    options.leaderElectionNamespace ?? process.env.SYSTEM_NAMESPACE ?? connection.ownNamespace;
+  const election = options.disableLeaderElection
+    ? undefined
+    : new LeaderElection({
+        // A client of its own, so that a renewal never queues behind a burst of launches.
+        client: connect({ qps: 5, burst: 10, timeoutMs: 4000 }),
+        lease: { name: options.leaderElectionName, namespace: namespace || "kube-system" },
+        identity: `${hostname()}_${randomUUID()}`,
+        clock,
+        log,
+      });
+  const mayWrite = () => election?.isLeading() ?? true;
+  const client = connect({ qps: options.kubeClientQps, burst: options.kubeClientBurst, mayWrite });
+  const cluster = new ClusterState({ client, clock, log });
+  const cloud = new SimulatedProvider({
+    // Real kubelets would not spend the controller's rate limit either.
+    client: connect({ qps: 1000, burst: 1000, mayWrite }),
+    nodes: cluster.nodes,
+    pods: cluster.pods,
+    daemonSets: cluster.daemonSets,
+    bootTimeMs: options.bootTime,
+    catalog,
+    clock,
+    log,
+  });
+
+  const registry = new Registry();
+  const planner = new PlannerThread();
+  const watching = stopSwitch();
+  const servers = [];
+  try {
+    let synced = false;
+    const host = options.listenAddress ?? (connection.ownNamespace ? undefined : "127.0.0.1");
+    for (const start of endpoints(options, host, registry, () => synced))
+      servers.push(await start());
+    describeProcess(registry, version, () => mayWrite());
+    const [metricsPort, healthProbePort] = servers.map(({ port }) => port);
+    log.info({ version, server: connection.server, metricsPort, healthProbePort }, "starting");
+
+    void cluster.run(watching.signal);
+    await Promise.race([cluster.synced(), untilAborted(stop.signal)]);
+    synced = !stop.signal.aborted;
+    const [metrics, settings] = [createMetrics(registry), settingsOf(options)];
+    const ports = { settings, cluster, client, cloud, metrics, planner, nameSuffix, clock, log };
+    await whileLeading(election, stop, log, () => runControllers(ports, stop.signal));
+  } finally {
+    watching.abort();
+    for (const server of servers) server.close();
+    await Promise.all([planner.close(), ...transports.map((transport) => transport.close())]);
+  }
+}
+
+async function whileLeading(
+  election: LeaderElection | undefined,
+  stop: AbortController,
+  log: Log,
+  work: () => Promise<void>,
+): Promise<void> {
+  await election?.acquire(stop.signal);
+  const finished = stopSwitch();
+  const holding = election?.hold(finished.signal).then(() => {
+    if (stop.signal.aborted) return;
+    log.error("lost the leader lease");
+    process.exitCode = 1;
+    stop.abort();
+  });
+  if (!stop.signal.aborted) {
+    log.info("leading");
+    const deadline = untilAborted(stop.signal).then(() =>
+      clock.sleep(SHUTDOWN_MS, finished.signal),
+    );
+    await Promise.race([work(), deadline]);
+  }
+  finished.abort();
+  await holding;
+  await election?.release();
+  log.info("stopped");
+}
+
+function endpoints(
+  options: RunOptions,
+  host: string | undefined,
+  registry: Registry,
+  isReady: () => boolean,
+) {
+  const metrics = async () => ({
+    ok: true,
+    body: await registry.metrics(),
+    contentType: registry.contentType,
+  });
+  const probes = new Map([
+    ["/healthz", () => ({ ok: true, body: "ok\n" })],
+    ["/readyz", () => ({ ok: isReady(), body: isReady() ? "ok\n" : "caches are not synced\n" })],
+  ]);
+  return [
+    () =>
+      serve(
+        { host, port: options.metricsPort, flag: "--metrics-port" },
+        new Map([["/metrics", metrics]]),
+      ),
+    () => serve({ host, port: options.healthProbePort, flag: "--health-probe-port" }, probes),
+  ];
+}
+
+function describeProcess(registry: Registry, version: string, isLeading: () => boolean): void {
+  collectDefaultMetrics({ register: registry });
+  const registers = [registry];
+  const build = { name: "karpenter_build_info", help: "The version.", labelNames: ["version"] };
+  new Gauge({ ...build, registers }).set({ version }, 1);
+  const leading: Gauge = new Gauge({
+    name: "joiner_leader",
+    help: "1 on the replica that acts.",
+    registers,
+    collect: () => leading.set(Number(isLeading())),
+  });
+}
+
+function settingsOf(options: RunOptions): Settings {
+  return {
+    binding: !options.disableBinding,
+    batchIdleMs: options.batchIdleDuration,
+    batchMaxMs: options.batchMaxDuration,
+    launchTimeoutMs: options.launchTimeout,
+    registrationTimeoutMs: options.registrationTimeout,
+    initializationTimeoutMs: options.initializationTimeout,
+    garbageCollectionIntervalMs: Math.max(1000, options.garbageCollectionInterval),
+  };
+}
+
+function nameSuffix(): string {
+  const letters = "bcdfghjklmnpqrstvwxz2456789";
+  return Array.from({ length: 6 }, () => letters.charAt(randomInt(letters.length))).join("");
+}

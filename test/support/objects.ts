@@ -1,0 +1,146 @@
+/** Manifests for tests and benchmarks, with only what a case cares about spelt out. */
+export const ZONE = "topology.kubernetes.io/zone";
+export const HOST = "kubernetes.io/hostname";
+export const TYPE = "node.kubernetes.io/instance-type";
+export const POOL = "karpenter.sh/nodepool";
+export const GPU = "nvidia.com/gpu";
+
+export const oneOf = (key, ...values) => ({ key, operator: "In", values });
+
+export function nodeClass(name = "default", spec = {}) {
+  const terms = [{ tags: { "karpenter.sh/discovery": "test" } }];
+  return {
+    apiVersion: "karpenter.k8s.aws/v1",
+    kind: "EC2NodeClass",
+    metadata: { name },
+    spec: {
+      role: "nodes",
+      amiSelectorTerms: [{ alias: "al2023@latest" }],
+      subnetSelectorTerms: terms,
+      securityGroupSelectorTerms: terms,
+      ...spec,
+    },
+  };
+}
+
+export function pool(name = "general", options = {}) {
+  const {
+    requirements = [],
+    taints,
+    startupTaints,
+    labels,
+    className = "default",
+    ...spec
+  } = options;
+  const nodeClassRef = { group: "karpenter.k8s.aws", kind: "EC2NodeClass", name: className };
+  const template = {
+    metadata: { labels },
+    spec: { nodeClassRef, requirements, taints, startupTaints },
+  };
+  return {
+    apiVersion: "karpenter.sh/v1",
+    kind: "NodePool",
+    metadata: { name },
+    spec: { template, ...spec },
+  };
+}
+
+function template(name, options) {
+  const { cpu = "1", memory, requests, limits, ports, labels, annotations, ...spec } = options;
+  const resources = {
+    requests: { ...(cpu && { cpu }), ...(memory && { memory }), ...requests },
+    limits,
+  };
+  return {
+    metadata: { labels: { app: name, ...labels }, annotations },
+    spec: { containers: [{ name: "main", image: "example.com/app:1", resources, ports }], ...spec },
+  };
+}
+
+export function pod(name, { namespace = "default", status, ...options } = {}) {
+  const { metadata, spec } = template(name, options);
+  return {
+    apiVersion: "v1",
+    kind: "Pod",
+    metadata: { name, namespace, ...metadata },
+    spec,
+    status,
+  };
+}
+
+function workload(kind, name, replicas, { namespace = "default", ...options }) {
+  const spec = {
+    replicas,
+    selector: { matchLabels: { app: name } },
+    template: template(name, options),
+  };
+  return { apiVersion: "apps/v1", kind, metadata: { name, namespace }, spec };
+}
+
+export const deployment = (name, replicas, options = {}) =>
+  workload("Deployment", name, replicas, options);
+export const statefulSet = (name, replicas, options = {}) =>
+  workload("StatefulSet", name, replicas, options);
+export const daemonSet = (name, options = {}) => workload("DaemonSet", name, undefined, options);
+
+export function node(name, { cpu = "2", zone = "a", labels, taints, allocatable, ...spec } = {}) {
+  const resources = { cpu, memory: "64Gi", pods: "110", ...allocatable };
+  return {
+    apiVersion: "v1",
+    kind: "Node",
+    metadata: { name, labels: { [HOST]: name, [ZONE]: zone, ...labels } },
+    spec: { taints, ...spec },
+    status: {
+      capacity: resources,
+      allocatable: resources,
+      conditions: [{ type: "Ready", status: "True" }],
+    },
+  };
+}
+
+const selecting = (app) => ({ labelSelector: { matchLabels: { app } } });
+
+export const spreadBy = (topologyKey, app, more = {}) => ({
+  topologySpreadConstraints: [
+    { maxSkew: 1, topologyKey, whenUnsatisfiable: "DoNotSchedule", ...selecting(app), ...more },
+  ],
+});
+
+const podRule =
+  (field) =>
+  (topologyKey, app, more = {}) => ({
+    affinity: {
+      [field]: {
+        requiredDuringSchedulingIgnoredDuringExecution: [
+          { topologyKey, ...selecting(app), ...more },
+        ],
+      },
+    },
+  });
+export const near = podRule("podAffinity");
+export const apartFrom = podRule("podAntiAffinity");
+
+/** Each argument is one term: a list of expressions. */
+export const onNodes = (...terms) => ({
+  affinity: {
+    nodeAffinity: {
+      requiredDuringSchedulingIgnoredDuringExecution: {
+        nodeSelectorTerms: terms.map((matchExpressions) => ({ matchExpressions })),
+      },
+    },
+  },
+});
+
+export function instanceType(name, cpu, price, { zones = ["a", "b", "c"], labels, ...more } = {}) {
+  const resources = { cpu: String(cpu), memory: `${cpu * 4}Gi`, pods: "110", ...more };
+  const offerings = zones.map((zone) => ({ zone, capacityType: "on-demand", price }));
+  return { name, labels, capacity: resources, allocatable: resources, offerings };
+}
+
+/** Four sizes at the same price per CPU, in zones a, b and c. */
+export const SIZES = [
+  instanceType("S", 2, 0.1),
+  instanceType("M", 4, 0.2),
+  instanceType("L", 8, 0.4),
+  instanceType("XL", 16, 0.8),
+];
