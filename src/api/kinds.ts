@@ -14,7 +14,7 @@ export interface Kind<T extends KubeObject = KubeObject> {
   readonly schema: z.ZodType<T>;
 }
 
-export function defineKind<T extends KubeObject>(
+function defineKind<T extends KubeObject>(
   apiVersion: string,
   kind: string,
   schema: z.ZodType<T>,

@@ -11,7 +11,7 @@ const RESERVED_DOMAIN = "^[^/]*karpenter[.](sh|k8s[.]aws)(/|$)";
 
 const labelKey = z.string().regex(LABEL_KEY, "must be a label key, such as example.com/team");
 
-export const duration = z
+const duration = z
   .string()
   .regex(/^([0-9]+[smh])+$/, "must be whole hours, minutes or seconds, such as 1h30m");
 export const durationOrNever = z

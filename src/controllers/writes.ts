@@ -2,6 +2,7 @@
 import { isDeepStrictEqual } from "node:util";
 import { nextConditions, type Verdict } from "../api/conditions.ts";
 import type { Node } from "../api/core.ts";
+import { isDeleting } from "../api/kinds.ts";
 import { CLAIM_READY_INPUTS, type NodeClaim } from "../api/node-claim.ts";
 import type { KubeObject } from "../api/schema.ts";
 import type { Informer } from "../kube/informer.ts";
@@ -49,6 +50,8 @@ export async function removeFinalizer<T extends KubeObject>(
   if (!hasFinalizer(object, finalizer)) return;
   const finalizers = object.metadata.finalizers?.filter((each) => each !== finalizer);
   await informer.update(object, { metadata: { finalizers } }).catch(ignoring(404));
+  // The reply does not show that this write was the end of the object.
+  if (isDeleting(object) && finalizers?.length === 0) informer.remove(object);
 }
 
 export function hasTaint({ spec }: Node, key: string): boolean {

@@ -116,6 +116,8 @@ function syntaxError(source: Source, { code, message, pos: [offset] }: YAMLError
   if (code === "DUPLICATE_KEY") fix = "Remove one of the two, or put a --- line between objects.";
   if (line?.includes("{{"))
     fix = "This looks like a template. Render it first, as helm template does.";
+  if (/^```/m.test(source.text)) fix = "Remove the ``` lines that came with it from Markdown.";
+  if (/^\s*\/[/*]/.test(line ?? "")) fix = "Start comments with #.";
   if (line?.includes("\u00A0")) fix = "Replace the no-break spaces on this line with plain ones.";
   return new InputError(where, `not valid YAML or JSON: ${message.slice(0, 200)}.`, fix);
 }

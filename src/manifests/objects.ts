@@ -8,8 +8,11 @@ export interface Listed extends Document {
 }
 
 /** Every Kubernetes object in the source, with Lists and arrays opened. */
-export function* objectsIn(source: Source, warn: (message: string) => void): Generator<Listed> {
-  function* open({ value, locate }: Document, implied: object): Generator<Listed> {
+export function* objectsIn(
+  source: Source,
+  warn: (message: string) => void,
+): Generator<Listed, void, undefined> {
+  function* open({ value, locate }: Document, implied: object): Generator<Listed, void, undefined> {
     function* each(items: unknown[], under: string[], ofItems: object) {
       for (const [index, item] of items.entries()) {
         const inner: Document = {
@@ -33,10 +36,16 @@ export function* objectsIn(source: Source, warn: (message: string) => void): Gen
         "Add apiVersion and kind, or check the indentation.",
       );
     }
-    if (!kind.endsWith("List") || !Array.isArray(items))
-      return yield { value: object, locate, kind };
+    if (!/^[a-z][a-z0-9-]*$/i.test(kind)) {
+      const problem = `the kind ${JSON.stringify(kind.slice(0, 80))} is not a kind's name.`;
+      throw new InputError(locate(["kind"]), problem, "Write it in plain letters, with no spaces.");
+    }
+    if (!kind.endsWith("List") || !Array.isArray(items)) yield { value: object, locate, kind };
     // The API server leaves the kind off the items of a PodList and its like.
-    yield* each(items, ["items"], kind === "List" ? {} : { kind: kind.slice(0, -4), apiVersion });
+    else
+      yield* each(items, ["items"], kind === "List" ? {} : { kind: kind.slice(0, -4), apiVersion });
   }
-  for (const document of parseDocuments(source)) yield* open(document, {});
+  const documents = parseDocuments(source);
+  if (documents.length === 0) warn(`${source.name} is empty.`);
+  for (const document of documents) yield* open(document, {});
 }

@@ -46,7 +46,7 @@ export function buildSnapshot(cluster: Cluster): Snapshot {
 }
 
 /** Matches by provider ID, never by name: a new instance can reuse a dead node's name. */
-export function pairUp(claims: readonly NodeClaim[], nodes: readonly Node[]): Member[] {
+function pairUp(claims: readonly NodeClaim[], nodes: readonly Node[]): Member[] {
   const byProviderId = new Map(nodes.map((node) => [node.spec.providerID, node]));
   const claimed = claims.map((claim) => {
     const providerId = claim.status?.providerID;

@@ -33,7 +33,7 @@ export function formatAmount(name: string, amount: number): string {
   return `${amount / 1024 ** power}${units[power]}`;
 }
 
-export function isBytes(name: string): boolean {
+function isBytes(name: string): boolean {
   return name === "memory" || name === "ephemeral-storage" || name.startsWith("hugepages-");
 }
 

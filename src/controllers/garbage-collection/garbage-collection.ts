@@ -1,4 +1,5 @@
-import { NodeClaims } from "../../api/kinds.ts";
+import { isDeleting, NodeClaims, Nodes } from "../../api/kinds.ts";
+import type { NodeClaim } from "../../api/node-claim.ts";
 import { WorkQueue, type Next } from "../../kube/work-queue.ts";
 import { allFinished } from "../../runtime/async.ts";
 import { deleteClaim, isOurs, type Context, type Controller } from "../context.ts";
@@ -10,7 +11,18 @@ export function garbageCollection(context: Context): Controller {
   const { cluster, client, cloud, clock, settings, log } = context;
   const afterMs = settings.garbageCollectionIntervalMs;
 
+  /** Someone forced the Node away. Its kubelet will not register again, so the machine is idle. */
+  async function deleteIfNodeIsGone(claim: NodeClaim): Promise<void> {
+    const name = claim.status?.nodeName;
+    if (!name || !isOurs(cloud, claim) || isDeleting(claim) || cluster.nodesOf(claim).length > 0)
+      return;
+    const node = await client.get(Nodes, { name });
+    if (node?.spec.providerID === claim.status?.providerID) return;
+    await deleteClaim(context, claim, "garbage_collected");
+  }
+
   async function reconcile(): Promise<Next> {
+    await allFinished(cluster.claims.all().map(deleteIfNodeIsGone));
     const settledBeforeMs = clock.nowMs() - afterMs;
     const nodes = cluster.nodes.all().filter(({ spec }) => cloud.owns(spec.providerID ?? ""));
     const instances = await cloud.list();

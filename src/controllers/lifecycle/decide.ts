@@ -2,11 +2,10 @@
 import { isTrue, trueSinceMs } from "../../api/conditions.ts";
 import type { Node } from "../../api/core.ts";
 import { createdAtMs } from "../../api/kinds.ts";
-import { PLACING_TAINT } from "../../api/names.ts";
 import type { NodeClaim } from "../../api/node-claim.ts";
 import { isNodeReady } from "../../model/hosts.ts";
 import { toResources } from "../../model/resources.ts";
-import { formatTaint, includesTaint, isEphemeral } from "../../model/taints.ts";
+import { formatTaint, includesTaint, isEphemeral, PLACING } from "../../model/taints.ts";
 import type { Settings } from "../context.ts";
 import type { Failure } from "../state/launch-history.ts";
 
@@ -30,6 +29,11 @@ type Timeouts = Pick<Settings, "registrationTimeoutMs" | "initializationTimeoutM
 
 const NO_NODE = { reason: "NodeNotFound", message: "No node has the claim's provider ID" };
 
+const CLOSED = {
+  reason: "KnownEphemeralTaintsExist",
+  message: "The node's planned pods are being bound",
+};
+
 export function decide({ claim, nodes, hasWorkloads, nowMs }: Situation, timeouts: Timeouts): Step {
   if (isTrue(claim, "Initialized")) return { kind: "done" };
   if (!isTrue(claim, "Launched")) return { kind: "launch" };
@@ -50,8 +54,12 @@ export function decide({ claim, nodes, hasWorkloads, nowMs }: Situation, timeout
     return { kind: "giveUp", reason: "registration_timeout", failure };
   }
 
-  const why = node === undefined ? NO_NODE : (whyUnusable(claim, node) ?? whyClosed(node));
-  if (why === undefined) return { kind: "initialize", node: node! };
+  const why = node === undefined ? NO_NODE : whyUnusable(claim, node);
+  if (why === undefined) {
+    if (!includesTaint(node?.spec.taints, PLACING)) return { kind: "initialize", node: node! };
+    // This wait is our own doing and has its own limit, so it is never held against the node.
+    return { kind: "wait", on: "Initialized", why: CLOSED, untilMs: nowMs };
+  }
   const untilMs = registeredAtMs + timeouts.initializationTimeoutMs;
   // A node that is half working keeps its pods. The planner stops counting on the other half.
   if (nowMs < untilMs || hasWorkloads) return { kind: "wait", on: "Initialized", why, untilMs };
@@ -77,10 +85,4 @@ export function whyUnusable({ spec }: NodeClaim, node: Node): Failure | undefine
   return missing === undefined
     ? undefined
     : { reason: "ResourceNotRegistered", message: `The node does not advertise ${missing}` };
-}
-
-function whyClosed({ spec }: Node): Failure | undefined {
-  return spec.taints?.some(({ key }) => key === PLACING_TAINT)
-    ? { reason: "KnownEphemeralTaintsExist", message: "The node's planned pods are being bound" }
-    : undefined;
 }

@@ -143,7 +143,7 @@ export class Launcher {
 }
 
 /** The offerings that satisfy the claim: cheapest first, and among equals the planned one. */
-export function launchOptions(
+function launchOptions(
   claim: NodeClaim,
   catalog: Catalog,
   soldOut: ReadonlySet<string>,

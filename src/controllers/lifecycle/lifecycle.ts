@@ -31,7 +31,7 @@ export function lifecycle(context: Context): Controller {
     if (isDeleting(claim)) return terminate(context, claim);
     const nodes = cluster.nodesOf(claim);
     // Deleting a node is how users ask for its machine to go.
-    if (nodes.some(isDeleting)) return void (await cluster.claims.delete(claim));
+    if (nodes.some(isDeleting)) return cluster.claims.delete(claim).then(() => undefined);
 
     const pods = nodes.flatMap((node) => cluster.podsOn(node.metadata.name));
     const [hasWorkloads, nowMs] = [pods.some(isWorkload), clock.nowMs()];

@@ -3,13 +3,13 @@
  * nothing of a plan, and left alone it strands enough pods to eat the saving.
  */
 import type { Node } from "../../api/core.ts";
-import { isDeleting } from "../../api/kinds.ts";
+import { isDeleting, Nodes } from "../../api/kinds.ts";
 import { PLACING_TAINT } from "../../api/names.ts";
 import type { Pod } from "../../api/pod.ts";
-import { Nodes } from "../../api/kinds.ts";
 import { hasStatus } from "../../kube/transport.ts";
 import { WorkQueue, type Next } from "../../kube/work-queue.ts";
 import { hostAsItIs } from "../../model/hosts.ts";
+import { isWorkload } from "../../model/pods.ts";
 import { legalBindings } from "../../planner/bindings.ts";
 import { allFinished } from "../../runtime/async.ts";
 import { messageOf } from "../../runtime/errors.ts";
@@ -19,9 +19,14 @@ import { hasTaint, removeTaint } from "../writes.ts";
 
 /** Whatever goes wrong, a node is opened this long after it was closed. */
 const LONGEST_CLOSED_MS = 90_000;
+/**
+ * kube-scheduler watches nodes and pods separately. If it saw a node open before it saw our
+ * bindings, it would fill the node a second time, and the kubelet would fail the surplus.
+ */
+const SCHEDULER_LAG_MS = { quiet: 500, busy: 5000 };
 const PASS = "pass";
 const GATHER_MS = 25;
-const RECHECK_MS = 1000;
+const RECHECK_MS = 500;
 
 export class Placement implements Controller {
   readonly #context: Context;
@@ -29,6 +34,8 @@ export class Placement implements Controller {
   readonly #queue: WorkQueue;
   /** Nodes for which a binding was refused, as by an admission webhook. By name. */
   readonly #refused = new Set<string>();
+  /** When our own watch last saw a pod arrive on each closed node, on the monotonic clock. */
+  readonly #lastArrivalMs = new Map<string, number>();
 
   constructor(context: Context) {
     this.#context = context;
@@ -41,9 +48,18 @@ export class Placement implements Controller {
   }
 
   async run(signal: AbortSignal): Promise<void> {
-    const { cluster } = this.#context;
-    cluster.nodes.onChange((_, next) => {
+    const { cluster, clock } = this.#context;
+    cluster.nodes.onChange((previous, next) => {
       if (next && hasTaint(next, PLACING_TAINT)) this.#queue.addAfter(PASS, GATHER_MS);
+      else if (previous) this.#lastArrivalMs.delete(previous.metadata.name);
+    });
+    cluster.pods.onChange((previous, next) => {
+      const node = previous?.spec.nodeName
+        ? undefined
+        : cluster.nodes.get(next?.spec.nodeName ?? "");
+      if (next && node && isWorkload(next) && hasTaint(node, PLACING_TAINT)) {
+        this.#lastArrivalMs.set(node.metadata.name, clock.monotonicMs());
+      }
     });
     await this.#queue.run(signal);
   }
@@ -108,7 +124,15 @@ export class Placement implements Controller {
         if (!(await this.#bind(cluster.pods.get(pod)!, host.name))) missed.add(host);
       }),
     );
-    return ready.filter((host) => !missed.has(host)).map(({ name }) => name);
+    const lagMs = SCHEDULER_LAG_MS[cluster.pending().length > 0 ? "busy" : "quiet"];
+    const names = ready.filter((host) => !missed.has(host)).map(({ name }) => name);
+    return names.filter((name) => this.#isSettled(name, lagMs));
+  }
+
+  #isSettled(nodeName: string, lagMs: number): boolean {
+    const { cluster, clock } = this.#context;
+    const quietForMs = clock.monotonicMs() - (this.#lastArrivalMs.get(nodeName) ?? -Infinity);
+    return quietForMs >= lagMs && cluster.podsOn(nodeName).every(({ spec }) => spec.nodeName);
   }
 
   async #bind(pod: Pod, nodeName: string): Promise<boolean> {

@@ -1,0 +1,193 @@
+import { describe, expect, test } from "vitest";
+import { node, pod } from "../../test/support/objects.ts";
+import { VirtualClock } from "../../test/support/virtual-clock.ts";
+import { refusal } from "../cloud/simulated/kubelet-rules.ts";
+import { hostAsExpected } from "../model/hosts.ts";
+import { allowedDisruptions } from "./emptiness/budgets.ts";
+import { findGarbage } from "./garbage-collection/decide.ts";
+import { decide } from "./lifecycle/decide.ts";
+import { registration } from "./lifecycle/register.ts";
+import { Batch } from "./provisioning/batch.ts";
+import { Penalties } from "./state/penalties.ts";
+import { isProtected, nextToLeave } from "./termination/drain.ts";
+
+const EPOCH = "1970-01-01T00:00:00Z";
+const claimThat = (stages, spec = {}) => ({
+  metadata: { name: "c", uid: "uid", creationTimestamp: EPOCH },
+  spec,
+  status: {
+    providerID: "id",
+    conditions: stages.map((type) => ({ type, status: "True", lastTransitionTime: EPOCH })),
+  },
+});
+const taint = { key: "agent", effect: "NoSchedule" };
+
+describe("batching", () => {
+  const batch = () => new Batch({ batchIdleMs: 1000, batchMaxMs: 10_000 });
+
+  test("a lone pod hardly waits", () => {
+    const lone = batch();
+    lone.arrive(0);
+    expect([lone.remainingMs(0), lone.remainingMs(40), lone.isOpen]).toEqual([40, 0, false]);
+  });
+
+  test("a burst waits up to the idle time, and never past the maximum", () => {
+    const burst = batch();
+    for (let atMs = 0; atMs <= 5000; atMs += 20) burst.arrive(atMs);
+    expect(burst.remainingMs(5000)).toBe(1000);
+    burst.arrive(9900);
+    expect(burst.remainingMs(9900)).toBe(100);
+  });
+});
+
+test("penalties double, but not for failures that were already under way", async () => {
+  const clock = new VirtualClock();
+  const penalties = new Penalties(clock);
+  const secondsOut = async () => {
+    const triedAtMs = clock.nowMs() - 1;
+    penalties.strike("x", triedAtMs);
+    penalties.strike("x", triedAtMs);
+    let seconds = 0;
+    for (; penalties.active().has("x"); seconds += 10) await clock.advance(10_000);
+    return seconds;
+  };
+  expect([await secondsOut(), await secondsOut(), await secondsOut()]).toEqual([30, 60, 120]);
+  penalties.pardon("x");
+  expect(await secondsOut()).toBe(30);
+});
+
+describe("a starting node", () => {
+  const stuck = {
+    claim: claimThat(["Launched", "Registered"], { startupTaints: [taint] }),
+    nodes: [node("n", { taints: [taint] })],
+  };
+  const step = (situation) =>
+    decide(
+      { ...stuck, ...situation },
+      { registrationTimeoutMs: 100, initializationTimeoutMs: 100 },
+    );
+
+  test("is given up at the timeout, unless it runs workloads", () => {
+    expect(step({ nowMs: 99 })).toMatchObject({
+      kind: "wait",
+      why: { reason: "StartupTaintsExist" },
+    });
+    expect(step({ nowMs: 100 }).kind).toBe("giveUp");
+    expect(step({ nowMs: 100, hasWorkloads: true }).kind).toBe("wait");
+  });
+
+  test("is excused an undeclared taint for three minutes, while unused", () => {
+    const parts = {
+      claim: claimThat(["Launched", "Registered", "Initialized"]),
+      node: stuck.nodes[0],
+      daemons: [],
+    };
+    const taintsAt = (nowMs, pods = []) =>
+      hostAsExpected({ ...parts, pods }, { nowMs, initializationTimeoutMs: 0 }).taints;
+    expect([taintsAt(61_000), taintsAt(180_000), taintsAt(0, [pod("a")])]).toEqual([
+      [],
+      [taint],
+      [taint],
+    ]);
+  });
+
+  test("gets startup taints that its kubelet lacks, unless an agent may have lifted them", () => {
+    const taintsFor = (labels, hasRunPods) =>
+      registration(stuck.claim, node("n", { labels }), { hasRunPods }).spec.taints;
+    expect(taintsFor({}, false)).toEqual([taint]);
+    expect(taintsFor({}, true)).toEqual([]);
+    expect(taintsFor({ "karpenter.sh/do-not-sync-taints": "true" }, false)).toEqual([]);
+  });
+});
+
+describe("garbage", () => {
+  const instance = { providerId: "id", token: "uid", nodeName: "n", launchedAtMs: 0 };
+  const found = (inventory) => {
+    const garbage = findGarbage({
+      instances: [],
+      claims: [],
+      nodes: [],
+      settledBeforeMs: 1,
+      ...inventory,
+    });
+    return Object.keys(garbage).filter((kind) => garbage[kind].length > 0);
+  };
+  const [claim, ready] = [claimThat(["Launched"]), node("n", { providerID: "id" })];
+
+  test("excludes an instance that is young, or whose claim has not recorded it yet", () => {
+    expect(found({ instances: [instance] })).toEqual(["instances"]);
+    expect(found({ instances: [instance], settledBeforeMs: 0 })).toEqual([]);
+    expect(found({ instances: [instance], claims: [{ ...claim, status: undefined }] })).toEqual([]);
+  });
+
+  test("excludes a claim whose node is Ready, unless another instance keeps it so", () => {
+    const usurper = { ...instance, providerId: "new", token: "new", launchedAtMs: 5 };
+    expect(found({ claims: [claim] })).toEqual(["claims"]);
+    expect(found({ claims: [claim], nodes: [ready] })).toEqual([]);
+    expect(found({ claims: [claim], nodes: [ready], instances: [usurper] })).toEqual(["claims"]);
+  });
+});
+
+describe("budgets", () => {
+  const allowed = (budgets, time = "12:00:00", unavailable = 0) =>
+    allowedDisruptions(
+      budgets,
+      "Empty",
+      { total: 11, unavailable },
+      Date.parse(`2026-01-05T${time}Z`),
+    );
+
+  test("round up, take the strictest that applies, and count nodes already out", () => {
+    expect(allowed([{ nodes: "10%" }, { nodes: "5" }, { nodes: "0", reasons: ["Drifted"] }])).toBe(
+      2,
+    );
+    expect(allowed([{ nodes: "10%" }], undefined, 3)).toBe(0);
+    expect(allowed([])).toBe(Infinity);
+  });
+
+  test("apply from the start of their window until just before its end", () => {
+    const office = [{ nodes: "0", schedule: "0 9 * * mon-fri", duration: "8h" }];
+    const times = ["08:59:59", "09:00:00", "16:59:59", "17:00:00"];
+    expect(times.map((time) => allowed(office, time))).toEqual([Infinity, 0, 0, Infinity]);
+  });
+
+  test("allow nothing if a schedule cannot be read", () => {
+    expect(allowed([{ nodes: "5", schedule: "a b c d e", duration: "1h" }])).toBe(0);
+  });
+});
+
+describe("a drain", () => {
+  test("takes apps before daemons before critical pods", () => {
+    const daemon = pod("daemon");
+    daemon.metadata.ownerReferences = [{ apiVersion: "apps/v1", kind: "DaemonSet", name: "d" }];
+    const pods = [pod("app"), daemon, pod("dns", { priorityClassName: "system-cluster-critical" })];
+    expect([0, 1, 2].map((gone) => nextToLeave(pods.slice(gone), 0))).toEqual(
+      pods.map((each) => [each]),
+    );
+  });
+
+  test("honours do-not-disrupt, for good or for a time", () => {
+    const annotated = (value) =>
+      pod("a", {
+        annotations: { "karpenter.sh/do-not-disrupt": value },
+        status: { startTime: EPOCH },
+      });
+    const protectedAtOneHour = (value) => isProtected(annotated(value), 3_600_000);
+    expect(["true", "2h", "30m", "false"].map(protectedAtOneHour)).toEqual([
+      true,
+      true,
+      false,
+      false,
+    ]);
+  });
+});
+
+test("a simulated kubelet refuses what a real one would", () => {
+  const evicting = node("n", { taints: [{ key: "x", effect: "NoExecute" }] });
+  expect(refusal(pod("a"), node("n", { taints: [taint] }), [pod("b")])).toBeUndefined();
+  expect(refusal(pod("a", { cpu: "1001m" }), node("n"), [pod("b")])).toBe("OutOfcpu");
+  expect(refusal(pod("a", { limits: { "nvidia.com/gpu": 1 } }), node("n"), [])).toBe(
+    "OutOfnvidia.com/gpu",
+  );
+  expect(refusal(pod("a"), evicting, [])).toBe("TaintToleration");
+});

@@ -1,0 +1,104 @@
+import { spawnSync } from "node:child_process";
+import { readFileSync } from "node:fs";
+import { join } from "node:path";
+import { expect, test } from "vitest";
+import { JOINER } from "./support/cluster.ts";
+import { pod, pool, SIZES } from "./support/objects.ts";
+import { folderWith } from "./support/scratch.ts";
+
+function joiner(args, { input = "", env = {} } = {}) {
+  return spawnSync(process.execPath, [JOINER, ...args], {
+    input,
+    encoding: "utf8",
+    env: { HOME: folderWith(), ...env },
+  });
+}
+
+test("plan prints a table with the cost per hour and month", () => {
+  const { status, stdout } = joiner(["plan", "-f", "-"], {
+    input: readFileSync("examples/shop.yaml", "utf8"),
+  });
+  expect(status).toBe(0);
+  expect(stdout).toMatch(/^POOL +TYPE[^]*for 43 pods: \$[\d.]+ an hour, \$[\d,.]+ a month/);
+});
+
+test("plan -o json reads folders and a catalog, and unplaceable pods are no failure", () => {
+  const folder = folderWith({
+    "in/pool.json": JSON.stringify(pool()),
+    "in/apps/pods.yml": JSON.stringify([pod("a"), pod("big", { cpu: "99" })]),
+    "in/values.yaml": "replicas: 3",
+    "catalog.json": JSON.stringify({ instanceTypes: SIZES }),
+  });
+  const args = [
+    "plan",
+    "-f",
+    join(folder, "in"),
+    "--catalog",
+    join(folder, "catalog.json"),
+    "-o",
+    "json",
+  ];
+  const { status, stdout, stderr } = joiner(args);
+  expect(status).toBe(0);
+  expect(stderr).toMatch(/warning: .*values\.yaml/);
+  expect(JSON.parse(stdout)).toMatchObject({
+    nodes: [
+      {
+        nodePool: "general",
+        instanceType: "S",
+        zone: "a",
+        capacityType: "on-demand",
+        pricePerHour: 0.1,
+        pods: ["default/a"],
+      },
+    ],
+    existingNodes: [],
+    unschedulable: [
+      {
+        pod: "default/big",
+        reasons: [{ code: "PodTooLarge", message: expect.stringContaining("99") }],
+      },
+    ],
+    disruptions: [],
+    costPerHour: 0.1,
+    lowerBoundPerHour: 0.1,
+    solveSeconds: expect.any(Number),
+  });
+});
+
+test("spot prices from the built-in catalog are marked as estimates", () => {
+  const { stdout } = joiner(["plan", "-f", "-"], { input: JSON.stringify([pool(), pod("a")]) });
+  expect(stdout).toMatch(/spot +~0\.[^]*are estimates/);
+});
+
+test("names from the input cannot steer the terminal", () => {
+  const { stdout } = joiner(["plan", "-f", "-"], { input: JSON.stringify([pod("a\u001B[2Jb")]) });
+  expect(stdout).toContain("a\uFFFD[2Jb");
+});
+
+test.for([
+  [["plan", "-f", "missing.yaml"], "missing.yaml: no such file"],
+  [["plan", "-f", "examples", "--catalog", "package.json"], "package.json:"],
+  [["plan"], "--filename"],
+  [["run", "--provider", "simulated", "--boot-time", "9s..1s"], "such as 5s..15s"],
+  [
+    ["run", "--provider", "simulated", "--disable-leader-election", "--cluster-name=x"],
+    "no such kubeconfig",
+  ],
+  [["launch"], "unknown command"],
+])("%j exits with 2 and no stack trace", ([args, message]) => {
+  const { status, stderr } = joiner(args);
+  expect(status).toBe(2);
+  expect(stderr).toContain(message);
+  expect(stderr).not.toMatch(/\n\s+at /);
+});
+
+test("variables set flags: a malformed number is ignored, and a bad choice stops startup", () => {
+  const env = { METRICS_PORT: "9090", KUBE_CLIENT_QPS: "many" };
+  const help = joiner(["run", "--help"], { env }).stdout.replaceAll(/\s+/g, " ");
+  expect(help).toMatch(/--metrics-port [^(]*\(default: 9090\)/);
+  expect(help).toMatch(/--kube-client-qps [^(]*\(default: 200\)/);
+  expect(joiner(["run", "--provider=simulated"], { env: { LOG_LEVEL: "loud" } }).stderr).toContain(
+    "LOG_LEVEL",
+  );
+});
