@@ -14,6 +14,9 @@ const WINDOWS_BUILDS = new Map([
 export function catalogForClass(catalog: Catalog, nodeClass: EC2NodeClass): Catalog {
   const zones = nodeClass.status?.subnets?.map(({ zone }) => zone) ?? [];
   const build = WINDOWS_BUILDS.get(amiFamilyOf(nodeClass));
+  const { kubelet, blockDeviceMappings, instanceStorePolicy } = nodeClass.spec;
+  if (zones.length === 0 && !(build ?? kubelet ?? blockDeviceMappings ?? instanceStorePolicy))
+    return catalog;
   return catalog
     .filter((type) => build === undefined || type.labels[ARCH] === "amd64")
     .map((type) => ({

@@ -15,6 +15,19 @@ export function insert(set: Bitset, member: number): void {
   set[member >>> 5]! |= 1 << (member & 31);
 }
 
+/** Inserts `from` up to but not including `to`. */
+export function insertRange(set: Bitset, from: number, to: number): void {
+  while (from < to) {
+    const width = Math.min(to - from, 32 - (from & 31));
+    set[from >>> 5]! |= (-1 >>> (32 - width)) << (from & 31);
+    from += width;
+  }
+}
+
+export function insertAll(set: Bitset, members: Bitset): void {
+  for (let index = 0; index < set.length; index++) set[index]! |= members[index]!;
+}
+
 export function has(set: Bitset, member: number): boolean {
   return (set[member >>> 5]! & (1 << (member & 31))) !== 0;
 }

@@ -6,6 +6,7 @@ export type Vector = readonly number[];
 
 export const CPU = 0;
 export const MEMORY = 1;
+export const PODS = 2;
 
 /** The resources that pending pods ask for, numbered. */
 export class Dimensions {

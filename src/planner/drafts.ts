@@ -40,7 +40,7 @@ export function toDrafts(bins: readonly Bin[]): Draft[] {
     .toSorted((a, b) => b.candidate.cost - a.candidate.cost)
     .map(({ candidate, contents }) => ({
       machine: candidate.machine,
-      cargo: contents.flatMap(([item, count]) => Array.from({ length: count }, () => deal(item))),
+      cargo: contents.flatMap(({ item, count }) => Array.from({ length: count }, () => deal(item))),
     }));
 }
 

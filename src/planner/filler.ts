@@ -1,7 +1,7 @@
-/** Chooses the items for one machine. */
-import { CPU, dot, MEMORY, type Vector } from "./dimensions.ts";
+/** Chooses the items for one machine. Items are ids here, and lists of them are worthiest first. */
+import { CPU, MEMORY, type Vector } from "./dimensions.ts";
 import type { HostCap, Item } from "./items.ts";
-import { Load } from "./load.ts";
+import type { Load } from "./load.ts";
 import type { Machine } from "./market.ts";
 
 /** A machine with what the packer has worked out about it. */
@@ -17,149 +17,169 @@ export interface Candidate {
 
 export interface Bin {
   readonly candidate: Candidate;
-  readonly contents: readonly (readonly [Item, number])[];
+  readonly contents: readonly { readonly item: Item; readonly count: number }[];
   readonly worth: number;
 }
 
 /** The items in stock that one niche may take. */
 export interface Shelf {
-  /** Worthiest first. */
-  readonly items: readonly Item[];
+  readonly ids: readonly number[];
   /** Those with a cap per host, the one that needs the most nodes first. */
-  readonly capped: readonly Item[];
+  readonly capped: readonly number[];
+  readonly worth: number;
 }
 
 /** Items that another machine would serve this much cheaper are only used to fill gaps. */
 const AT_HOME = 0.95;
-const SWAPS_TRIED_PER_ITEM = 6;
-const POLISH_ROUNDS = 3;
+const SWAPS_TRIED_PER_ITEM = 4;
+const ITEMS_SWAPPED = 12;
+/** How far a swap looks down a shelf for something that fits. */
+const REACH = 60;
+const POLISH_ROUNDS = 2;
 
 export class Filler {
-  /** Copies left to pack, by item id. */
-  readonly stock: Int32Array;
-  readonly #worths: Float64Array;
+  /** Items looked at so far. Searches are bounded by this, not by time, so plans can be replayed. */
+  effort = 0;
+  readonly #items: readonly Item[];
   readonly #load: Load;
 
-  constructor(worths: Float64Array) {
-    this.stock = new Int32Array(worths.length);
-    this.#worths = worths;
-    this.#load = new Load(worths);
+  constructor(items: readonly Item[], load: Load) {
+    this.#items = items;
+    this.#load = load;
   }
 
   /**
    * Starts with `seed`, adds the capped items that would otherwise outlast the other nodes, and then
-   * the rest, large ones first, so that CPU and memory run out together.
+   * the rest, large ones first, so that CPU and memory run out together. Returns the worth, or -1.
    */
-  fill(candidate: Candidate, seed: Item, shelf: Shelf, nodesToCome: number): Bin | undefined {
+  fill(candidate: Candidate, seed: number, { ids, capped }: Shelf, nodesToCome: number): number {
     const load = this.#load;
+    this.effort += 5;
     load.reset(candidate.machine.room, candidate.daemonCaps);
-    if (!load.accepts(seed)) return undefined;
+    if (!load.accepts(seed)) return -1;
     load.add(seed, 1);
-    for (const item of shelf.capped) {
-      if (this.stock[item.id]! < item.perHost * nodesToCome * 0.5) break;
-      while (this.#canAdd(item)) load.add(item, 1);
+    for (let index = 0; index < capped.length; index++) {
+      const id = capped[index]!;
+      if (load.stock[id]! < this.#items[id]!.perHost * nodesToCome * 0.5) break;
+      while (load.accepts(id)) load.add(id, 1);
     }
-    this.#addBalanced(candidate, shelf.items, candidate.potential * AT_HOME);
-    this.#addBalanced(candidate, shelf.items, 0);
-    return this.#toBin(candidate);
+    if (this.#addBalanced(candidate, ids, candidate.potential * AT_HOME)) {
+      this.#addBalanced(candidate, ids, 0);
+    }
+    return load.worth();
+  }
+
+  /** Swaps single items of the last fill for worthier ones, or for several smaller ones. */
+  polish({ rates }: Candidate, seed: number, { ids }: Shelf): number {
+    const load = this.#load;
+    for (let round = 0, improved = true; round < POLISH_ROUNDS && improved; round++) {
+      improved = false;
+      const stride = Math.ceil(load.ids.length / ITEMS_SWAPPED);
+      for (let index = load.ids.length - 1; index >= 0; index -= stride) {
+        const out = load.ids[index]!;
+        const kept = this.#items[out]!.perHost < Infinity ? Infinity : Number(out === seed);
+        if (load.counts[out]! > kept && this.#swap(out, ids, rates)) improved = true;
+      }
+    }
+    return load.worth();
   }
 
   /** Adds whatever still fits, in the given order. */
-  topUp(bin: Bin, items: readonly Item[]): Bin {
-    this.#reload(bin);
-    for (const item of items) while (this.#canAdd(item)) this.#load.add(item, 1);
-    return this.#toBin(bin.candidate);
+  topUp({ candidate, contents }: Bin, ids: readonly number[]): Bin {
+    const load = this.#load;
+    load.reset(candidate.machine.room, candidate.daemonCaps);
+    for (const { item, count } of contents) load.add(item.id, count);
+    for (const id of ids) while (load.accepts(id)) load.add(id, 1);
+    return this.toBin(candidate);
   }
 
-  /** Swaps single items for worthier ones, or for several smaller ones, while that helps. */
-  polish(bin: Bin, seed: Item, { items }: Shelf): Bin {
-    const load = this.#load;
-    this.#reload(bin);
-    for (let round = 0, before = 0; round < POLISH_ROUNDS && load.worth > before; round++) {
-      before = load.worth;
-      for (let index = load.items.length - 1; index >= 0; index--) {
-        const out = load.items[index]!;
-        const kept = out === seed ? 1 : out.perHost < Infinity ? Infinity : 0;
-        if (load.countOf(out) > kept) this.#swap(out, items, bin.candidate.rates);
-      }
-    }
-    return this.#toBin(bin.candidate);
+  /** The last fill. */
+  toBin(candidate: Candidate): Bin {
+    const { ids, counts } = this.#load;
+    const contents = [];
+    for (const id of ids)
+      if (counts[id]! > 0) contents.push({ item: this.#items[id]!, count: counts[id]! });
+    return { candidate, contents, worth: this.#load.worth() };
   }
 
-  #swap(out: Item, items: readonly Item[], rates: Vector): void {
+  #swap(out: number, ids: readonly number[], rates: Vector): boolean {
     const load = this.#load;
-    const toBeat = load.worth * (1 + 1e-9);
     load.add(out, -1);
     let tries = 0;
-    for (let first = this.#firstWithin(items, rates); first < items.length; first++) {
-      const item = items[first]!;
-      if (item === out || !this.#canAdd(item)) continue;
-      const added = [item];
-      load.add(item, 1);
-      for (let next = this.#firstWithin(items, rates); next < items.length; next++) {
-        const extra = items[next]!;
-        while (this.#canAdd(extra)) {
+    const start = this.#firstWithin(ids, rates);
+    for (let first = start; first < Math.min(ids.length, start + REACH); first++) {
+      const id = ids[first]!;
+      if (id === out || !load.accepts(id)) continue;
+      const added = [id];
+      let worth = load.worths[id]!;
+      load.add(id, 1);
+      const from = this.#firstWithin(ids, rates);
+      const to = Math.min(ids.length, from + REACH);
+      for (let next = from; next < to; next++) {
+        const extra = ids[next]!;
+        while (load.accepts(extra)) {
           load.add(extra, 1);
           added.push(extra);
+          worth += load.worths[extra]!;
         }
       }
-      if (load.worth > toBeat) return;
-      for (const each of added) load.add(each, -1);
+      this.effort += 10 + to - from;
+      if (worth > load.worths[out]! * (1 + 1e-9)) return true;
+      for (let index = 0; index < added.length; index++) load.add(added[index]!, -1);
       if (++tries === SWAPS_TRIED_PER_ITEM) break;
     }
     load.add(out, 1);
+    return false;
   }
 
   /** No item is worth more than the room that it takes, so the worthiest need not be tried. */
-  #firstWithin(items: readonly Item[], rates: Vector): number {
-    const most = dot(rates, this.#load.room) * 1.05;
-    let [low, high] = [0, items.length];
+  #firstWithin(ids: readonly number[], rates: Vector): number {
+    const { room, worths, axes } = this.#load;
+    let most = 0;
+    for (let axis = 0; axis < axes; axis++) most += rates[axis]! * room[axis]! * 1.02;
+    let low = 0;
+    let high = ids.length;
     while (low < high) {
       const middle = (low + high) >>> 1;
-      if (this.#worths[items[middle]!.id]! > most) low = middle + 1;
+      if (worths[ids[middle]!]! > most) low = middle + 1;
       else high = middle;
     }
     return low;
   }
 
-  #addBalanced({ machine, rates }: Candidate, items: readonly Item[], leastYield: number): void {
+  /** Returns whether it passed over an item for its poor yield. */
+  #addBalanced({ machine, rates }: Candidate, ids: readonly number[], leastYield: number): boolean {
     const load = this.#load;
-    const [cpu, memory] = [machine.room[CPU]!, machine.room[MEMORY]!];
+    const { room, demands, axes, worths } = load;
+    const memoryPerCpu = machine.room[MEMORY]! / (machine.room[CPU]! || 1);
+    const end = ids.length;
     // One cursor walks the items that lean to CPU, the other those that lean to memory.
-    const cursors = [0, 0];
-    for (;;) {
-      let side = Number(load.room[MEMORY]! * cpu > load.room[CPU]! * memory);
-      if (cursors[side] === items.length) side = 1 - side;
-      let index = cursors[side]!;
-      if (index === items.length) return;
-      for (; index < items.length; index++) {
-        const item = items[index]!;
-        const { demand } = item;
-        if (Number(demand[MEMORY]! * cpu > demand[CPU]! * memory) !== side) continue;
-        if (!this.#canAdd(item)) continue;
-        if (leastYield > 0 && this.#worths[item.id]! < leastYield * dot(rates, demand)) continue;
-        load.add(item, 1);
-        break;
+    let cpuCursor = this.#firstWithin(ids, rates);
+    let memoryCursor = cpuCursor;
+    let passedOver = false;
+    this.effort += 2 * (end - cpuCursor);
+    while (cpuCursor < end || memoryCursor < end) {
+      const wantsMemory =
+        cpuCursor === end || (memoryCursor < end && room[MEMORY]! > room[CPU]! * memoryPerCpu);
+      let index = wantsMemory ? memoryCursor : cpuCursor;
+      for (; index < end; index++) {
+        const id = ids[index]!;
+        const cpu = demands[id * axes + CPU]!;
+        const memory = demands[id * axes + MEMORY]!;
+        if (cpu > room[CPU]! || memory > room[MEMORY]!) continue;
+        if (memory > cpu * memoryPerCpu !== wantsMemory || !load.accepts(id)) continue;
+        let charge = 0;
+        for (let axis = 0; axis < axes; axis++) charge += rates[axis]! * demands[id * axes + axis]!;
+        if (worths[id]! >= leastYield * charge) {
+          load.add(id, 1);
+          this.effort += 3;
+          break;
+        }
+        passedOver = true;
       }
-      cursors[side] = index;
+      if (wantsMemory) memoryCursor = index;
+      else cpuCursor = index;
     }
-  }
-
-  #canAdd(item: Item): boolean {
-    return this.#load.accepts(item) && this.#load.countOf(item) < this.stock[item.id]!;
-  }
-
-  #reload({ candidate, contents }: Bin): void {
-    this.#load.reset(candidate.machine.room, candidate.daemonCaps);
-    for (const [item, count] of contents) this.#load.add(item, count);
-  }
-
-  #toBin(candidate: Candidate): Bin {
-    const load = this.#load;
-    const contents: [Item, number][] = [];
-    for (const item of load.items) {
-      if (load.countOf(item) > 0) contents.push([item, load.countOf(item)]);
-    }
-    return { candidate, contents, worth: load.worth };
+    return passedOver;
   }
 }

@@ -1,71 +1,99 @@
-import { addTo, fitsIn, type Vector } from "./dimensions.ts";
+import type { Vector } from "./dimensions.ts";
 import type { HostCap, Item } from "./items.ts";
 
-/** One node while it is being filled. It is reused from node to node, as this is the hot loop. */
+/**
+ * One node while it is being filled. This is the hot loop, so it is reused from node to node and
+ * works on item ids and flat arrays.
+ */
 export class Load {
-  room: number[] = [];
-  worth = 0;
+  readonly room: Float64Array;
+  /** By item id, as are `stock` and `worths`. */
+  readonly counts: Int32Array;
+  /** Copies left to pack, those on this node included. */
+  readonly stock: Int32Array;
+  readonly worths: Float64Array;
+  /** Item `id`'s demand starts at `id * axes`. */
+  readonly demands: Float64Array;
+  readonly axes: number;
   /** Every item added since the last reset, including those whose count is back at zero. */
-  readonly items: Item[] = [];
-  readonly #counts: Int32Array;
+  readonly ids: number[] = [];
   readonly #listed: Uint8Array;
-  readonly #worths: Float64Array;
-  readonly #members: number[] = [];
-  readonly #limits: number[] = [];
-  readonly #groups: number[] = [];
+  readonly #caps: (readonly HostCap[])[];
+  readonly #members: Int32Array;
+  readonly #limits: Float64Array;
+  #daemonCaps: readonly HostCap[] = [];
 
-  /** `worths` is indexed by item id. */
-  constructor(worths: Float64Array) {
-    this.#worths = worths;
-    this.#counts = new Int32Array(worths.length);
-    this.#listed = new Uint8Array(worths.length);
+  /** Ids are positions in `items`. */
+  constructor(items: readonly Item[], worths: Float64Array, groupCount: number) {
+    this.axes = items[0]?.demand.length ?? 0;
+    this.room = new Float64Array(this.axes);
+    this.counts = new Int32Array(items.length);
+    this.stock = new Int32Array(items.length);
+    this.worths = worths;
+    this.demands = new Float64Array(items.length * this.axes);
+    for (const { id, demand } of items) this.demands.set(demand, id * this.axes);
+    this.#listed = new Uint8Array(items.length);
+    this.#caps = items.map(({ caps }) => caps);
+    this.#members = new Int32Array(groupCount);
+    this.#limits = new Float64Array(groupCount).fill(Infinity);
   }
 
   reset(room: Vector, daemonCaps: readonly HostCap[]): void {
-    for (const { id } of this.items) this.#counts[id] = this.#listed[id] = 0;
-    for (const group of this.#groups) {
-      this.#members[group] = 0;
-      this.#limits[group] = Infinity;
+    for (let id = this.ids.pop(); id !== undefined; id = this.ids.pop()) {
+      this.counts[id] = this.#listed[id] = 0;
+      this.#clearCaps(this.#caps[id]!);
     }
-    this.items.length = this.#groups.length = this.worth = 0;
-    this.room = room.slice();
-    this.#addCaps(daemonCaps, 1);
+    this.#clearCaps(this.#daemonCaps);
+    this.#addCaps((this.#daemonCaps = daemonCaps), 1);
+    for (let axis = 0; axis < this.axes; axis++) this.room[axis] = room[axis]!;
   }
 
-  countOf(item: Item): number {
-    return this.#counts[item.id]!;
+  worth(): number {
+    let worth = 0;
+    for (let index = 0; index < this.ids.length; index++) {
+      const id = this.ids[index]!;
+      worth += this.worths[id]! * this.counts[id]!;
+    }
+    return worth;
   }
 
-  accepts({ demand, caps }: Item): boolean {
-    if (!fitsIn(demand, this.room)) return false;
+  /** Whether one more copy is in stock and fits. */
+  accepts(id: number): boolean {
+    const { room, demands, axes } = this;
+    for (let axis = 0; axis < axes; axis++)
+      if (demands[id * axes + axis]! > room[axis]!) return false;
+    if (this.counts[id]! >= this.stock[id]!) return false;
+    const caps = this.#caps[id]!;
     for (let index = 0; index < caps.length; index++) {
       const { group, adds, limit } = caps[index]!;
-      const members = (this.#members[group] ?? 0) + adds;
-      if (members > limit || (adds > 0 && members > (this.#limits[group] ?? Infinity)))
-        return false;
+      const members = this.#members[group]! + adds;
+      if (members > limit || (adds > 0 && members > this.#limits[group]!)) return false;
     }
     return true;
   }
 
   /** A negative count takes copies out. Their limits stay until the reset, which is only cautious. */
-  add(item: Item, count: number): void {
-    if (this.#listed[item.id] === 0) this.items.push(item);
-    this.#listed[item.id] = 1;
-    this.#counts[item.id]! += count;
-    this.worth += this.#worths[item.id]! * count;
-    addTo(this.room, item.demand, -count);
-    if (item.caps.length > 0) this.#addCaps(item.caps, count);
+  add(id: number, count: number): void {
+    const { room, demands, axes } = this;
+    if (this.#listed[id] === 0) this.ids.push(id);
+    this.#listed[id] = 1;
+    this.counts[id]! += count;
+    for (let axis = 0; axis < axes; axis++) room[axis]! -= demands[id * axes + axis]! * count;
+    this.#addCaps(this.#caps[id]!, count);
   }
 
   #addCaps(caps: readonly HostCap[], count: number): void {
-    for (const { group, adds, limit } of caps) {
-      while (this.#members.length <= group) {
-        this.#members.push(0);
-        this.#limits.push(Infinity);
-      }
-      this.#groups.push(group);
+    for (let index = 0; index < caps.length; index++) {
+      const { group, adds, limit } = caps[index]!;
       this.#members[group]! += adds * count;
       if (limit < this.#limits[group]!) this.#limits[group] = limit;
+    }
+  }
+
+  #clearCaps(caps: readonly HostCap[]): void {
+    for (let index = 0; index < caps.length; index++) {
+      this.#members[caps[index]!.group] = 0;
+      this.#limits[caps[index]!.group] = Infinity;
     }
   }
 }

@@ -1,5 +1,5 @@
 /** Everything that could be launched, boiled down to the few machines worth packing. */
-import { offeringId, offeringLabels } from "../model/catalog.ts";
+import { offeringId, offeringLabels, type InstanceType } from "../model/catalog.ts";
 import { getOrCreate, groupBy } from "../model/collections.ts";
 import { runsOn, type Daemon } from "../model/daemons.ts";
 import { allows, canonicalKey, HOSTNAME, labelValue, meetsSome } from "../model/labels.ts";
@@ -43,7 +43,9 @@ export class Market {
   readonly niches: Niche[] = [];
   readonly #snapshot: Snapshot;
   readonly #dimensions: Dimensions;
-  readonly #selected = new Map<string, readonly Niche[]>();
+  readonly #selections = new Map<string, { niches: readonly Niche[]; onSale: Bitset }>();
+  readonly #rooms = new Map<string, Map<InstanceType, Vector | null>>();
+  readonly #sets = new Map<string, Bitset>();
 
   constructor(snapshot: Snapshot, dimensions: Dimensions, topologyKeys: ReadonlySet<string>) {
     this.#snapshot = snapshot;
@@ -75,23 +77,31 @@ export class Market {
   }
 
   /** The niches whose labels and taints suit the pod. */
-  selectedBy({ nodeTerms, tolerations }: PodShape): readonly Niche[] {
-    return getOrCreate(this.#selected, JSON.stringify([nodeTerms, tolerations]), () =>
-      this.niches.filter(
-        ({ labels, taints }) => meetsSome(labels, nodeTerms) && !untolerated(tolerations, taints),
-      ),
-    );
+  selectedBy(shape: PodShape): readonly Niche[] {
+    return this.#selection(shape).niches;
   }
 
+  onSaleFor(shape: PodShape): Bitset {
+    return this.#selection(shape).onSale;
+  }
+
+  /** Equal sets are the same object. */
   setOf(niches: readonly Niche[]): Bitset {
-    return setOf(
-      this.niches.length,
-      niches.map(({ id }) => id),
-    );
+    const ids = niches.map(({ id }) => id);
+    return getOrCreate(this.#sets, ids.join(), () => setOf(this.niches.length, ids));
   }
 
   nichesIn(set: Bitset): Niche[] {
     return membersOf(set).map((id) => this.niches[id]!);
+  }
+
+  #selection({ nodeTerms, tolerations }: PodShape) {
+    return getOrCreate(this.#selections, JSON.stringify([nodeTerms, tolerations]), () => {
+      const niches = this.niches.filter(
+        ({ labels, taints }) => meetsSome(labels, nodeTerms) && !untolerated(tolerations, taints),
+      );
+      return { niches, onSale: this.setOf(niches.filter(({ soldOut }) => !soldOut)) };
+    });
   }
 
   #addNiche(pool: Pool, variant: Labels, listings: Listing[], soldOut: boolean): void {
@@ -109,22 +119,43 @@ export class Market {
     this.niches.push(niche);
 
     const limited = Object.keys(pool.limits);
-    for (const listing of listings) {
-      const { allocatable, capacity } = listing.type;
-      const room = this.#dimensions.names.map((name) => {
-        const left = (allocatable[name] ?? 0) - (overhead[name] ?? 0);
-        // A daemon that wants a device the type lacks stays pending, and harms nobody.
-        return name in allocatable ? left : 0;
-      });
-      if (room.some((amount) => amount < 0)) continue;
-      const machine = { type: listing.type, offering: listing.offering, niche, room };
+    const rooms = getOrCreate(
+      this.#rooms,
+      JSON.stringify(overhead),
+      () => new Map<InstanceType, Vector | null>(),
+    );
+    for (const { type, offering } of listings) {
+      let room = rooms.get(type);
+      if (room === undefined) rooms.set(type, (room = this.#roomIn(type, overhead)));
+      if (room === null) continue;
+      const machine = { type, offering, niche, room };
       all.push(machine);
-      const replaces = (cheaper: Machine) =>
-        fitsIn(room, cheaper.room) &&
-        limited.every((name) => (cheaper.type.capacity[name] ?? 0) <= (capacity[name] ?? 0));
-      if (frontier.findLast(replaces) === undefined) frontier.push(machine);
+      if (!isReplaced(machine, frontier, limited)) frontier.push(machine);
     }
   }
+
+  /** Null if the daemons alone are too much for it. */
+  #roomIn({ allocatable }: InstanceType, overhead: Resources): Vector | null {
+    // A daemon that wants a device the type lacks stays pending, and harms nobody.
+    const room = this.#dimensions.names.map((name) =>
+      name in allocatable ? allocatable[name]! - (overhead[name] ?? 0) : 0,
+    );
+    return room.some((amount) => amount < 0) ? null : room;
+  }
+}
+
+function isReplaced(
+  { room, type }: Machine,
+  cheaper: readonly Machine[],
+  limited: readonly string[],
+) {
+  for (let index = cheaper.length - 1; index >= 0; index--) {
+    const other = cheaper[index]!;
+    if (!fitsIn(room, other.room)) continue;
+    if (limited.every((name) => (other.type.capacity[name] ?? 0) <= (type.capacity[name] ?? 0)))
+      return true;
+  }
+  return false;
 }
 
 function distinctByTerms(shapes: readonly PodShape[]): PodShape[] {

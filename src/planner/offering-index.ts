@@ -2,7 +2,7 @@ import type { Catalog, InstanceType, Offering } from "../model/catalog.ts";
 import { getOrCreate } from "../model/collections.ts";
 import { allows, CAPACITY_TYPE, compareText, labelValue } from "../model/labels.ts";
 import { MACHINE_LABELS, ZONE, type Requirement } from "../model/labels.ts";
-import { emptySet, insert, union, type Bitset } from "./bitset.ts";
+import { emptySet, insert, insertAll, insertRange, type Bitset } from "./bitset.ts";
 
 export interface Listing {
   readonly type: InstanceType;
@@ -25,11 +25,11 @@ export class OfferingIndex {
 
   private constructor(catalog: Catalog) {
     this.#catalog = catalog;
-    for (const type of catalog) {
-      for (const offering of type.offerings) this.listings.push({ type, offering });
-    }
+    catalog.forEach((type) =>
+      type.offerings.forEach((offering) => this.listings.push({ type, offering })),
+    );
     this.all = emptySet(this.listings.length);
-    for (let number = 0; number < this.listings.length; number++) insert(this.all, number);
+    insertRange(this.all, 0, this.listings.length);
   }
 
   /** Whether the label comes with the machine, as opposed to being the pool's to choose. */
@@ -43,9 +43,9 @@ export class OfferingIndex {
   }
 
   meeting(requirement: Requirement): Bitset {
-    let meeting = emptySet(this.listings.length);
+    const meeting = emptySet(this.listings.length);
     for (const [value, offerings] of this.byValue(requirement.key)) {
-      if (allows(requirement, value)) meeting = union(meeting, offerings);
+      if (allows(requirement, value)) insertAll(meeting, offerings);
     }
     return meeting;
   }
@@ -53,16 +53,20 @@ export class OfferingIndex {
   byValue(key: string): ReadonlyMap<string | undefined, Bitset> {
     return getOrCreate(this.#byLabel, key, () => {
       const byValue = new Map<string | undefined, Bitset>();
-      let number = 0;
-      for (const { labels, offerings } of this.#catalog) {
-        const ofType = labelValue(labels, key);
-        for (const { zone, capacityType } of offerings) {
-          const value = key === ZONE ? zone : key === CAPACITY_TYPE ? capacityType : ofType;
-          let set = byValue.get(value);
-          if (set === undefined) byValue.set(value, (set = emptySet(this.listings.length)));
-          insert(set, number++);
-        }
+      const setFor = (value: string | undefined) => {
+        let set = byValue.get(value);
+        if (set === undefined) byValue.set(value, (set = emptySet(this.listings.length)));
+        return set;
+      };
+      if (key === ZONE || key === CAPACITY_TYPE) {
+        const field = key === ZONE ? "zone" : "capacityType";
+        this.listings.forEach(({ offering }, number) => insert(setFor(offering[field]), number));
+        return byValue;
       }
+      let first = 0;
+      this.#catalog.forEach(({ labels, offerings }) => {
+        insertRange(setFor(labelValue(labels, key)), first, (first += offerings.length));
+      });
       return byValue;
     });
   }

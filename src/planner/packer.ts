@@ -1,13 +1,14 @@
 /** Packs items node by node, each time launching the fill with the most worth per dollar. */
-import { getOrCreate, sumOf } from "../model/collections.ts";
+import { sumOf } from "../model/collections.ts";
 import type { Allowance } from "./allowance.ts";
 import { has } from "./bitset.ts";
-import { dot, fitsIn } from "./dimensions.ts";
+import { candidatesFor, costOf, type Twins } from "./candidates.ts";
 import { Filler, type Bin, type Candidate, type Shelf } from "./filler.ts";
-import { hostCaps, type Item } from "./items.ts";
-import type { Machine, Niche } from "./market.ts";
+import type { Item } from "./items.ts";
+import { Load } from "./load.ts";
+import type { Niche } from "./market.ts";
 import type { Problem } from "./problem.ts";
-import { valuate } from "./valuation.ts";
+import { valuate, type Valuation } from "./valuation.ts";
 
 /** Copies per item. */
 export type Stock = ReadonlyMap<Item, number>;
@@ -26,85 +27,86 @@ export interface Style {
   readonly ceiling?: number;
 }
 
-/** A giant node is hard to shrink, hurts more when lost and has few fallbacks, so it loses near-ties. */
-const SURCHARGE_PER_CORE = 0.00004;
-const FILLS_POLISHED = 3;
-const JITTER = 0.04;
-
-function costOf({ offering, type }: Machine): number {
-  const cores = (type.capacity.cpu ?? 0) / 1000;
-  return Math.max(offering.price, 1e-6) * (1 + SURCHARGE_PER_CORE * cores);
+/** What is left to pack, and what that means for the next node. */
+interface Step {
+  readonly live: readonly number[];
+  readonly capped: readonly number[];
+  readonly worth: number;
+  readonly seed: number;
+  /** Nodes dearer than this would use up the other pods while capped ones still need hosts. */
+  readonly pace: number;
+  /** By niche id. */
+  readonly shelves: (Shelf | undefined)[];
 }
+
+const FILLS_POLISHED = 2;
+/** A machine is tried only if it could beat the best fill so far by this much. */
+const WORTHWHILE = 0.004;
+const JITTER = 0.04;
 
 export function costOfBins(bins: readonly Bin[]): number {
   return sumOf(bins, ({ candidate }) => candidate.cost);
 }
 
 export class Packer {
-  /** Items looked at so far. Searches are bounded by this, not by time, so plans can be replayed. */
-  effort = 0;
-  readonly #worths: Float64Array;
+  readonly valuation: Valuation;
+  readonly #items: readonly Item[];
+  readonly #load: Load;
   readonly #filler: Filler;
-  /** Most promising first. */
-  readonly #candidates: readonly Candidate[];
+  readonly #candidates: readonly Twins[];
 
-  constructor(problem: Problem, niches: readonly Niche[], stock: Stock) {
-    const machines = niches.flatMap(({ frontier }) => frontier);
-    const items = [...stock.keys()];
-    const demands = items.map((item) => ({ ...item, count: stock.get(item)! }));
-    const valuation = valuate(machines, demands, costOf);
-    const worths = new Float64Array(items.reduce((most, { id }) => Math.max(most, id), 0) + 1);
+  /** `items` has every item of the plan, in the order of their ids. */
+  constructor(problem: Problem, items: readonly Item[], niches: readonly Niche[], stock: Stock) {
+    const demands = Array.from(stock, ([{ id, demand, allowed }, count]) => ({
+      id,
+      demand,
+      allowed,
+      count,
+      worth: 0,
+    }));
+    this.valuation = valuate(
+      niches.flatMap(({ frontier }) => frontier),
+      demands,
+      costOf,
+    );
+    const worths = new Float64Array(items.length);
     for (const demand of demands) {
-      const worth = valuation.worthOf(demand);
-      worths[demand.id] = worth < Infinity ? worth : 0;
+      const worth = this.valuation.worthOf(demand);
+      worths[demand.id] = demand.worth = worth < Infinity ? worth : 0;
     }
+    this.#candidates = candidatesFor(problem, niches, this.valuation, demands);
+    this.#items = items;
+    this.#load = new Load(items, worths, problem.book.groupCount);
+    this.#filler = new Filler(items, this.#load);
+  }
 
-    const candidates = niches.flatMap((niche) => {
-      const own = items.filter(({ allowed }) => has(allowed, niche.id));
-      const daemons = niche.daemons.map(({ shape }) => shape);
-      const daemonCaps = hostCaps(problem.book, daemons);
-      return niche.frontier.map((machine) => {
-        const rates = valuation.ratesOn(machine);
-        let potential = 0;
-        for (const { id, demand } of own) {
-          const bestYield = worths[id]! / dot(rates, demand);
-          if (bestYield > potential && fitsIn(demand, machine.room)) potential = bestYield;
-        }
-        return { machine, cost: costOf(machine), rates, potential, daemonCaps };
-      });
-    });
-    this.#candidates = candidates
-      .filter(({ potential }) => potential > 0)
-      .toSorted((a, b) => b.potential - a.potential || a.cost - b.cost);
-    this.#worths = worths;
-    this.#filler = new Filler(worths);
+  get effort(): number {
+    return this.#filler.effort;
   }
 
   /** Leaves `allowance` as it was. */
   pack(given: Stock, allowance: Allowance, style: Style = {}): Packing {
-    const { stock } = this.#filler;
-    const worths = this.#worths;
+    const { stock, worths } = this.#load;
     const unspent = allowance.copy();
     const bins: Bin[] = [];
     const leftOver = new Map<Item, number>();
-    let live = [...given.keys()].toSorted((a, b) => worths[b.id]! - worths[a.id]! || a.id - b.id);
-    for (const item of live) stock[item.id] = given.get(item)!;
-
+    let live = this.#restock(given).toSorted((a, b) => worths[b]! - worths[a]! || a - b);
     let spent = 0;
-    let finished: { bins: Bin[]; cost: number } | undefined;
-    while ((live = live.filter(({ id }) => stock[id]! > 0)).length > 0) {
-      const worth = sumOf(live, ({ id }) => worths[id]! * stock[id]!);
-      const ceiling = Math.min(finished?.cost ?? Infinity, style.ceiling ?? Infinity);
-      if (spent + worth > ceiling * (1 + 1e-9)) return this.#orElse(finished, leftOver, given);
+    /** The cheapest way so far to end with one node that takes all that is left. */
+    let ending: { after: number; last: Bin; cost: number } | undefined;
 
-      const { seed, best, last } = this.#nextBin(live, worth, unspent, style);
-      if (last !== undefined && spent + last.candidate.cost < (finished?.cost ?? Infinity)) {
-        finished = { bins: [...bins, last], cost: spent + last.candidate.cost };
-      }
+    while ((live = live.filter((id) => stock[id]! > 0)).length > 0) {
+      const step = this.#step(live, style);
+      const ceiling = Math.min(ending?.cost ?? Infinity, style.ceiling ?? Infinity);
+      if (spent + step.worth > ceiling * (1 + 1e-9)) break;
+
+      const { best, last } = this.#nextBin(step, unspent, ceiling - spent, style);
+      if (last !== undefined)
+        ending = { after: bins.length, last, cost: spent + last.candidate.cost };
       if (best === undefined) {
-        if (finished !== undefined) return { bins: finished.bins, leftOver };
-        leftOver.set(seed, stock[seed.id]!);
-        stock[seed.id] = 0;
+        if (ceiling < Infinity || ending !== undefined) break;
+        leftOver.set(this.#items[step.seed]!, stock[step.seed]!);
+        stock[step.seed] = 0;
         continue;
       }
       const { machine, cost } = best.candidate;
@@ -112,101 +114,142 @@ export class Packer {
         bins.push(best);
         spent += cost;
         unspent.spend(machine, 1);
-        for (const [item, count] of best.contents) stock[item.id]! -= count;
+        for (const { item, count } of best.contents) stock[item.id]! -= count;
         // The last repeat is decided afresh, as one larger node might finish the job for less.
       } while (
-        best.contents.every(([item, count]) => stock[item.id]! >= 2 * count) &&
+        best.contents.every(({ item, count }) => stock[item.id]! >= 2 * count) &&
         unspent.exceededBy(machine) === undefined
       );
     }
-    return {
-      bins: finished !== undefined && finished.cost < spent ? finished.bins : bins,
-      leftOver,
-    };
+    if (live.length === 0 && spent <= (ending?.cost ?? Infinity)) return { bins, leftOver };
+    if (ending === undefined) return { bins: [], leftOver: given };
+    return { bins: [...bins.slice(0, ending.after), ending.last], leftOver };
   }
 
   /** Puts what it can of `given` into the spare room of `bins`, highest priority first. */
   topUp(bins: readonly Bin[], given: Stock): Packing {
-    const { stock } = this.#filler;
-    const items = [...given.keys()].toSorted((a, b) => b.priority - a.priority || a.id - b.id);
-    for (const item of items) stock[item.id] = given.get(item)!;
+    const [{ stock }, items] = [this.#load, this.#items];
+    stock.fill(0);
+    const ids = this.#restock(given).toSorted(
+      (a, b) => items[b]!.priority - items[a]!.priority || a - b,
+    );
     const topped = bins.map((bin) => {
-      const own = items.filter(({ allowed }) => has(allowed, bin.candidate.machine.niche.id));
-      for (const [item, count] of bin.contents) stock[item.id]! += count;
+      const own = ids.filter((id) => has(items[id]!.allowed, bin.candidate.machine.niche.id));
+      for (const { item, count } of bin.contents) stock[item.id]! += count;
       const fuller = this.#filler.topUp(bin, own);
-      for (const [item, count] of fuller.contents) stock[item.id]! -= count;
+      for (const { item, count } of fuller.contents) stock[item.id]! -= count;
       return fuller;
     });
-    const left = items.filter(({ id }) => stock[id]! > 0);
-    return { bins: topped, leftOver: new Map(left.map((item) => [item, stock[item.id]!])) };
+    const left = ids.filter((id) => stock[id]! > 0);
+    return { bins: topped, leftOver: new Map(left.map((id) => [items[id]!, stock[id]!])) };
   }
 
-  #orElse(finished: { bins: Bin[] } | undefined, leftOver: Stock, given: Stock): Packing {
-    return finished === undefined
-      ? { bins: [], leftOver: given }
-      : { bins: finished.bins, leftOver };
+  #restock(given: Stock): number[] {
+    const ids: number[] = [];
+    given.forEach((count, { id }) => {
+      this.#load.stock[id] = count;
+      ids.push(id);
+    });
+    return ids;
   }
 
-  /** The best node for the hardest item, and the cheapest node that would take all that is left. */
-  #nextBin(live: readonly Item[], worth: number, unspent: Allowance, { dense, jitter }: Style) {
-    const { stock } = this.#filler;
-    const nodesFor = (item: Item) => Math.ceil(stock[item.id]! / item.perHost);
-    const capped = live.filter(({ perHost }) => perHost < Infinity);
+  /** Every node starts with the hardest item, while there are still others to fill in around it. */
+  #step(live: readonly number[], { jitter }: Style): Step {
+    const [{ stock, worths }, items] = [this.#load, this.#items];
+    const nodesFor = (id: number) => Math.ceil(stock[id]! / items[id]!.perHost);
+    const capped = live.filter((id) => items[id]!.perHost < Infinity);
     capped.sort((a, b) => nodesFor(b) - nodesFor(a));
+    const worth = this.#worthOf(live);
     const nodesNeeded = capped[0] === undefined ? 0 : nodesFor(capped[0]);
-    // Nodes dearer than this would use up the other pods while capped ones still need hosts.
     const pace = nodesNeeded > 1 ? worth / nodesNeeded : Infinity;
-    const paceBinds = pace < (this.#candidates[0]?.cost ?? 0) * 2;
+    const paceBinds = pace < (this.#candidates[0]?.[0]?.cost ?? 0) * 2;
     const largest = live[jitter ? Math.floor(jitter() ** 3 * live.length) : 0]!;
-    const seed = paceBinds && this.#worths[largest.id]! < pace ? capped[0]! : largest;
+    const seed = paceBinds && worths[largest]! < pace ? capped[0]! : largest;
+    this.#filler.effort += 100 + live.length;
+    return { live, capped, worth, seed, pace, shelves: [] };
+  }
 
-    const shelves = new Map<Niche, Shelf>();
-    const shelfOf = (niche: Niche) =>
-      getOrCreate(shelves, niche, () => {
-        const isAllowed = ({ allowed }: Item) => has(allowed, niche.id);
-        return { items: live.filter(isAllowed), capped: capped.filter(isAllowed) };
-      });
-    const scoreOf = ({ candidate: { machine, cost }, worth: held }: Bin) => {
+  /** The best node for the seed, and the cheapest that would take all that is left within `budget`. */
+  #nextBin(step: Step, unspent: Allowance, budget: number, { dense, jitter }: Style) {
+    const filler = this.#filler;
+    const { worth, seed, pace } = step;
+    const scoreOf = ({ machine, cost }: Candidate, held: number) => {
       if (dense) return held / (unspent.shareOf(machine) || 1e-9) + held / cost / 1e6;
       return held / cost - (cost > pace ? 0.05 * Math.log(cost / pace) : 0);
     };
 
-    const fills: { bin: Bin; luck: number; score: number }[] = [];
+    const fills: { candidate: Candidate; luck: number; score: number }[] = [];
     let last: Bin | undefined;
-    let toBeat = 0;
-    for (const candidate of this.#candidates) {
-      const { machine, cost, potential } = candidate;
-      if (!has(seed.allowed, machine.niche.id)) continue;
-      const mayWin = dense || Math.min(potential, worth / cost) > toBeat;
+    let toBeat = -Infinity;
+    for (let index = 0; index < this.#candidates.length; index++) {
+      const twins = this.#candidates[index]!;
+      const { cost, potential } = twins[0]!;
+      if (cost > budget * (1 + 1e-9)) continue;
+      const luck = jitter ? -JITTER * jitter() : 0;
+      const mayWin =
+        dense || scoreOf(twins[0]!, Math.min(potential * cost, worth)) + luck > toBeat + WORTHWHILE;
       const mayFinish =
         cost * potential >= worth * 0.999 && cost < (last?.candidate.cost ?? Infinity);
-      if (!(mayWin || mayFinish) || unspent.exceededBy(machine) !== undefined) continue;
+      const candidate = mayWin || mayFinish ? this.#fullestOf(twins, step, unspent) : undefined;
+      if (candidate === undefined) continue;
 
-      const shelf = shelfOf(machine.niche);
-      const bin = this.#filler.fill(candidate, seed, shelf, worth / cost);
-      this.effort += bin === undefined ? 1 : shelf.items.length + 20;
-      if (bin === undefined) continue;
-      const takesAll =
-        bin.contents.length === live.length &&
-        bin.contents.every(([item, count]) => count === stock[item.id]);
-      if (takesAll && cost < (last?.candidate.cost ?? Infinity)) last = bin;
-      const luck = jitter ? -JITTER * jitter() : 0;
-      const score = scoreOf(bin) + luck;
-      fills.push({ bin, luck, score });
-      toBeat = Math.max(toBeat, score);
+      const held = filler.fill(candidate, seed, this.#shelfOf(candidate, step), worth / cost);
+      if (held < 0) continue;
+      if (mayFinish && held >= worth * (1 - 1e-9) && this.#tookAll(step))
+        last = filler.toBin(candidate);
+      const score = scoreOf(candidate, held) + luck;
+      fills.push({ candidate, luck, score });
+      if (score > toBeat) toBeat = score;
     }
 
     let best: Bin | undefined;
     toBeat = -Infinity;
-    for (const { bin, luck } of fills
-      .toSorted((a, b) => b.score - a.score)
-      .slice(0, FILLS_POLISHED)) {
-      const shelf = shelfOf(bin.candidate.machine.niche);
-      const polished = this.#filler.polish(bin, seed, shelf);
-      this.effort += shelf.items.length * bin.contents.length;
-      const score = scoreOf(polished) + luck;
-      if (score > toBeat) [best, toBeat] = [polished, score];
+    fills.sort((a, b) => b.score - a.score);
+    for (const { candidate, luck } of fills.slice(0, FILLS_POLISHED)) {
+      const shelf = this.#shelfOf(candidate, step);
+      filler.fill(candidate, seed, shelf, worth / candidate.cost);
+      const score = scoreOf(candidate, filler.polish(candidate, seed, shelf)) + luck;
+      if (score > toBeat) [best, toBeat] = [filler.toBin(candidate), score];
     }
-    return { seed, best, last };
+    return { best, last };
+  }
+
+  /** The twin that may take the seed and has the most to choose from. */
+  #fullestOf(twins: Twins, step: Step, unspent: Allowance): Candidate | undefined {
+    const { allowed } = this.#items[step.seed]!;
+    let fullest: Candidate | undefined;
+    let most = -1;
+    for (let index = 0; index < twins.length; index++) {
+      const twin = twins[index]!;
+      if (!has(allowed, twin.machine.niche.id) || unspent.exceededBy(twin.machine)) continue;
+      const { worth } = this.#shelfOf(twin, step);
+      if (worth > most) [fullest, most] = [twin, worth];
+    }
+    return fullest;
+  }
+
+  #shelfOf({ machine: { niche } }: Candidate, { shelves, live, capped }: Step): Shelf {
+    const known = shelves[niche.id];
+    if (known !== undefined) return known;
+    const isAllowed = (id: number) => has(this.#items[id]!.allowed, niche.id);
+    const ids = live.filter(isAllowed);
+    return (shelves[niche.id] = {
+      ids,
+      capped: capped.filter(isAllowed),
+      worth: this.#worthOf(ids),
+    });
+  }
+
+  #worthOf(ids: readonly number[]): number {
+    const { stock, worths } = this.#load;
+    let worth = 0;
+    for (let index = 0; index < ids.length; index++)
+      worth += worths[ids[index]!]! * stock[ids[index]!]!;
+    return worth;
+  }
+
+  #tookAll({ live }: Step): boolean {
+    const { stock, counts } = this.#load;
+    return live.every((id) => counts[id] === stock[id]);
   }
 }

@@ -67,7 +67,7 @@ export interface Plan {
 export function plan(snapshot: Snapshot): Plan {
   const problem = new Problem(snapshot);
   const unspent = Allowance.of(problem.snapshot.pools);
-  const { seats, drafts, blockers } = decide(problem, unspent);
+  const { seats, drafts, blockers, valuation } = decide(problem, unspent);
 
   const podsOf = new Map(snapshot.pending.map(({ shape, pods }) => [shape, pods]));
   const placed = new Map<PodShape, number>();
@@ -106,7 +106,7 @@ export function plan(snapshot: Snapshot): Plan {
     return { pods: left, reasons: diagnose(problem, shape, blockers.get(shape), unspent) };
   });
   const costPerHour = sumOf(nodes, ({ pricePerHour }) => pricePerHour);
-  const lowerBoundPerHour = nodes.length === 0 ? 0 : lowerBound(problem, placed);
+  const lowerBoundPerHour = nodes.length === 0 ? 0 : lowerBound(problem, placed, valuation);
   return { nodes, existingNodes, unschedulable, costPerHour, lowerBoundPerHour };
 }
 
@@ -114,11 +114,12 @@ function decide(problem: Problem, unspent: Allowance) {
   const assignment = assign(problem);
   const blockers = new Map(assignment.blockers);
   let { seats } = assignment;
-  let drafts = toDrafts(packByWeight(problem, toItems(problem, assignment.parcels), unspent));
+  const { bins, valuation } = packByWeight(problem, toItems(problem, assignment.parcels), unspent);
+  let drafts = toDrafts(bins);
   for (;;) {
     chooseMachines(problem, drafts, unspent);
     const verified = verify(problem, seats, drafts);
-    if (verified.dropped.size === 0) return { seats, drafts, blockers };
+    if (verified.dropped.size === 0) return { seats, drafts, blockers, valuation };
 
     for (const [shape, rule] of verified.dropped)
       if (rule) getOrCreate(blockers, shape, () => rule);

@@ -5,15 +5,19 @@ import type { Bin } from "./filler.ts";
 import type { Item } from "./items.ts";
 import { costOfBins, type Packer } from "./packer.ts";
 
-const EFFORT = 1_500_000;
+const EFFORT = 1_000_000;
 const TRIES_PER_BIN = 40;
+/** No plan costs less than its pods are worth, so this close to that there is little to gain. */
+const GOOD_ENOUGH = 1.012;
 
 /** `unspent` already has `packed` taken off, and is kept up to date. */
 export function repair(packer: Packer, packed: readonly Bin[], unspent: Allowance): Bin[] {
   const bins = [...packed];
   const jitter = sequence();
   const lastEffort = packer.effort + EFFORT;
-  for (let tries = 0; tries < TRIES_PER_BIN * bins.length && packer.effort < lastEffort; tries++) {
+  let excess = costOfBins(bins) - GOOD_ENOUGH * sumOf(bins, ({ worth }) => worth);
+  for (let tries = 0; excess > 0 && tries < TRIES_PER_BIN * bins.length; tries++) {
+    if (packer.effort + tries * bins.length * 4 > lastEffort) break;
     const emptied: Bin[] = [];
     for (let count = 2 + Math.floor(jitter() * 2.5); count > 0 && bins.length > 0; count--) {
       // A well-filled node now and then brings in the pods that the wasteful ones lack.
@@ -21,20 +25,20 @@ export function repair(packer: Packer, packed: readonly Bin[], unspent: Allowanc
       const index = byWaste ? pickByWaste(bins, jitter()) : Math.floor(jitter() * bins.length);
       emptied.push(...bins.splice(index, 1));
     }
-    packer.effort += bins.length;
 
     const stock = new Map<Item, number>();
     for (const { contents, candidate } of emptied) {
       unspent.spend(candidate.machine, -1);
-      for (const [item, count] of contents) increment(stock, item, count);
+      for (const { item, count } of contents) increment(stock, item, count);
     }
     const ceiling = costOfBins(emptied);
     const again = packer.pack(stock, unspent, { jitter, ceiling });
-    const isBetter = again.leftOver.size === 0 && costOfBins(again.bins) <= ceiling * (1 + 1e-12);
-    for (const bin of isBetter ? again.bins : emptied) {
+    const isNoWorse = again.leftOver.size === 0 && costOfBins(again.bins) <= ceiling * (1 + 1e-12);
+    for (const bin of isNoWorse ? again.bins : emptied) {
       unspent.spend(bin.candidate.machine, 1);
       bins.push(bin);
     }
+    if (isNoWorse) excess -= ceiling - costOfBins(again.bins);
   }
   return bins;
 }

@@ -50,9 +50,15 @@ export class RuleBook {
     for (const shape of others) for (const term of shape.antiAffinity) this.#antiGroups(term);
   }
 
+  /** Group ids are below this, once every shape has been looked up. */
+  get groupCount(): number {
+    return this.#groups.size;
+  }
+
   of(shape: PodShape): ShapeRules {
     return getOrCreate(this.#rules, shape.key, () => {
       const { memberOf, rules } = this.#declared(shape);
+      if (this.#matchers.size === 0) return { memberOf, rules };
       const labelPairs = Object.entries(shape.labels).map(([key, value]) => `${key}=${value}`);
       for (const pair of ["", ...labelPairs]) {
         for (const { selectors, group, repelledBy } of this.#matchers.get(pair) ?? []) {
@@ -68,6 +74,7 @@ export class RuleBook {
   /** The keys, hostname aside, whose value a new node must have decided before it takes the pod. */
   domainKeys(shape: PodShape): string[] {
     const { memberOf, rules } = this.of(shape);
+    if (memberOf.length + rules.length === 0) return [];
     const groups = [...memberOf, ...rules.map(({ group }) => group)];
     return [...new Set(groups.filter((each) => !each.perHost).map((each) => each.topologyKey))];
   }

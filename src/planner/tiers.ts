@@ -8,11 +8,13 @@ import type { Niche } from "./market.ts";
 import { Packer, type Packing, type Stock } from "./packer.ts";
 import type { Problem } from "./problem.ts";
 import { repair } from "./repair.ts";
+import type { Valuation } from "./valuation.ts";
 
-/** Charges the bins to `unspent`. */
-export function packByWeight(problem: Problem, items: readonly Item[], unspent: Allowance): Bin[] {
+/** Charges the bins to `unspent`. There is a valuation if one covered every machine on sale. */
+export function packByWeight(problem: Problem, items: readonly Item[], unspent: Allowance) {
   const { market } = problem;
   const bins: Bin[] = [];
+  let valuation: Valuation | undefined;
   let waiting: Stock = new Map(items.map((item) => [item, item.count]));
   const onSale = market.niches.filter(({ soldOut }) => !soldOut);
   for (const niches of groupBy(onSale, ({ pool }) => pool.weight).values()) {
@@ -20,7 +22,8 @@ export function packByWeight(problem: Problem, items: readonly Item[], unspent: 
     const [stock, passedOver] = split(waiting, ({ allowed }) => intersects(allowed, tier));
     if (stock.size === 0) continue;
 
-    const packer = new Packer(problem, niches, stock);
+    const packer = new Packer(problem, items, niches, stock);
+    if (niches.length === onSale.length) valuation = packer.valuation;
     let packing = packer.pack(stock, unspent);
     if (packing.leftOver.size > 0)
       packing = ration(problem, packer, niches, stock, packing, unspent);
@@ -28,7 +31,7 @@ export function packByWeight(problem: Problem, items: readonly Item[], unspent: 
     for (const bin of repair(packer, packing.bins, unspent)) bins.push(bin);
     waiting = new Map([...passedOver, ...packing.leftOver]);
   }
-  return bins;
+  return { bins, valuation };
 }
 
 /** Finds the longest run of pods, in the order of service, that the limits allow. */

@@ -6,7 +6,7 @@
  */
 import { getOrCreate, groupBy } from "../model/collections.ts";
 import { emptySet, insert, intersects, type Bitset } from "./bitset.ts";
-import { addTo, dot, fitsIn, type Vector } from "./dimensions.ts";
+import { addTo, dot, fitsIn, PODS, type Vector } from "./dimensions.ts";
 import type { Machine } from "./market.ts";
 
 export interface Demand {
@@ -18,26 +18,25 @@ export interface Demand {
 
 export interface Valuation {
   /** Dollars per unit of each resource. A full machine adds up to its price. */
-  ratesOn(machine: Machine): Vector;
+  readonly ratesOn: (machine: Machine) => Vector;
   /** Infinity if no machine can take it. */
   worthOf(demand: Demand): number;
+  /** The same split of other prices. */
+  at(priceOf: (machine: Machine) => number): Valuation;
 }
 
 /** Machines with the same size and price, whatever their niche. */
 interface Seller {
-  readonly price: number;
-  readonly room: Vector;
+  readonly sample: Machine;
   readonly niches: Bitset;
-  /** The share of the price that each resource bears. */
-  readonly shares: number[];
-  readonly rates: number[];
-  readonly load: number[];
 }
 
-const ROUNDS = 60;
-const FIRST_SHARPNESS = 4;
-const LAST_SHARPNESS = 150;
-const MAX_BUYERS = 120;
+const ROUNDS = 50;
+const FIRST_SHARPNESS = 10;
+const LAST_SHARPNESS = 400;
+/** Sharper buyers react more to a change of price, so steps shrink as this over the sharpness. */
+const STEP = 12;
+const MAX_BUYERS = 130;
 
 export function valuate(
   machines: readonly Machine[],
@@ -45,104 +44,140 @@ export function valuate(
   priceOf: (machine: Machine) => number,
 ): Valuation {
   const nicheCount = (demands[0]?.allowed.length ?? 0) * 32;
-  const byTerms = new Map<string, Seller>();
-  const sellerOf = new Map<Machine, Seller>();
+  const sellers: Seller[] = [];
+  const byTerms = new Map<string, number>();
+  const positions = new Map<Machine, number>();
   for (const machine of machines) {
-    const [price, { room }] = [priceOf(machine), machine];
-    const seller = getOrCreate(byTerms, `${price} ${room.join()}`, () => {
-      const shares = room.map((amount) => Number(amount > 0));
-      const [rates, load] = [room.map(() => 0), room.map(() => 0)];
-      return reprice({ price, room, niches: emptySet(nicheCount), shares, rates, load });
-    });
-    insert(seller.niches, machine.niche.id);
-    sellerOf.set(machine, seller);
+    const terms = `${machine.offering.price} ${priceOf(machine)} ${machine.room.join()}`;
+    const position = getOrCreate(
+      byTerms,
+      terms,
+      () => sellers.push({ sample: machine, niches: emptySet(nicheCount) }) - 1,
+    );
+    insert(sellers[position]!.niches, machine.niche.id);
+    positions.set(machine, position);
   }
-  const sellers = [...byTerms.values()];
-  const serves = (seller: Seller, { demand, allowed }: Demand) =>
-    intersects(seller.niches, allowed) && fitsIn(demand, seller.room);
+  const shares = bestShares(sellers, pooled(demands, sellers), priceOf);
 
-  const buyers = pooled(demands).map((buyer) => ({
-    ...buyer,
-    sellers: sellers.filter((seller) => serves(seller, buyer)),
-  }));
+  const at = (price: (machine: Machine) => number): Valuation => {
+    const rates = sellers.map(({ sample }, position) =>
+      sample.room.map((room, axis) =>
+        room > 0 ? (price(sample) * shares[position * sample.room.length + axis]!) / room : 0,
+      ),
+    );
+    return {
+      at,
+      ratesOn: (machine) => rates[positions.get(machine)!]!,
+      worthOf(demand) {
+        let least = Infinity;
+        for (let position = 0; position < sellers.length; position++) {
+          const charge = dot(rates[position]!, demand.demand);
+          if (charge < least && serves(sellers[position]!, demand)) least = charge;
+        }
+        return least;
+      },
+    };
+  };
+  return at(priceOf);
+}
+
+function serves({ sample, niches }: Seller, { demand, allowed }: Demand): boolean {
+  return intersects(niches, allowed) && fitsIn(demand, sample.room);
+}
+
+/** The share of its price that each seller puts on each resource, seller by seller. */
+function bestShares(
+  sellers: readonly Seller[],
+  demands: readonly Demand[],
+  priceOf: (machine: Machine) => number,
+) {
+  const axes = sellers[0]?.sample.room.length ?? 0;
+  const rooms = Float64Array.from(sellers.flatMap(({ sample }) => sample.room));
+  // The count of pods rarely runs out first, so the search starts with little of the price on it.
+  const shares = rooms.map((room, at) => (room > 0 ? (at % axes === PODS ? 0.02 : 1) : 0));
+  const [rates, loads] = [new Float64Array(rooms.length), new Float64Array(rooms.length)];
+  const prices = sellers.map(({ sample }) => priceOf(sample));
   const charges = new Float64Array(sellers.length);
-  for (let round = 0; round < ROUNDS; round++) {
+  const buyers = demands.map((demand) => {
+    const offsets = [];
+    for (let at = 0; at < sellers.length; at++)
+      if (serves(sellers[at]!, demand)) offsets.push(at * axes);
+    return { demand: Float64Array.from(demand.demand), count: demand.count, offsets };
+  });
+
+  /** Spreads the demand over the buyer's sellers, the more to the cheapest the sharper it is. */
+  function shop({ demand, count, offsets }: (typeof buyers)[number], sharpness: number): void {
+    let least = Infinity;
+    for (let index = 0; index < offsets.length; index++) {
+      let charge = 0;
+      for (let axis = 0; axis < axes; axis++)
+        charge += rates[offsets[index]! + axis]! * demand[axis]!;
+      if ((charges[index] = charge) < least) least = charge;
+    }
+    if (!(least > 0)) return;
+    let total = 0;
+    for (let index = 0; index < offsets.length; index++) {
+      total += charges[index] = Math.exp(sharpness * (1 - charges[index]! / least));
+    }
+    for (let index = 0; index < offsets.length; index++) {
+      const bought = (count * charges[index]!) / total;
+      for (let axis = 0; axis < axes; axis++)
+        loads[offsets[index]! + axis]! += demand[axis]! * bought;
+    }
+  }
+
+  /** Moves the price toward the resources that the seller runs out of first. */
+  function rebalance(seller: number, step: number): void {
+    const from = seller * axes;
+    let typical = 0;
+    for (let at = from; at < from + axes; at++) {
+      if (rooms[at]! > 0) typical += shares[at]! * (loads[at]! /= rooms[at]!);
+    }
+    let total = 0;
+    for (let at = from; at < from + axes; at++) {
+      if (typical > 1e-300) shares[at]! *= Math.min(4, loads[at]! / typical + 1e-3) ** step;
+      total += shares[at]!;
+      loads[at] = 0;
+    }
+    for (let at = from; at < from + axes; at++) {
+      if (rooms[at]! > 0) rates[at] = (prices[seller]! * (shares[at]! /= total)) / rooms[at]!;
+    }
+  }
+
+  for (let round = -1; round < ROUNDS; round++) {
     const sharpness =
       FIRST_SHARPNESS * (LAST_SHARPNESS / FIRST_SHARPNESS) ** (round / (ROUNDS - 1));
-    for (const buyer of buyers) shop(buyer, sharpness, charges);
-    for (const seller of sellers) rebalance(seller, Math.min(0.8, 3 / sharpness));
+    if (round >= 0) for (const buyer of buyers) shop(buyer, sharpness);
+    for (let seller = 0; seller < sellers.length; seller++)
+      rebalance(seller, Math.min(0.8, STEP / sharpness));
   }
-
-  return {
-    ratesOn: (machine) => sellerOf.get(machine)!.rates,
-    worthOf(demand) {
-      let least = Infinity;
-      for (const seller of sellers) {
-        const charge = dot(seller.rates, demand.demand);
-        if (charge < least && serves(seller, demand)) least = charge;
-      }
-      return least;
-    },
-  };
-}
-
-/** Spreads the buyer's demand over its sellers, the more to the cheapest the sharper it is. */
-function shop(buyer: Demand & { sellers: Seller[] }, sharpness: number, charges: Float64Array) {
-  const { sellers, demand, count } = buyer;
-  let least = Infinity;
-  for (let index = 0; index < sellers.length; index++) {
-    const charge = (charges[index] = dot(sellers[index]!.rates, demand));
-    if (charge < least) least = charge;
-  }
-  if (!(least > 0)) return;
-  let total = 0;
-  for (let index = 0; index < sellers.length; index++) {
-    total += charges[index] = Math.exp(sharpness * (1 - charges[index]! / least));
-  }
-  for (let index = 0; index < sellers.length; index++) {
-    addTo(sellers[index]!.load, demand, (count * charges[index]!) / total);
-  }
-}
-
-/** Moves the price toward the resources that the seller runs out of first. */
-function rebalance(seller: Seller, step: number): void {
-  const { shares, load, room } = seller;
-  let typical = 0;
-  for (let axis = 0; axis < room.length; axis++) {
-    load[axis] = room[axis]! > 0 ? load[axis]! / room[axis]! : 0;
-    typical += shares[axis]! * load[axis]!;
-  }
-  for (let axis = 0; axis < room.length; axis++) {
-    if (typical > 1e-300) shares[axis]! *= Math.min(4, load[axis]! / typical + 1e-3) ** step;
-    load[axis] = 0;
-  }
-  reprice(seller);
-}
-
-function reprice(seller: Seller): Seller {
-  const { shares, rates, room, price } = seller;
-  const total = shares.reduce((sum, share) => sum + share, 0) || 1;
-  for (let axis = 0; axis < room.length; axis++) {
-    shares[axis]! /= total;
-    rates[axis] = room[axis]! > 0 ? (price * shares[axis]!) / room[axis]! : 0;
-  }
-  return seller;
+  return shares;
 }
 
 /** Averages demands of about the same size, so that the search takes a bounded time. */
-function pooled(demands: readonly Demand[]): Demand[] {
-  let groups: Demand[][] = [];
-  for (const stepsPerDoubling of [8, 2, 1, 0.5]) {
-    const sizeOf = (amount: number) => Math.round(Math.log2(amount) * stepsPerDoubling);
-    const keyOf = ({ demand, allowed }: Demand) => `${demand.map(sizeOf).join()} ${allowed.join()}`;
-    groups = [...groupBy(demands, keyOf).values()];
-    if (groups.length <= MAX_BUYERS) break;
+function pooled(demands: readonly Demand[], sellers: readonly Seller[]): readonly Demand[] {
+  // Pods tied to different zones still buy from the same sellers.
+  const sellerSets = new Map<string, number>();
+  const byNiches = new Map<Bitset, number>();
+  const sellerSetOf = (allowed: Bitset) =>
+    getOrCreate(byNiches, allowed, () => {
+      const open = sellers.map(({ niches }) => Number(intersects(niches, allowed))).join("");
+      return getOrCreate(sellerSets, open, () => sellerSets.size);
+    });
+  for (const stepsPerDoubling of [8, 3, 1.5, 0.5]) {
+    if (demands.length <= MAX_BUYERS) break;
+    const keyOf = ({ demand, allowed }: Demand) =>
+      demand.reduce(
+        (key, amount) => `${key} ${Math.round(Math.log2(amount) * stepsPerDoubling)}`,
+        String(sellerSetOf(allowed)),
+      );
+    demands = Array.from(groupBy(demands, keyOf).values(), (members) => {
+      const { allowed, demand } = members[0]!;
+      const count = members.reduce((sum, member) => sum + member.count, 0);
+      const total = demand.map(() => 0);
+      for (const member of members) addTo(total, member.demand, member.count);
+      return { allowed, count, demand: total.map((amount) => amount / count) };
+    });
   }
-  return groups.map((members) => {
-    const { allowed, demand } = members[0]!;
-    const count = members.reduce((sum, member) => sum + member.count, 0);
-    const total = demand.map(() => 0);
-    for (const member of members) addTo(total, member.demand, member.count);
-    return { allowed, count, demand: total.map((amount) => amount / count) };
-  });
+  return demands;
 }
