@@ -29,6 +29,7 @@ export const NODE_CLASS_FINALIZER = "karpenter.k8s.aws/termination";
 
 export const PLACING_TAINT = "joiner.sh/placing";
 export const PLAN_ANNOTATION = "joiner.sh/plan";
+export const CLASS_GENERATION_ANNOTATION = "joiner.sh/class-generation";
 export const OBSERVED_ANNOTATION = "joiner.sh/observed-allocatable";
 
 export const CAPACITY_TYPES = ["on-demand", "spot", "reserved"] as const;

@@ -15,6 +15,7 @@ import { LeaderElection } from "../kube/leader-election.ts";
 import { HttpTransport, type TransportSettings } from "../kube/transport.ts";
 import { untilAborted } from "../runtime/async.ts";
 import { systemClock as clock } from "../runtime/clock.ts";
+import { InputError, messageOf } from "../runtime/errors.ts";
 import { createLog, type Log } from "../runtime/log.ts";
 import { serve } from "../server/probes.ts";
 import { loadCatalog } from "./catalog.ts";
@@ -27,7 +28,7 @@ const SHUTDOWN_MS = 15_000;
 export async function runCommand(options: RunOptions, version: string): Promise<void> {
   const connection = findConnection(options);
   const catalog = await loadCatalog(options.catalog);
-  const log = createLog({ level: options.logLevel, outputPaths: options.logOutputPaths });
+  const log = openLog(options);
   const stop = stopOnSignals();
 
   const credentials = new Credentials(connection, clock);
@@ -81,7 +82,10 @@ export async function runCommand(options: RunOptions, version: string): Promise<
     synced = !stop.signal.aborted;
     const [metrics, settings] = [createMetrics(registry), settingsOf(options)];
     const ports = { settings, cluster, client, cloud, metrics, planner, nameSuffix, clock, log };
-    await whileLeading(election, stop, log, () => runControllers(ports, stop.signal));
+    // Writes can sit in a connection's queue, and none may go out once another replica can lead.
+    const silence = () =>
+      Promise.all(transports.slice(election ? 1 : 0).map((each) => each.close()));
+    await whileLeading({ election, stop, log, silence }, () => runControllers(ports, stop.signal));
   } finally {
     watching.abort();
     for (const server of servers) server.close();
@@ -89,19 +93,37 @@ export async function runCommand(options: RunOptions, version: string): Promise<
   }
 }
 
+function openLog({ logLevel: level, logOutputPaths: outputPaths }: RunOptions): Log {
+  try {
+    return createLog({ level, outputPaths });
+  } catch (error) {
+    throw new InputError(
+      "--log-output-paths",
+      `${messageOf(error)}.`,
+      "Give stdout, stderr or a writable file.",
+    );
+  }
+}
+
+interface Term {
+  readonly election: LeaderElection | undefined;
+  readonly stop: AbortController;
+  readonly log: Log;
+  readonly silence: () => Promise<unknown>;
+}
+
 async function whileLeading(
-  election: LeaderElection | undefined,
-  stop: AbortController,
-  log: Log,
+  { election, stop, log, silence }: Term,
   work: () => Promise<void>,
 ): Promise<void> {
   await election?.acquire(stop.signal);
   const finished = stopSwitch();
-  const holding = election?.hold(finished.signal).then(() => {
-    if (stop.signal.aborted) return;
+  const holding = election?.hold(finished.signal).then(async () => {
+    if (finished.signal.aborted) return;
     log.error("lost the leader lease");
     process.exitCode = 1;
     stop.abort();
+    await silence();
   });
   if (!stop.signal.aborted) {
     log.info("leading");
@@ -111,7 +133,7 @@ async function whileLeading(
     await Promise.race([work(), deadline]);
   }
   finished.abort();
-  await holding;
+  await Promise.all([holding, silence()]);
   await election?.release();
   log.info("stopped");
 }

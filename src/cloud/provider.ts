@@ -22,6 +22,8 @@ export interface Instance {
   /** The name that its kubelet registers under. */
   readonly nodeName: string;
   readonly imageId: string;
+  /** The generation of the class that it was launched with, if the cloud can tell. */
+  readonly classGeneration?: number;
   readonly launchedAtMs: number;
   readonly labels: Labels;
   /** Estimates, until the node reports its own. */

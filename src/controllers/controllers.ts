@@ -39,5 +39,6 @@ export async function runControllers(ports: Ports, signal: AbortSignal): Promise
     garbageCollection(context),
   ];
   await Promise.all(controllers.map((controller) => controller.run(signal)));
+  // A registration that was under way may have closed one more.
   await placement.openAll();
 }

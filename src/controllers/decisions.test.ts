@@ -2,6 +2,7 @@ import { describe, expect, test } from "vitest";
 import { node, pod } from "../../test/support/objects.ts";
 import { VirtualClock } from "../../test/support/virtual-clock.ts";
 import { refusal } from "../cloud/simulated/kubelet-rules.ts";
+import { planAnnotation } from "../model/claim-plan.ts";
 import { hostAsExpected } from "../model/hosts.ts";
 import { allowedDisruptions } from "./emptiness/budgets.ts";
 import { findGarbage } from "./garbage-collection/decide.ts";
@@ -59,7 +60,7 @@ test("penalties double, but not for failures that were already under way", async
 describe("a starting node", () => {
   const stuck = {
     claim: claimThat(["Launched", "Registered"], { startupTaints: [taint] }),
-    nodes: [node("n", { taints: [taint] })],
+    nodes: [node("n", { taints: [taint], labels: { "karpenter.sh/registered": "true" } })],
   };
   const step = (situation) =>
     decide(
@@ -74,6 +75,20 @@ describe("a starting node", () => {
     });
     expect(step({ nowMs: 100 }).kind).toBe("giveUp");
     expect(step({ nowMs: 100, hasWorkloads: true }).kind).toBe("wait");
+  });
+
+  test("is given up when an undeclared taint keeps its pods out for good", () => {
+    const claim = claimThat(["Launched", "Registered"]);
+    const offering = { instanceType: "S", zone: "a", capacityType: "spot" };
+    claim.metadata.annotations = planAnnotation({ offering, bind: true, pods: {} });
+    expect(step({ claim, nowMs: 179_000 }).kind).toBe("wait");
+    expect(step({ claim, nowMs: 180_000 }).failure.reason).toBe("UndeclaredTaint");
+    expect(step({ claim, nowMs: 180_000, hasWorkloads: true }).kind).toBe("initialize");
+  });
+
+  test("is registered again when its kubelet makes a new Node", () => {
+    const claim = claimThat(["Launched", "Registered", "Initialized"]);
+    expect(step({ claim, nodes: [node("n")], nowMs: 0 }).kind).toBe("register");
   });
 
   test("is excused an undeclared taint for three minutes, while unused", () => {

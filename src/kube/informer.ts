@@ -64,6 +64,11 @@ export class Informer<T extends KubeObject> extends Store<T> {
     else this.#seen(left);
   }
 
+  /** Catches up with the server now, for when a watch that is behind would do harm. */
+  async refresh(): Promise<void> {
+    await this.#relist();
+  }
+
   async run(signal: AbortSignal): Promise<void> {
     const { client, clock, log } = this.#ports;
     let resourceVersion: string | undefined;

@@ -16,7 +16,7 @@ import type { Host, Resident } from "./snapshot.ts";
 import { includesTaint, isEphemeral, NOT_READY, type Taint } from "./taints.ts";
 
 /** How long a new, unused node is given to lose a taint that its pool did not declare. */
-const UNDECLARED_TAINT_GRACE_MS = 3 * 60_000;
+export const UNDECLARED_TAINT_GRACE_MS = 3 * 60_000;
 
 /** kube-scheduler can take this long to retry a pod once a node has opened. */
 const SEATS_HELD_AFTER_START_MS = 15_000;

@@ -1,12 +1,14 @@
+import { groupBy } from "../model/collections.ts";
+import type { PodShape } from "../model/pod-shape.ts";
 import type { Host, Snapshot } from "../model/snapshot.ts";
 import { Dimensions, fitsIn } from "./dimensions.ts";
 import { compareClasses } from "./problem.ts";
-import { RuleBook } from "./rule-book.ts";
+import { RuleBook, type Group } from "./rule-book.ts";
 import { bookingsOn, Seating, type Seat } from "./seating.ts";
 
 export interface Bindings {
-  /** In an order in which each is legal given those before it. */
-  readonly legal: readonly (Seat & { readonly pod: string })[];
+  /** Each binding is legal given those before it in its chain. Chains do not depend on each other. */
+  readonly chains: readonly (readonly (Seat & { readonly pod: string })[])[];
   /** Hosts with a seat that a waiting pod could take later, as when other nodes have theirs. */
   readonly unfinished: ReadonlySet<Host>;
 }
@@ -30,8 +32,35 @@ export function legalBindings(
     ({ shape, host, count }) =>
       count > 0 && waiting.get(shape)! > 0 && fitsIn(seating.demandOf(shape), seating.roomOn(host)),
   );
+  const legal = seating.seats.map((seat) => ({ ...seat, pod: queues.get(seat.shape)!.pop()! }));
+  const chainOf = interdependent(book, shapes);
   return {
-    legal: seating.seats.map((seat) => ({ ...seat, pod: queues.get(seat.shape)!.pop()! })),
+    chains: [...groupBy(legal, (binding) => chainOf.get(binding.shape) ?? binding).values()],
     unfinished: new Set(blocked.map(({ host }) => host)),
   };
+}
+
+/** Shapes that can need one another to be there first map to the same set. */
+function interdependent(book: RuleBook, shapes: readonly PodShape[]): Map<PodShape, Set<PodShape>> {
+  const needs = (shape: PodShape) =>
+    book
+      .of(shape)
+      .rules.filter(
+        ({ kind, group }) => kind === "affinity" || (kind === "spread" && !group.perHost),
+      )
+      .map(({ group }) => group);
+  const needed = new Set(shapes.flatMap(needs));
+  const sets = new Map<PodShape, Set<PodShape>>();
+  const firstIn = new Map<Group, PodShape>();
+  for (const shape of shapes) {
+    for (const group of [
+      ...needs(shape),
+      ...book.of(shape).memberOf.filter((each) => needed.has(each)),
+    ]) {
+      if (!firstIn.has(group)) firstIn.set(group, shape);
+      const joined = sets.get(firstIn.get(group)!) ?? new Set<PodShape>();
+      for (const member of sets.get(shape) ?? [shape]) sets.set(member, joined.add(member));
+    }
+  }
+  return sets;
 }

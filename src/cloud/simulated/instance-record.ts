@@ -17,6 +17,7 @@ const recordSchema = z.object({
   token: z.string(),
   nodeName: z.string(),
   imageId: z.string(),
+  classGeneration: z.number().optional(),
   launchedAtMs: z.number(),
   bootMs: z.number(),
   labels: stringMap,

@@ -147,7 +147,7 @@ export class Kubelets {
   async #syncPods(node: Node, running: Pod[]): Promise<void> {
     const { client, pods } = this.#ports;
     const writes = this.#podsOn(node.metadata.name).map(async (pod) => {
-      if (isDeleting(pod)) return client.delete(Pods, pod, { gracePeriodSeconds: 0 });
+      if (isDeleting(pod)) return this.#finish(pod);
       const isReady = pod.status?.conditions?.some(
         (c) => c.type === "Ready" && c.status === "True",
       );
@@ -163,6 +163,15 @@ export class Kubelets {
       return pods.put(await client.patch(Pods, pod.metadata, patch));
     });
     await allFinished(writes);
+  }
+
+  async #finish(pod: Pod): Promise<void> {
+    const { client } = this.#ports;
+    // A finalizer keeps the object, and its owner waits to be told that the containers have ended.
+    if (pod.metadata.finalizers?.length && !isTerminal(pod)) {
+      await client.update(Pods, pod, { status: { phase: "Failed" } });
+    }
+    await client.delete(Pods, pod, { gracePeriodSeconds: 0 });
   }
 
   #runningStatus({ spec, status }: Pod) {

@@ -52,7 +52,13 @@ export class SimulatedProvider implements CloudProvider {
     return cached.catalog;
   }
 
-  async launch({ token, options, labels, taints }: LaunchRequest): Promise<LaunchResult> {
+  async launch({
+    token,
+    nodeClass,
+    options,
+    labels,
+    taints,
+  }: LaunchRequest): Promise<LaunchResult> {
     const { client, clock, bootTimeMs } = this.#settings;
     const [earlier, faultsMap] = await Promise.all([
       this.findByToken(token),
@@ -78,6 +84,7 @@ export class SimulatedProvider implements CloudProvider {
         token,
         nodeName: faultOf(faults, "NodeName")?.name ?? name,
         imageId: "ami-simulated",
+        classGeneration: nodeClass.metadata.generation,
         launchedAtMs: clock.nowMs(),
         bootMs: Math.round(bootTimeMs[0] + luck * (bootTimeMs[1] - bootTimeMs[0])),
         labels: own,

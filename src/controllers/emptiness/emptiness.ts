@@ -14,7 +14,7 @@ import { isWorkload } from "../../model/pods.ts";
 import { DISRUPTED } from "../../model/taints.ts";
 import { allFinished } from "../../runtime/async.ts";
 import { deleteClaim, isOurs, type Context, type Controller } from "../context.ts";
-import { isProtected } from "../termination/drain.ts";
+import { isProtected, isStuck } from "../termination/drain.ts";
 import { livePodsOn } from "../termination/terminate.ts";
 import { hasTaint, removeTaint } from "../writes.ts";
 import { allowedDisruptions } from "./budgets.ts";
@@ -127,7 +127,9 @@ export class Emptiness implements Controller {
 
   #isEmpty(pods: readonly Pod[]): boolean {
     const nowMs = this.#context.clock.nowMs();
-    return !pods.some((pod) => isWorkload(pod) || isProtected(pod, nowMs));
+    return !pods.some(
+      (pod) => (isWorkload(pod) && !isStuck(pod, nowMs)) || isProtected(pod, nowMs),
+    );
   }
 
   /** Closes the node, looks again, and only then deletes. */

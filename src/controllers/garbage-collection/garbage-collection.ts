@@ -11,7 +11,7 @@ export function garbageCollection(context: Context): Controller {
   const { cluster, client, cloud, clock, settings, log } = context;
   const afterMs = settings.garbageCollectionIntervalMs;
 
-  /** Someone forced the Node away. Its kubelet will not register again, so the machine is idle. */
+  /** Someone forced the Node away. Its kubelet has not registered again, so the machine is idle. */
   async function deleteIfNodeIsGone(claim: NodeClaim): Promise<void> {
     const name = claim.status?.nodeName;
     if (!name || !isOurs(cloud, claim) || isDeleting(claim) || cluster.nodesOf(claim).length > 0)

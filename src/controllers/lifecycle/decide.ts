@@ -2,8 +2,10 @@
 import { isTrue, trueSinceMs } from "../../api/conditions.ts";
 import type { Node } from "../../api/core.ts";
 import { createdAtMs } from "../../api/kinds.ts";
+import { INITIALIZED, REGISTERED } from "../../api/names.ts";
 import type { NodeClaim } from "../../api/node-claim.ts";
-import { isNodeReady } from "../../model/hosts.ts";
+import { planOf } from "../../model/claim-plan.ts";
+import { isNodeReady, UNDECLARED_TAINT_GRACE_MS, undeclaredTaints } from "../../model/hosts.ts";
 import { toResources } from "../../model/resources.ts";
 import { formatTaint, includesTaint, isEphemeral, PLACING } from "../../model/taints.ts";
 import type { Settings } from "../context.ts";
@@ -35,10 +37,18 @@ const CLOSED = {
 };
 
 export function decide({ claim, nodes, hasWorkloads, nowMs }: Situation, timeouts: Timeouts): Step {
-  if (isTrue(claim, "Initialized")) return { kind: "done" };
-  if (!isTrue(claim, "Launched")) return { kind: "launch" };
-
   const [node] = nodes;
+  const isMarked = (label: string) => node?.metadata.labels?.[label] === "true";
+  if (node !== undefined && isTrue(claim, "Registered") && !isMarked(REGISTERED)) {
+    // The Node was deleted, and its kubelet has made a new one.
+    return { kind: "register", node };
+  }
+  if (isTrue(claim, "Initialized")) {
+    return node === undefined || isMarked(INITIALIZED)
+      ? { kind: "done" }
+      : { kind: "initialize", node };
+  }
+  if (!isTrue(claim, "Launched")) return { kind: "launch" };
   const registeredAtMs = trueSinceMs(claim, "Registered");
   if (registeredAtMs === undefined) {
     if (node !== undefined && nodes.length === 1) return { kind: "register", node };
@@ -56,6 +66,17 @@ export function decide({ claim, nodes, hasWorkloads, nowMs }: Situation, timeout
 
   const why = node === undefined ? NO_NODE : whyUnusable(claim, node);
   if (why === undefined) {
+    const [stray] = hasWorkloads || !planOf(claim) ? [] : undeclaredTaints(node!, claim);
+    if (stray !== undefined) {
+      const message = `The node has the taint ${formatTaint(stray)}, which its pool does not declare`;
+      const [failure, untilMs] = [
+        { reason: "UndeclaredTaint", message },
+        registeredAtMs + UNDECLARED_TAINT_GRACE_MS,
+      ];
+      return nowMs < untilMs
+        ? { kind: "wait", on: "Initialized", why: failure, untilMs }
+        : { kind: "giveUp", reason: "initialization_timeout", failure };
+    }
     if (!includesTaint(node?.spec.taints, PLACING)) return { kind: "initialize", node: node! };
     // This wait is our own doing and has its own limit, so it is never held against the node.
     return { kind: "wait", on: "Initialized", why: CLOSED, untilMs: nowMs };

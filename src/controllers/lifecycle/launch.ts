@@ -1,6 +1,6 @@
 import { createdAtMs, NodeClaims } from "../../api/kinds.ts";
 import { CAPACITY_TYPE, INSTANCE_TYPE, TERMINATION_FINALIZER } from "../../api/names.ts";
-import { UNREGISTERED_TAINT, ZONE } from "../../api/names.ts";
+import { CLASS_GENERATION_ANNOTATION, UNREGISTERED_TAINT, ZONE } from "../../api/names.ts";
 import type { NodeClaim } from "../../api/node-claim.ts";
 import type { Instance, LaunchRequest } from "../../cloud/provider.ts";
 import type { Next } from "../../kube/work-queue.ts";
@@ -125,7 +125,8 @@ export class Launcher {
     history.offeringLaunched(offering);
 
     // Labels go first: once Launched is True, this step is never repeated.
-    const labelled = await cluster.claims.patch(claim, { metadata: { labels } });
+    const annotations = { [CLASS_GENERATION_ANNOTATION]: instance.classGeneration?.toString() };
+    const labelled = await cluster.claims.patch(claim, { metadata: { labels, annotations } });
     const status = {
       providerID: instance.providerId,
       imageID: instance.imageId,

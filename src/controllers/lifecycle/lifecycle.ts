@@ -1,6 +1,6 @@
 /** Takes each claim through launch, registration and initialization, and at last termination. */
 import type { Node } from "../../api/core.ts";
-import { isDeleting, NodeClaims } from "../../api/kinds.ts";
+import { createdAtMs, isDeleting, NodeClaims } from "../../api/kinds.ts";
 import * as names from "../../api/names.ts";
 import type { NodeClaim } from "../../api/node-claim.ts";
 import { hasStatus } from "../../kube/transport.ts";
@@ -43,7 +43,12 @@ export function lifecycle(context: Context): Controller {
       case "launch":
         return launcher.launch(claim);
       case "register":
-        return register(context, claim, step.node);
+        return register(context, claim, step.node).catch(async (error: unknown) => {
+          const isOverdue = nowMs >= createdAtMs(claim) + settings.registrationTimeoutMs;
+          if (!isOverdue || hasWorkloads || !hasStatus(error, 400, 403, 422)) throw error;
+          const failure = { reason: "RegistrationFailed", message: messageOf(error) };
+          return giveUp(context, claim, "registration_timeout", failure).then(() => undefined);
+        });
       case "initialize":
         return initialize(context, claim, step.node);
       case "giveUp":
@@ -73,8 +78,10 @@ export function lifecycle(context: Context): Controller {
     queue.add(node && cluster.claimOf(node)?.metadata.name);
   cluster.nodes.onChange((previous, next) => onNode(next ?? previous));
   cluster.pods.onChange((previous, next) => {
-    const node = next === undefined ? cluster.nodes.get(previous?.spec.nodeName ?? "") : undefined;
-    if (node !== undefined && hasTaint(node, names.DISRUPTED_TAINT)) onNode(node);
+    // A drain waits for pods to go, and a node with an undeclared taint for one to come.
+    if (previous?.spec.nodeName === next?.spec.nodeName) return;
+    const node = cluster.nodes.get(next?.spec.nodeName ?? previous?.spec.nodeName ?? "");
+    if (node?.spec.taints?.length) onNode(node);
   });
   return queue;
 }
@@ -121,7 +128,9 @@ async function initialize(context: Context, claim: NodeClaim, node: Node): Promi
 async function learnAllocatable({ cluster, log }: Context, claim: NodeClaim, node: Node) {
   const nodeClass = cluster.classes.get(claim.spec.nodeClassRef.name);
   const instanceType = claim.metadata.labels?.[names.INSTANCE_TYPE];
-  if (nodeClass === undefined || instanceType === undefined) return;
+  const launchedWith = claim.metadata.annotations?.[names.CLASS_GENERATION_ANNOTATION];
+  // A node of an earlier version of the class says nothing about the next ones.
+  if (!nodeClass || !instanceType || launchedWith !== String(nodeClass.metadata.generation)) return;
   const observed = withObservation(nodeClass, instanceType, {
     expected: toResources(claim.status?.allocatable),
     real: toResources(node.status.allocatable),

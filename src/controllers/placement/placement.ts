@@ -24,6 +24,8 @@ const LONGEST_CLOSED_MS = 90_000;
  * bindings, it would fill the node a second time, and the kubelet would fail the surplus.
  */
 const SCHEDULER_LAG_MS = { quiet: 500, busy: 5000 };
+/** Keeps a pass short, so that nodes are opened on time however many pods there are to bind. */
+const BINDINGS_PER_PASS = 250;
 const PASS = "pass";
 const GATHER_MS = 25;
 const RECHECK_MS = 500;
@@ -62,6 +64,7 @@ export class Placement implements Controller {
       }
     });
     await this.#queue.run(signal);
+    await this.openAll();
   }
 
   /** For shutdown: nobody may be left to open them. */
@@ -96,19 +99,23 @@ export class Placement implements Controller {
       if (!mayStayClosed || claim === undefined || isDeleting(claim)) toOpen.push(name);
       else if (whyUnusable(claim, node) === undefined) usable.add(name);
     }
-    if (usable.size > 0) toOpen.push(...(await this.#fill(usable)));
-
-    await allFinished(
-      toOpen
-        .flatMap((name) => cluster.nodes.get(name) ?? [])
-        .map((node) => removeTaint(cluster.nodes, node, PLACING_TAINT)),
-    );
+    await allFinished([
+      this.#open(toOpen),
+      this.#fill(usable).then((finished) => this.#open(finished)),
+    ]);
     return { afterMs: RECHECK_MS };
+  }
+
+  #open(names: readonly string[]): Promise<void> {
+    const { nodes } = this.#context.cluster;
+    const found = names.flatMap((name) => nodes.get(name) ?? []);
+    return allFinished(found.map((node) => removeTaint(nodes, node, PLACING_TAINT)));
   }
 
   /** Returns the nodes that have nothing more to wait for. */
   async #fill(usable: ReadonlySet<string>): Promise<string[]> {
     const { cluster } = this.#context;
+    if (usable.size === 0) return [];
     const daemons = cluster.daemons();
     const hosts = cluster.nodes.all().map((node) => {
       const pods = cluster.podsOn(node.metadata.name);
@@ -116,14 +123,33 @@ export class Placement implements Controller {
     });
     const ready = hosts.filter(({ name }) => usable.has(name));
     const world = { hosts, pending: cluster.pending(), namespaces: cluster.namespaceLabels() };
-    const { legal, unfinished } = legalBindings(world, ready);
+    const { chains, unfinished } = legalBindings(world, ready);
 
     const missed = new Set(unfinished);
+    const now = [];
+    let left = BINDINGS_PER_PASS;
+    for (const chain of chains) {
+      now.push(chain.slice(0, left));
+      for (const { host } of chain.slice(left)) missed.add(host);
+      left = Math.max(0, left - chain.length);
+    }
+    // All are assumed before the first is sent, so that a round of planning sees the whole pass.
+    const planned = now.map((chain) =>
+      chain.map(({ pod, host }) => ({ pod: cluster.pods.get(pod)!, host })),
+    );
+    for (const { pod, host } of planned.flat()) cluster.assume(pod, host.name);
     await allFinished(
-      legal.map(async ({ pod, host }) => {
-        if (!(await this.#bind(cluster.pods.get(pod)!, host.name))) missed.add(host);
+      planned.map(async (chain) => {
+        let isIntact = true;
+        for (const { pod, host } of chain) {
+          isIntact &&= await this.#bind(pod, host.name);
+          if (isIntact) continue;
+          cluster.forget(pod);
+          missed.add(host);
+        }
       }),
     );
+    if (left === 0) this.#queue.addAfter(PASS, 0);
     const lagMs = SCHEDULER_LAG_MS[cluster.pending().length > 0 ? "busy" : "quiet"];
     const names = ready.filter((host) => !missed.has(host)).map(({ name }) => name);
     return names.filter((name) => this.#isSettled(name, lagMs));
@@ -136,14 +162,12 @@ export class Placement implements Controller {
   }
 
   async #bind(pod: Pod, nodeName: string): Promise<boolean> {
-    const { cluster, client, metrics, log } = this.#context;
-    cluster.assume(pod, nodeName);
+    const { client, metrics, log } = this.#context;
     try {
       await client.bind(pod, nodeName);
       metrics.podsBound.inc();
       return true;
     } catch (error) {
-      cluster.forget(pod);
       // kube-scheduler got there first, or the pod is gone. Another of its kind may take the seat.
       if (hasStatus(error, 404, 409)) return false;
       if (hasStatus(error, 400, 403, 422)) this.#refused.add(nodeName);

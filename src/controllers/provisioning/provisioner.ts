@@ -36,6 +36,8 @@ export class Provisioner implements Controller {
   readonly #batch: Batch;
   readonly #queue: WorkQueue;
   #poolsChanged = true;
+  /** The last leader, or a create whose reply was lost, may have made claims that we have not seen. */
+  #mayBeBehind = true;
 
   constructor(context: Context, planner: Planner, nameSuffix: () => string) {
     this.#context = context;
@@ -78,6 +80,8 @@ export class Provisioner implements Controller {
     const { cluster, clock, metrics } = this.#context;
     const afterMs = this.#batch.remainingMs(clock.monotonicMs());
     if (afterMs > 0) return { afterMs };
+    if (this.#mayBeBehind) await Promise.all([cluster.claims.refresh(), cluster.nodes.refresh()]);
+    this.#mayBeBehind = false;
     const pending = cluster.pending();
     // Planning for no pods has the planner index a new catalog before a pod has to wait for that.
     if (pending.length === 0 && !this.#poolsChanged) {
@@ -105,7 +109,8 @@ export class Provisioner implements Controller {
   }
 
   async #launch(pool: NodePool, node: PlannedNode): Promise<void> {
-    const { cluster, metrics, events, log } = this.#context;
+    const { cluster, history, metrics, events, clock, log } = this.#context;
+    const triedAtMs = clock.nowMs() - 1;
     const current = cluster.pools.get(node.nodePool)?.metadata;
     // The pool changed while we planned, and the round that this brings will use the new rules.
     if (current?.uid !== pool.metadata.uid || current.generation !== pool.metadata.generation)
@@ -114,7 +119,11 @@ export class Provisioner implements Controller {
     const claim = await cluster.claims
       .create(newClaim(pool, node, this.#nameSuffix()))
       .catch((error: unknown) => {
-        if (!hasStatus(error, 400, 403, 422)) throw error;
+        if (!hasStatus(error, 400, 403, 422)) {
+          this.#mayBeBehind = true;
+          throw error;
+        }
+        history.claimRefused(node.nodePool, node.shapes.keys(), triedAtMs);
         // Failing the round for one pool's bad claims would slow every other pool down.
         const message = `Cannot create a NodeClaim: ${messageOf(error)}`;
         events.record(NodePools, pool, { type: "Warning", reason: "FailedCreate", message });

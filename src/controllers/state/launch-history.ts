@@ -70,6 +70,10 @@ export class LaunchHistory {
     this.#note(claim, failure);
   }
 
+  claimRefused(pool: string, shapes: Iterable<string>, triedAtMs: number): void {
+    for (const shape of shapes) this.#shapes.strike(`${pool}/${shape}`, triedAtMs);
+  }
+
   claimSucceeded(claim: NodeClaim): void {
     if (!this.#isNews(claim)) return;
     for (const key of shapeKeys(claim)) this.#shapes.pardon(key);

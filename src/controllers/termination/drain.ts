@@ -8,6 +8,10 @@ import { DISRUPTED, tolerates } from "../../model/taints.ts";
 /** A pod this far past its deletion time has a kubelet that is not answering. */
 const STUCK_AFTER_MS = 60_000;
 
+export function isStuck({ metadata }: Pod, nowMs: number): boolean {
+  return nowMs > Date.parse(metadata.deletionTimestamp ?? "") + STUCK_AFTER_MS;
+}
+
 /** Whether the pod's `do-not-disrupt` annotation is in force. */
 export function isProtected(pod: Pod, nowMs: number): boolean {
   const value = pod.metadata.annotations?.[DO_NOT_DISRUPT];
@@ -20,9 +24,8 @@ export function isProtected(pod: Pod, nowMs: number): boolean {
 /** The pods that a drain is waiting for now. Daemons and critical pods outlive those they serve. */
 export function nextToLeave(pods: readonly Pod[], nowMs: number): Pod[] {
   const drainable = pods.filter((pod) => {
-    const isStuck = nowMs > Date.parse(pod.metadata.deletionTimestamp ?? "") + STUCK_AFTER_MS;
     const wouldReturn = tolerates(shapeOf(pod).tolerations, DISRUPTED);
-    return !isTerminal(pod) && !isStatic(pod) && !isStuck && !wouldReturn;
+    return !isTerminal(pod) && !isStatic(pod) && !isStuck(pod, nowMs) && !wouldReturn;
   });
   const first = Math.min(...drainable.map(tierOf));
   return drainable.filter((pod) => tierOf(pod) === first);

@@ -1,6 +1,7 @@
 /** Ends a deleted claim: drain, then the instance, then the Node, and the claim last of all. */
 import { isTrue } from "../../api/conditions.ts";
 import type { Node } from "../../api/core.ts";
+import { formatTimestamp } from "../../api/duration.ts";
 import { isDeleting, keyOf, Nodes, Pods } from "../../api/kinds.ts";
 import * as names from "../../api/names.ts";
 import type { NodeClaim } from "../../api/node-claim.ts";
@@ -15,6 +16,8 @@ import { hasFinalizer, hasTaint, removeFinalizer, writeClaimStatus } from "../wr
 import { isProtected, nextToLeave } from "./drain.ts";
 
 const POLL_MS = 2000;
+/** Lets a binding that kube-scheduler chose before the taint arrive. Timestamps lose up to 1 s. */
+const TAINT_SETTLE_MS = 3000;
 
 export async function terminate(context: Context, given: NodeClaim): Promise<Next> {
   const { cluster, cloud, metrics, log } = context;
@@ -74,7 +77,11 @@ async function drain(context: Context, node: Node): Promise<boolean> {
   if (!wasTainted || labels?.[names.EXCLUDE_FROM_LOAD_BALANCERS] === undefined) {
     await cluster.nodes.update(node, {
       metadata: { labels: { [names.EXCLUDE_FROM_LOAD_BALANCERS]: "karpenter" } },
-      spec: { taints: (node.spec.taints ?? []).concat(wasTainted ? [] : DISRUPTED) },
+      spec: {
+        taints: (node.spec.taints ?? []).concat(
+          wasTainted ? [] : { ...DISRUPTED, timeAdded: formatTimestamp(clock.nowMs()) },
+        ),
+      },
     });
   }
   let leaving = nextToLeave(cluster.podsOn(name), clock.nowMs());
@@ -82,7 +89,10 @@ async function drain(context: Context, node: Node): Promise<boolean> {
   await allFinished(
     leaving.filter((pod) => !isDeleting(pod)).map((pod) => evict(context, node, pod)),
   );
-  return leaving.length === 0;
+  const taintedAt = node.spec.taints?.find(({ key }) => key === names.DISRUPTED_TAINT)?.timeAdded;
+  const isSettling =
+    !wasTainted || Math.abs(clock.nowMs() - Date.parse(taintedAt ?? "")) < TAINT_SETTLE_MS;
+  return leaving.length === 0 && !isSettling;
 }
 
 async function evict({ client, events, clock }: Context, node: Node, pod: Pod): Promise<void> {
