@@ -1,20 +1,10 @@
 /** Seeded synthetic workloads. Each scenario is a list of ordinary manifests. */
+import { dice } from "../test/support/dice.ts";
 import { apartFrom, daemonSet, deployment, GPU, HOST, near } from "../test/support/objects.ts";
 import { nodeClass, oneOf, pool, spreadBy, ZONE } from "../test/support/objects.ts";
 
 const AWS = "karpenter.k8s.aws/instance";
 const ARCH = "kubernetes.io/arch";
-
-function dice(seed: number) {
-  let state = (seed * 2_654_435_761) % 2_147_483_647 || 1;
-  const roll = () => (state = (state * 16_807) % 2_147_483_647) / 2_147_483_647;
-  /** Picks a key with a chance in proportion to its value. */
-  const weighted = (weights: Record<string, number>) => {
-    let left = roll() * Object.values(weights).reduce((sum, weight) => sum + weight);
-    return Object.keys(weights).find((key) => (left -= weights[key]) <= 0);
-  };
-  return { roll, weighted };
-}
 
 const RULES = {
   free: () => ({}),

@@ -79,7 +79,10 @@ test("names from the input cannot steer the terminal", () => {
 test.for([
   [["plan", "-f", "missing.yaml"], "missing.yaml: no such file"],
   [["plan", "-f", "examples", "--catalog", "package.json"], "package.json:"],
-  [["plan"], "--filename"],
+  [["plan"], "no such kubeconfig"],
+  [["plan", "-f", "examples", "--cluster-limits", "dollars=5"], "dollarsPerHour=50"],
+  [["explain", "web", "-f", "examples"], "pod/NAME"],
+  [["explain", "pod/wep-0", "-f", "examples"], "Did you mean web-0?"],
   [["run", "--provider", "simulated", "--boot-time", "9s..1s"], "such as 5s..15s"],
   [
     ["run", "--provider", "simulated", "--disable-leader-election", "--cluster-name=x"],

@@ -2,6 +2,7 @@
 import { z } from "zod";
 import { taint } from "./node-template.ts";
 import { labelSelector, podTemplate, statusConditions } from "./pod.ts";
+import { volumeClaimSchema } from "./storage.ts";
 import { metadata, resourceList, stringMap } from "./schema.ts";
 
 export const nodeSchema = z.object({
@@ -35,7 +36,7 @@ export const replicatedSchema = z.object({
     replicas: count,
     selector: labelSelector.optional(),
     template: podTemplate,
-    volumeClaimTemplates: z.array(z.object({ metadata })).optional(),
+    volumeClaimTemplates: z.array(volumeClaimSchema).optional(),
   }),
 });
 
@@ -72,15 +73,17 @@ export type Lease = z.output<typeof leaseSchema>;
 export const limitRangeSchema = z.object({
   metadata,
   spec: z.object({
-    limits: z.array(
-      z.object({
-        type: z.string(),
-        default: resourceList.optional(),
-        defaultRequest: resourceList.optional(),
-        max: resourceList.optional(),
-        min: resourceList.optional(),
-      }),
-    ),
+    limits: z
+      .array(
+        z.object({
+          type: z.string(),
+          default: resourceList.optional(),
+          defaultRequest: resourceList.optional(),
+          max: resourceList.optional(),
+          min: resourceList.optional(),
+        }),
+      )
+      .nullish(),
   }),
 });
 export type LimitRange = z.output<typeof limitRangeSchema>;

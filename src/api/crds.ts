@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { EC2NodeClasses, NodeClaims, NodePools, type Kind } from "./kinds.ts";
+import { EC2NodeClasses, NodeClaims, NodeOverlays, NodePools, type Kind } from "./kinds.ts";
 import { CAPACITY_TYPE, INSTANCE_TYPE, NODE_POOL, ZONE } from "./names.ts";
 
 const column = (name: string, jsonPath: string, type = "string") => ({ name, type, jsonPath });
@@ -41,6 +41,10 @@ export function customResourceDefinitions() {
         wide("NodeClass", ".spec.nodeClassRef.name"),
         wide("Drifted", condition("Drifted")),
       ],
+    }),
+    definition(NodeOverlays, {
+      shortNames: ["overlays"],
+      columns: [...READY_AND_AGE, wide("Weight", ".spec.weight", "integer")],
     }),
     definition(EC2NodeClasses, {
       shortNames: ["ec2nc", "ec2ncs"],

@@ -2,6 +2,8 @@ import type { z } from "zod";
 import * as core from "./core.ts";
 import { ec2NodeClassSchema } from "./ec2-node-class.ts";
 import { nodeClaimSchema } from "./node-claim.ts";
+import { nodeOverlaySchema } from "./node-overlay.ts";
+import * as storage from "./storage.ts";
 import { nodePoolSchema } from "./node-pool.ts";
 import type { ClassRef } from "./node-template.ts";
 import { podSchema } from "./pod.ts";
@@ -40,6 +42,15 @@ export const PriorityClasses = defineKind(
   "PriorityClass",
   core.priorityClassSchema,
 );
+export const VolumeClaims = defineKind("v1", "PersistentVolumeClaim", storage.volumeClaimSchema);
+export const Volumes = defineKind("v1", "PersistentVolume", storage.volumeSchema);
+export const StorageClasses = defineKind(
+  "storage.k8s.io/v1",
+  "StorageClass",
+  storage.storageClassSchema,
+);
+export const CsiNodes = defineKind("storage.k8s.io/v1", "CSINode", storage.csiNodeSchema);
+export const NodeOverlays = defineKind("karpenter.sh/v1alpha1", "NodeOverlay", nodeOverlaySchema);
 export const Leases = defineKind("coordination.k8s.io/v1", "Lease", core.leaseSchema);
 export const NodePools = defineKind("karpenter.sh/v1", "NodePool", nodePoolSchema);
 export const NodeClaims = defineKind("karpenter.sh/v1", "NodeClaim", nodeClaimSchema);

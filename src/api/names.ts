@@ -18,6 +18,7 @@ export const REGISTERED = "karpenter.sh/registered";
 export const INITIALIZED = "karpenter.sh/initialized";
 export const DO_NOT_SYNC_TAINTS = "karpenter.sh/do-not-sync-taints";
 export const DO_NOT_DISRUPT = "karpenter.sh/do-not-disrupt";
+export const MIN_VALUES_RELAXED = "karpenter.sh/nodeclaim-min-values-relaxed";
 export const UNREGISTERED_TAINT = "karpenter.sh/unregistered";
 export const DISRUPTED_TAINT = "karpenter.sh/disrupted";
 export const TERMINATION_FINALIZER = "karpenter.sh/termination";
@@ -28,6 +29,7 @@ export const TENANCY = "karpenter.k8s.aws/instance-tenancy";
 export const NODE_CLASS_FINALIZER = "karpenter.k8s.aws/termination";
 
 export const PLACING_TAINT = "joiner.sh/placing";
+export const NODE_COST_ANNOTATION = "joiner.sh/node-cost-per-hour";
 export const PLAN_ANNOTATION = "joiner.sh/plan";
 export const CLASS_GENERATION_ANNOTATION = "joiner.sh/class-generation";
 export const OBSERVED_ANNOTATION = "joiner.sh/observed-allocatable";

@@ -58,7 +58,7 @@ export const requirement = z.object({
 });
 export type Requirement = z.output<typeof requirement>;
 
-function requirementList(...alsoAllowedKeys: string[]) {
+export function requirementList(...alsoAllowedKeys: string[]) {
   const keys = unreservedKey(...alsoAllowedKeys);
   const key = withRules(requirement.shape.key, { ...keys, cel: keys.cel("self") });
   const checked = withRules(

@@ -29,6 +29,9 @@ const nodeExpressions = z
   .optional();
 const nodeTerm = z.object({ matchExpressions: nodeExpressions, matchFields: nodeExpressions });
 
+export const nodeSelector = z.object({ nodeSelectorTerms: z.array(nodeTerm) });
+export type NodeSelector = z.output<typeof nodeSelector>;
+
 const podTerm = z.object({
   topologyKey: z.string().min(1),
   labelSelector: labelSelector.optional(),
@@ -51,9 +54,7 @@ const podTerms = z
 const affinity = z.object({
   nodeAffinity: z
     .object({
-      requiredDuringSchedulingIgnoredDuringExecution: z
-        .object({ nodeSelectorTerms: z.array(nodeTerm) })
-        .optional(),
+      requiredDuringSchedulingIgnoredDuringExecution: nodeSelector.optional(),
       preferredDuringSchedulingIgnoredDuringExecution: z
         .array(z.object({ weight: z.int(), preference: nodeTerm }))
         .optional(),
@@ -105,12 +106,21 @@ const container = z.object({
 });
 export type Container = z.output<typeof container>;
 
-const present = z.object({}).optional();
-const volume = z.object({
-  persistentVolumeClaim: z.object({ claimName: z.string() }).optional(),
-  ephemeral: present,
-  awsElasticBlockStore: present,
+export const volumeClaimSpec = z.object({
+  storageClassName: z.string().optional(),
+  volumeName: z.string().optional(),
+  accessModes: values,
 });
+
+const volume = z.object({
+  name: z.string().optional(),
+  persistentVolumeClaim: z.object({ claimName: z.string() }).optional(),
+  ephemeral: z
+    .object({ volumeClaimTemplate: z.object({ spec: volumeClaimSpec }).optional() })
+    .optional(),
+  awsElasticBlockStore: z.object({ volumeID: z.string() }).optional(),
+});
+export type PodVolume = z.output<typeof volume>;
 
 const podSpec = z.object({
   containers: z.array(container).min(1),
@@ -129,7 +139,7 @@ const podSpec = z.object({
   schedulerName: z.string().optional(),
   schedulingGates: z.array(z.object({ name: z.string() })).optional(),
   resourceClaims: z.array(z.object({ name: z.string() })).optional(),
-  workloadRef: present,
+  workloadRef: z.object({}).optional(),
   volumes: z.array(volume).optional(),
 });
 export type PodSpec = z.output<typeof podSpec>;
@@ -148,7 +158,8 @@ export const statusConditions = z
       type: z.string(),
       status: z.string(),
       reason: z.string().optional(),
-      lastTransitionTime: z.string().optional(),
+      // The API server writes an unset time as null.
+      lastTransitionTime: z.string().nullish(),
     }),
   )
   .optional();

@@ -1,4 +1,13 @@
-import { CAPACITY_TYPE, CAPACITY_TYPES, MACHINE_LABELS, NODE_CLASS, TENANCY } from "./names.ts";
+import {
+  CAPACITY_TYPE,
+  CAPACITY_TYPES,
+  MACHINE_LABELS,
+  NODE_CLASS,
+  NODE_COST_ANNOTATION,
+  NODE_POOL,
+  TENANCY,
+} from "./names.ts";
+import type { NodeOverlay } from "./node-overlay.ts";
 import type { NodePool } from "./node-pool.ts";
 import { LABEL_KEY, LABEL_VALUE, type Requirement } from "./node-template.ts";
 
@@ -13,7 +22,7 @@ const KNOWN_VALUES = new Map<string, readonly string[]>([
 ]);
 
 /** What is wrong with a pool that its CRD lets through. Any problem makes the pool unusable. */
-export function poolProblems({ spec: { template } }: NodePool): Problem[] {
+export function poolProblems({ metadata, spec: { template } }: NodePool): Problem[] {
   const problems: Problem[] = [];
   const report = (message: string | undefined, ...path: (string | number)[]) => {
     if (message !== undefined) problems.push({ path: ["spec", "template", ...path], message });
@@ -35,7 +44,28 @@ export function poolProblems({ spec: { template } }: NodePool): Problem[] {
       seen.add(pair);
     }
   }
+  const cost = metadata.annotations?.[NODE_COST_ANNOTATION];
+  if (cost !== undefined && !/^\d*\.?\d+$/.test(cost)) {
+    const message = "must be dollars per hour, such as 0.02";
+    problems.push({ path: ["metadata", "annotations", NODE_COST_ANNOTATION], message });
+  }
   return problems;
+}
+
+const CLOUD_RESOURCES =
+  /^(vpc\.amazonaws\.com\/(pod-eni|efa)|aws\.amazon\.com\/neuron(core)?|habana\.ai\/gaudi)$/;
+
+/** The same for an overlay. Any problem has it ignored. */
+export function overlayProblems({ spec: { requirements, capacity = {} } }: NodeOverlay): Problem[] {
+  const ofRequirements = requirements.flatMap((each, index) => {
+    const message =
+      (each.key === NODE_POOL ? undefined : keyProblem(each.key)) ?? valuesProblem(each);
+    return message === undefined ? [] : { path: ["spec", "requirements", index], message };
+  });
+  const ofCapacity = Object.keys(capacity)
+    .filter((name) => CLOUD_RESOURCES.test(name))
+    .map((name) => ({ path: ["spec", "capacity", name], message: "must be left to the cloud" }));
+  return [...ofRequirements, ...ofCapacity];
 }
 
 function keyProblem(key: string): string | undefined {

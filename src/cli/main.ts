@@ -1,9 +1,11 @@
 // Commands are imported on use, so that --help and mistakes are answered at once.
 import { readFileSync } from "node:fs";
 import { Command, CommanderError, Option } from "commander";
+import type { ConnectionSource } from "../kube/kubeconfig.ts";
 import { codeOf, UserError } from "../runtime/errors.ts";
+import type { ExplainOptions } from "./explain.ts";
 import type { PlanOptions } from "./plan.ts";
-import { bootTimeFlag, catalogFlag, disableBindingFlag, runFlags } from "./run-flags.ts";
+import { bootTimeFlag, catalogFlag, connectionFlags, policyFlags, runFlags } from "./run-flags.ts";
 import type { RunOptions } from "./run-flags.ts";
 import type { SandboxOptions } from "./sandbox.ts";
 import { printable } from "./table.ts";
@@ -17,25 +19,53 @@ const program = new Command("joiner")
   .exitOverride()
   .showHelpAfterError("Add --help to see the usage.");
 
-program
-  .command("plan")
-  .description("show the nodes that a set of manifests needs, and their cost, offline")
-  .requiredOption(
-    "-f, --filename <path...>",
-    "YAML or JSON files, folders, or - for standard input",
-  )
-  .addOption(catalogFlag())
-  .addOption(new Option("-o, --output <format>").choices(["table", "json"]).default("table"))
-  .addOption(disableBindingFlag())
-  .addHelpText("after", "\nExample:\n  joiner plan -f examples/shop.yaml")
-  .action(async (options: PlanOptions) => (await import("./plan.ts")).planCommand(options));
+function command(name: string, description: string, flags: Option[], help: string): Command {
+  const added = program.command(name).description(description).addHelpText("after", `\n${help}`);
+  for (const flag of flags) added.addOption(flag);
+  return added;
+}
 
-const run = program
-  .command("run")
-  .description("run the controller against a cluster")
-  .addHelpText("after", "\nMost flags can be set as variables too: --log-level is LOG_LEVEL.")
-  .action(async (options: RunOptions) => (await import("./run.ts")).runCommand(options, version));
-for (const option of runFlags()) run.addOption(option);
+const inputFlags = () => [
+  new Option("-f, --filename <path...>", "YAML or JSON files, folders, or - for standard input"),
+  new Option("--live", "read the cluster, and lay the files over it (default with no -f)"),
+  new Option("-o, --output <format>").choices(["table", "json"]).default("table"),
+  ...connectionFlags(),
+  ...policyFlags(),
+];
+
+command(
+  "plan",
+  "show the nodes that pending pods or a set of manifests need, and their cost",
+  inputFlags(),
+  "Examples:\n  joiner plan -f examples/shop.yaml\n  joiner plan --live -f bigger-deployment.yaml",
+).action(async (options: PlanOptions) => (await import("./plan.ts")).planCommand(options));
+
+command(
+  "explain",
+  "say where a pod would go, or why it cannot be placed and what to change",
+  [new Option("-n, --namespace <name>", "default: whichever has the pod"), ...inputFlags()],
+  "Examples:\n  joiner explain pod/web-7d4b9c8f6d-x2x2x\n  joiner explain pod/web-0 -f examples/shop.yaml",
+)
+  .argument("<pod/NAME>")
+  .action(async (target: string, options: ExplainOptions) =>
+    (await import("./explain.ts")).explainCommand(target, options),
+  );
+
+command(
+  "snapshot",
+  "print the cluster as one file for offline plans, with no secrets or environment values",
+  connectionFlags(),
+  "Example:\n  joiner snapshot > cluster.json && joiner plan -f cluster.json",
+).action(async (options: ConnectionSource) =>
+  (await import("./snapshot.ts")).snapshotCommand(options),
+);
+
+command(
+  "run",
+  "run the controller against a cluster",
+  runFlags(),
+  "Most flags can be set as variables too: --log-level is LOG_LEVEL.",
+).action(async (options: RunOptions) => (await import("./run.ts")).runCommand(options, version));
 
 program
   .command("sandbox")

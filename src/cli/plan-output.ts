@@ -1,10 +1,31 @@
 import { groupBy, sumOf } from "../model/collections.ts";
 import type { Plan, PlannedNode } from "../planner/plan.ts";
-import { explain } from "../planner/why-not.ts";
+import type { WhyNot } from "../planner/why-not.ts";
+import { describePreference, explain, explainSlip } from "../planner/wording.ts";
 import { counted, table } from "./table.ts";
 
 const HOURS_PER_MONTH = 730;
 const WORKLOADS_SHOWN = 3;
+
+export function withMessages(reasons: readonly WhyNot[]) {
+  return reasons.map((why) => ({ ...why, message: explain(why) }));
+}
+
+/** What the user should know about pods, whether or not they were placed. */
+export function notesOf({ relaxed, slips }: Plan) {
+  return [
+    ...slips.map(({ pods, slip }) => ({
+      code: "SuspectQuantity",
+      pods,
+      message: explainSlip(slip),
+    })),
+    ...relaxed.map(({ pods, preference }) => ({
+      code: "PreferenceRelaxed",
+      pods,
+      message: `Gave up ${describePreference(preference)}.`,
+    })),
+  ];
+}
 
 export function planAsJson(plan: Plan, solveSeconds: number) {
   const toMicrodollars = (dollars: number, round = Math.round) => round(dollars * 1e6) / 1e6;
@@ -23,9 +44,10 @@ export function planAsJson(plan: Plan, solveSeconds: number) {
     })),
     existingNodes: plan.existingNodes.map(({ name, pods }) => ({ name, pods })),
     unschedulable: plan.unschedulable.flatMap(({ pods, reasons }) => {
-      const worded = reasons.map((why) => ({ ...why, message: explain(why) }));
+      const worded = withMessages(reasons);
       return pods.map((pod) => ({ pod, reasons: worded }));
     }),
+    notes: notesOf(plan),
     disruptions: [],
     costPerHour: toMicrodollars(plan.costPerHour),
     lowerBoundPerHour: toMicrodollars(plan.lowerBoundPerHour + 1e-12, Math.floor),
@@ -53,6 +75,12 @@ export function planAsText(plan: Plan): string {
     );
     sections.push([`${counted(count, "pod")} cannot be placed:`, ...entries].join("\n"));
   }
+  const notes = Array.from(
+    groupBy(notesOf(plan), ({ message }) => message),
+    ([message, alike]) =>
+      `  ${workloads([...new Set(alike.flatMap(({ pods }) => pods))])}: ${message}`,
+  );
+  if (notes.length > 0) sections.push(["Notes:", ...notes].join("\n"));
   if (sections.length === 0) return "No pod is pending, so there is nothing to launch.";
   if (plan.nodes.length === 0) sections.unshift("No node needs to be launched.");
   return sections.join("\n\n");
@@ -92,7 +120,8 @@ function costSummary({ nodes, costPerHour, lowerBoundPerHour }: Plan): string {
   const lines = [
     `Launch ${counted(nodes.length, "node")} for ${counted(pods, "pod")}: ${dollars(costPerHour, 4)} an hour, ${dollars(costPerHour * HOURS_PER_MONTH, 2)} a month.`,
   ];
-  if (lowerBoundPerHour > 0) {
+  if (lowerBoundPerHour >= costPerHour * (1 - 1e-9)) lines.push("That is the best possible.");
+  else if (lowerBoundPerHour > 0) {
     const gap = (100 * Math.max(0, costPerHour / lowerBoundPerHour - 1)).toFixed(1);
     lines.push(
       `That is within ${gap}% of the best possible: no plan costs less than ${dollars(lowerBoundPerHour, 4)} an hour.`,

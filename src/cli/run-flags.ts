@@ -1,8 +1,23 @@
 /** The controller's settings. Each flag has a variable: its name in capitals, with underscores. */
 import { InvalidArgumentError, Option } from "commander";
 import { parseDurationMs } from "../api/duration.ts";
+import { parseQuantity } from "../api/quantity.ts";
+import type { Policy } from "../model/snapshot.ts";
 
-export interface RunOptions {
+export interface PolicyOptions {
+  readonly disableBinding: boolean;
+  readonly preferencePolicy: Policy["preferencePolicy"];
+  readonly minValuesPolicy: Policy["minValuesPolicy"];
+  readonly clusterLimits?: Policy["clusterLimits"];
+}
+
+export function policyOf(options: PolicyOptions): Policy {
+  const { disableBinding, preferencePolicy, minValuesPolicy, clusterLimits = {} } = options;
+  return { binding: !disableBinding, preferencePolicy, minValuesPolicy, clusterLimits };
+}
+
+export interface RunOptions extends PolicyOptions {
+  readonly featureGates?: ReadonlyMap<string, boolean>;
   readonly provider: "simulated";
   readonly kubeconfig?: string;
   readonly context?: string;
@@ -19,7 +34,6 @@ export interface RunOptions {
   readonly registrationTimeout: number;
   readonly initializationTimeout: number;
   readonly garbageCollectionInterval: number;
-  readonly disableBinding: boolean;
   readonly disableLeaderElection: boolean;
   readonly leaderElectionName: string;
   readonly leaderElectionNamespace?: string;
@@ -61,6 +75,39 @@ const durationRange: Type<[number, number]> = {
   },
 };
 
+function pairs<T>(value: string, parse: (name: string, text: string) => T | undefined) {
+  const parsed = new Map<string, T>();
+  for (const pair of value.split(",").filter((each) => each.trim() !== "")) {
+    const [name = "", given = "", ...extra] = pair.split("=").map((each) => each.trim());
+    const result = extra.length === 0 ? parse(name, given) : undefined;
+    if (result === undefined) return undefined;
+    parsed.set(name, result);
+  }
+  return parsed;
+}
+
+const gates: Type<Map<string, boolean>> = {
+  placeholder: "<list>",
+  expected: "a list such as NodeOverlay=true",
+  parse: (value) => pairs(value, (_, given) => toggle.parse(given)),
+};
+
+function parseLimits(value: string): Policy["clusterLimits"] {
+  const limits = pairs(value, (name, given) => {
+    if (!/^(nodes|cpu|memory|pods|ephemeral-storage|dollarsPerHour|.+\/.+)$/.test(name))
+      return undefined;
+    const isDollars = name === "dollarsPerHour";
+    const amount = isDollars
+      ? parseFloat(/^\d*\.?\d+$/.exec(given)?.[0] ?? "")
+      : parseQuantity(given, name === "cpu" ? 1000 : 1);
+    return (amount ?? NaN) >= 0 ? amount : undefined;
+  });
+  if (limits !== undefined) return Object.fromEntries(limits);
+  throw new InvalidArgumentError(
+    "It must be a list such as nodes=100,cpu=2000,memory=8Ti,dollarsPerHour=50.",
+  );
+}
+
 const variableOf = (name: string) => name.toUpperCase().replaceAll("-", "_");
 
 function flag<T>(name: string, type: Type<T>, initial: string | undefined, help: string): Option {
@@ -90,13 +137,30 @@ export const catalogFlag = () =>
   new Option("--catalog <file>", "instance types and prices (default: EC2 in us-east-1)");
 export const bootTimeFlag = (initial: string) =>
   flag("boot-time", durationRange, initial, "how long a simulated node takes to be Ready");
-export const disableBindingFlag = () =>
+export const connectionFlags = () => [
+  new Option("--kubeconfig <file>", "default: $KUBECONFIG, ~/.kube/config, or the pod's account"),
+  new Option("--context <name>", "default: the kubeconfig's current context"),
+];
+
+/** Those that change a plan, wherever it is made. */
+export const policyFlags = () => [
+  catalogFlag(),
   flag(
     "disable-binding",
     toggle,
     "false",
     "leave every pod to kube-scheduler, and plan with slack",
-  );
+  ),
+  choice("preference-policy", ["Respect", "Ignore"], "Respect", "whether pods' preferences count"),
+  choice("min-values-policy", ["Strict", "BestEffort"], "Strict", "whether minValues must hold"),
+  // Unlike the other variables, a malformed one stops startup: a cap must never lapse in silence.
+  new Option(
+    "--cluster-limits <list>",
+    "caps on all pools together: nodes=N,cpu=N,dollarsPerHour=N",
+  )
+    .env("CLUSTER_LIMITS")
+    .argParser(parseLimits),
+];
 
 const port = whole(0, 65_535);
 const rate = whole(1, 1_000_000);
@@ -104,11 +168,10 @@ const rate = whole(1, 1_000_000);
 export function runFlags(): Option[] {
   return [
     choice("provider", ["simulated"], undefined, "where nodes come from").makeOptionMandatory(),
-    new Option("--kubeconfig <file>", "default: $KUBECONFIG, ~/.kube/config, or the pod's account"),
-    new Option("--context <name>", "default: the kubeconfig's current context"),
-    catalogFlag(),
+    ...connectionFlags(),
+    ...policyFlags(),
     bootTimeFlag("5s..15s"),
-    disableBindingFlag(),
+    flag("feature-gates", gates, undefined, "NodeOverlay=true turns overlays on"),
     flag("batch-idle-duration", duration, "1s", "the longest wait for one more pending pod"),
     flag("batch-max-duration", duration, "10s", "the longest that pending pods are gathered"),
     flag("launch-timeout", duration, "5m", "when to give up on a launch"),
@@ -149,15 +212,10 @@ function acceptedFlags(): Option[] {
   const each = <T>(type: Type<T>, names: string) =>
     names.split(" ").map((name) => flag(name, type, undefined, ""));
   return [
-    choice("preference-policy", ["Respect", "Ignore"], "Respect", ""),
-    choice("min-values-policy", ["Strict", "BestEffort"], "Strict", ""),
     ...each(toggle, "ignore-dra-requests disable-controller-warmup enable-profiling"),
     ...each(toggle, "disable-cluster-state-observability isolated-vpc eks-control-plane"),
     ...each(toggle, "disable-dry-run enable-zonal-shift"),
-    ...each(
-      text,
-      "feature-gates log-error-output-paths memory-limit cpu-requests karpenter-service",
-    ),
+    ...each(text, "log-error-output-paths memory-limit cpu-requests karpenter-service"),
     ...each(
       text,
       "cluster-name cluster-endpoint cluster-ca-bundle interruption-queue reserved-enis",

@@ -19,7 +19,7 @@ import { InputError, messageOf } from "../runtime/errors.ts";
 import { createLog, type Log } from "../runtime/log.ts";
 import { serve } from "../server/probes.ts";
 import { loadCatalog } from "./catalog.ts";
-import type { RunOptions } from "./run-flags.ts";
+import { policyOf, type RunOptions } from "./run-flags.ts";
 import { stopOnSignals, stopSwitch } from "./signals.ts";
 
 /** Kubernetes kills a pod 30 s after asking it to stop. */
@@ -51,7 +51,10 @@ export async function runCommand(options: RunOptions, version: string): Promise<
       });
   const mayWrite = () => election?.isLeading() ?? true;
   const client = connect({ qps: options.kubeClientQps, burst: options.kubeClientBurst, mayWrite });
-  const cluster = new ClusterState({ client, clock, log });
+  const cluster = new ClusterState(
+    { client, clock, log },
+    { nodeOverlays: options.featureGates?.get("NodeOverlay") ?? false },
+  );
   const cloud = new SimulatedProvider({
     // Real kubelets would not spend the controller's rate limit either.
     client: connect({ qps: 1000, burst: 1000, mayWrite }),
@@ -178,7 +181,7 @@ function describeProcess(registry: Registry, version: string, isLeading: () => b
 
 function settingsOf(options: RunOptions): Settings {
   return {
-    binding: !options.disableBinding,
+    policy: policyOf(options),
     batchIdleMs: options.batchIdleDuration,
     batchMaxMs: options.batchMaxDuration,
     launchTimeoutMs: options.launchTimeout,

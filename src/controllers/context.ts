@@ -4,6 +4,7 @@ import type { NodeClaim } from "../api/node-claim.ts";
 import type { CloudProvider } from "../cloud/provider.ts";
 import type { KubeClient } from "../kube/client.ts";
 import type { EventRecorder } from "../kube/events.ts";
+import type { Policy } from "../model/snapshot.ts";
 import type { Clock } from "../runtime/clock.ts";
 import type { Log } from "../runtime/log.ts";
 import type { Metrics } from "./metrics.ts";
@@ -12,7 +13,7 @@ import type { ClusterState } from "./state/cluster-state.ts";
 import type { LaunchHistory } from "./state/launch-history.ts";
 
 export interface Settings {
-  readonly binding: boolean;
+  readonly policy: Policy;
   readonly batchIdleMs: number;
   readonly batchMaxMs: number;
   readonly launchTimeoutMs: number;

@@ -4,6 +4,7 @@ import { Emptiness } from "./emptiness/emptiness.ts";
 import { garbageCollection } from "./garbage-collection/garbage-collection.ts";
 import { lifecycle } from "./lifecycle/lifecycle.ts";
 import { nodeClassStatus } from "./node-class/node-class.ts";
+import { overlayStatus } from "./overlay-status/overlay-status.ts";
 import { Placement } from "./placement/placement.ts";
 import { poolStatus } from "./pool-status/pool-status.ts";
 import type { Planner } from "./provisioning/planner-thread.ts";
@@ -21,7 +22,7 @@ export interface Ports extends Omit<Context, "catalogs" | "history" | "wantedUnt
 export async function runControllers(ports: Ports, signal: AbortSignal): Promise<void> {
   const context: Context = {
     ...ports,
-    catalogs: new Catalogs(ports.cloud, ports.cluster.classes),
+    catalogs: new Catalogs(ports.cloud, ports.cluster),
     history: new LaunchHistory(ports.clock),
     wantedUntilMs: new Map(),
     // Users' alerts select Events by this name.
@@ -32,6 +33,7 @@ export async function runControllers(ports: Ports, signal: AbortSignal): Promise
     ports.cloud,
     nodeClassStatus(context),
     poolStatus(context),
+    overlayStatus(context),
     new Provisioner(context, ports.planner, ports.nameSuffix),
     lifecycle(context),
     placement,

@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { withUsedAnnotations } from "../api/annotations.ts";
 import { keyOf, type Kind } from "../api/kinds.ts";
 import { metadata, type KubeObject } from "../api/schema.ts";
 import { backoffMs, type Clock } from "../runtime/clock.ts";
@@ -12,9 +13,6 @@ const versioned = z.object({ metadata: z.object({ resourceVersion: z.string() })
 const identified = z.object({
   metadata: metadata.pick({ name: true, namespace: true, uid: true }),
 });
-
-/** Annotations can be larger than the rest of an object, and only these are ever read. */
-const KEPT_ANNOTATION = /karpenter|joiner\.sh|scheduling\.|volcano|kueue|yunikorn|koordinator/;
 
 export interface InformerPorts {
   readonly client: KubeClient;
@@ -139,9 +137,7 @@ export class Informer<T extends KubeObject> extends Store<T> {
   }
 
   #trimmed(object: T): T {
-    const { annotations } = object.metadata;
-    if (annotations === undefined || this.#keepsAnnotations) return object;
-    const kept = Object.entries(annotations).filter(([key]) => KEPT_ANNOTATION.test(key));
-    return { ...object, metadata: { ...object.metadata, annotations: Object.fromEntries(kept) } };
+    // A claim passes all of its annotations on to its node.
+    return this.#keepsAnnotations ? object : withUsedAnnotations(object);
   }
 }

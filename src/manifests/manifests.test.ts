@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { parseAllDocuments, stringify } from "yaml";
 import { deployment, node, pod, pool, statefulSet } from "../../test/support/objects.ts";
-import { snapshotOf } from "../../test/support/planning.ts";
+import { POLICY, snapshotOf } from "../../test/support/planning.ts";
 import { folderWith } from "../../test/support/scratch.ts";
 import { Manifests } from "./manifests.ts";
 import { snapshotOfManifests } from "./snapshot.ts";
@@ -16,7 +16,7 @@ const list = { apiVersion: "v1", kind: "List", items: objects };
 async function read(content) {
   const sources = await readSources(join(folderWith({ "in.yaml": content }), "in.yaml"));
   const manifests = new Manifests(sources.map((source) => ({ ...source, name: "in.yaml" })));
-  return snapshotOfManifests(manifests, [], { binding: true });
+  return snapshotOfManifests(manifests, [], POLICY);
 }
 
 describe("the same manifests give the same snapshot", () => {

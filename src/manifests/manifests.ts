@@ -9,7 +9,12 @@ import { objectsIn, type Listed } from "./objects.ts";
 import type { Source } from "./sources.ts";
 import { fault, validate, type Subject } from "./validate.ts";
 
-const CUSTOM: readonly Kind[] = [kinds.NodePools, kinds.NodeClaims, kinds.EC2NodeClasses];
+const CUSTOM: readonly Kind[] = [
+  kinds.NodePools,
+  kinds.NodeClaims,
+  kinds.EC2NodeClasses,
+  kinds.NodeOverlays,
+];
 const NAMESPACED: readonly Kind[] = [
   kinds.Pods,
   kinds.DaemonSets,
@@ -18,6 +23,7 @@ const NAMESPACED: readonly Kind[] = [
   kinds.StatefulSets,
   kinds.Jobs,
   kinds.LimitRanges,
+  kinds.VolumeClaims,
 ];
 const KNOWN = new Map(
   [
@@ -27,20 +33,28 @@ const KNOWN = new Map(
     kinds.Namespaces,
     kinds.RuntimeClasses,
     kinds.PriorityClasses,
+    kinds.Volumes,
+    kinds.StorageClasses,
+    kinds.CsiNodes,
   ].map((kind): [string, Kind] => [kind.kind, kind]),
 );
+/** Every kind that can change a plan. */
+export const PLANNED_KINDS = [...KNOWN.values()];
 /** Kinds that a user could expect to change a plan, and that do not. */
 const NOT_PLANNED = new Set([
   "Provisioner",
   "AWSNodeTemplate",
-  "NodeOverlay",
+
   "CronJob",
   "ReplicationController",
   "Rollout",
 ]);
 
 export interface Entry<T> extends Subject {
+  readonly isFromCluster?: boolean;
   readonly object: T;
+  /** The definition that this one was laid over. */
+  readonly replaces?: T;
 }
 
 export class Manifests {
@@ -62,15 +76,15 @@ export class Manifests {
     return this.entries(kind).map(({ object }) => object);
   }
 
-  #add({ value, locate, kind }: Listed): void {
+  #add({ value, locate, kind, isFromCluster }: Listed): void {
     const metadata = isRecord(value.metadata) ? value.metadata : {};
     metadata.name ??= metadata.generateName;
     const title =
       typeof metadata.name === "string" ? `${kind} ${JSON.stringify(metadata.name)}` : kind;
-    this.#addObject({ value, locate, title }, kind, value.apiVersion);
+    this.#addObject({ value, locate, title, isFromCluster }, kind, value.apiVersion);
   }
 
-  #addObject(subject: Subject, kindName: string, apiVersion: unknown): void {
+  #addObject(subject: Omit<Entry<unknown>, "object">, kindName: string, apiVersion: unknown): void {
     const kind = KNOWN.get(kindName);
     if (kind === undefined) {
       const meant = KNOWN.get(nearest(kindName, KNOWN.keys(), 1) ?? "");
@@ -96,9 +110,15 @@ export class Manifests {
     metadata.namespace = NAMESPACED.includes(kind) ? metadata.namespace || "default" : undefined;
     const entries = getOrCreate(this.#entries, kind, () => new Map<string, Entry<KubeObject>>());
     const earlier = entries.get(keyOf(object));
-    if (earlier !== undefined) this.#warn(earlier, "is defined again later");
+    if (earlier !== undefined && !earlier.isFromCluster)
+      this.#warn(earlier, "is defined again later");
     // The parsed copy is all that is needed, and the raw one can be many times larger.
-    entries.set(keyOf(object), { ...subject, value: undefined, object });
+    entries.set(keyOf(object), {
+      ...subject,
+      value: undefined,
+      object,
+      replaces: earlier?.replaces ?? earlier?.object,
+    });
   }
 
   #warn({ locate, title }: Subject, problem: string): void {

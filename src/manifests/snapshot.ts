@@ -7,46 +7,56 @@ import { catalogForClass } from "../model/class-catalog.ts";
 import { groupBy } from "../model/collections.ts";
 import { toDaemon } from "../model/daemons.ts";
 import { correctCatalog, observedOn } from "../model/observed.ts";
+import { overlay } from "../model/overlays.ts";
 import { daemonSetOf, newest } from "../model/pods.ts";
-import type { Snapshot } from "../model/snapshot.ts";
+import type { Policy, Snapshot } from "../model/snapshot.ts";
 import type { Manifests } from "./manifests.ts";
 import { fault } from "./validate.ts";
-import { pendingClasses } from "./workloads.ts";
+import { podsOf } from "./pods.ts";
 
 export function snapshotOfManifests(
   manifests: Manifests,
   catalog: Catalog,
-  { binding }: Pick<Snapshot, "binding">,
+  policy: Policy,
 ): Snapshot {
   for (const entry of manifests.entries(kinds.NodePools)) {
     const [problem] = poolProblems(entry.object);
-    if (problem) throw fault(entry, problem.path, problem.message, "Correct or remove it.");
+    if (problem && !entry.isFromCluster)
+      throw fault(entry, problem.path, problem.message, "Correct or remove it.");
   }
   const nodePools = manifests.objects(kinds.NodePools);
-  const classNames = nodePools.map(({ spec }) => spec.template.spec.nodeClassRef.name);
-  const catalogs = new Map(classNames.map((name) => [name, catalog]));
+  const byClass = new Map(
+    nodePools.map(({ spec }) => [spec.template.spec.nodeClassRef.name, catalog]),
+  );
   for (const nodeClass of manifests.objects(kinds.EC2NodeClasses)) {
-    if (!catalogs.has(nodeClass.metadata.name)) continue;
-    const own = correctCatalog(catalogForClass(catalog, nodeClass), observedOn(nodeClass));
-    catalogs.set(nodeClass.metadata.name, own);
+    if (!byClass.has(nodeClass.metadata.name)) continue;
+    byClass.set(
+      nodeClass.metadata.name,
+      correctCatalog(catalogForClass(catalog, nodeClass), observedOn(nodeClass)),
+    );
   }
+  const { catalogs, rejected } = overlay(nodePools, byClass, manifests.objects(kinds.NodeOverlays));
+  for (const [name, { message }] of rejected)
+    manifests.warnings.push(`NodeOverlay ${name} is ignored: ${message}.`);
 
   const policies = {
     limitRanges: manifests.objects(kinds.LimitRanges),
     runtimeClasses: manifests.objects(kinds.RuntimeClasses),
     priorityClasses: manifests.objects(kinds.PriorityClasses),
   };
-  const pods = manifests.objects(kinds.Pods);
+  const { pods, pending, storage } = podsOf(manifests, policies);
   const podsByNode = groupBy(pods, ({ spec }) => spec.nodeName);
   const podsByDaemonSet = groupBy(pods, daemonSetOf);
   return buildSnapshot({
     nodePools,
     catalogs,
-    binding,
+    policy,
+    storage,
+    csiNodes: manifests.objects(kinds.CsiNodes),
     claims: manifests.objects(kinds.NodeClaims),
     nodes: manifests.objects(kinds.Nodes),
     podsOn: (name) => podsByNode.get(name) ?? [],
-    pending: pendingClasses(manifests, policies),
+    pending,
     daemons: manifests
       .objects(kinds.DaemonSets)
       .map((each) => toDaemon(each, policies, newest(podsByDaemonSet.get(keyOf(each)) ?? []))),
@@ -55,10 +65,12 @@ export function snapshotOfManifests(
         .objects(kinds.Namespaces)
         .map(({ metadata }) => [metadata.name, metadata.labels ?? {}]),
     ),
-    whyUnusable: ({ spec }) =>
-      kinds.isEC2ClassRef(spec.template.spec.nodeClassRef)
-        ? undefined
-        : "its nodeClassRef is not an EC2NodeClass",
+    whyUnusable(pool) {
+      if (!kinds.isEC2ClassRef(pool.spec.template.spec.nodeClassRef))
+        return "its nodeClassRef is not an EC2NodeClass";
+      const [problem] = poolProblems(pool);
+      return problem && `${problem.path.join(".")} ${problem.message}`;
+    },
     backingOff: () => new Set(),
     soldOut: new Set(),
     // Files have no "now": claims that are still starting will finish, and taints are there to stay.

@@ -1,105 +1,120 @@
-/** The pods that a set of manifests stands for. */
-import { Deployments, Jobs, keyOf, Pods, ReplicaSets, StatefulSets } from "../api/kinds.ts";
-import type { LabelSelector, Pod, PodSpec, PodTemplate } from "../api/pod.ts";
+/** Which pods the workloads in a set of manifests add to those that are given, or take away. */
+import { isDeepStrictEqual } from "node:util";
+import {
+  Deployments,
+  isDeleting,
+  Jobs,
+  keyOf,
+  Pods,
+  ReplicaSets,
+  StatefulSets,
+} from "../api/kinds.ts";
+import type { LabelSelector, Pod, PodTemplate } from "../api/pod.ts";
 import type { KubeObject } from "../api/schema.ts";
-import { admit, type Policies } from "../model/admission.ts";
-import { classesOfPods, mergeClasses } from "../model/build-snapshot.ts";
+import type { VolumeClaim } from "../api/storage.ts";
 import { compareText, meetsAll, selectorRequirements } from "../model/labels.ts";
 import { podShape } from "../model/pod-shape.ts";
-import { needsNode } from "../model/pods.ts";
-import { nearest } from "../model/spelling.ts";
-import type { PodClass } from "../model/snapshot.ts";
-import type { Path } from "./json-text.ts";
+import { isTerminal } from "../model/pods.ts";
 import type { Entry, Manifests } from "./manifests.ts";
-import { fault, type Subject } from "./validate.ts";
-
-const MAX_PODS = 500_000;
-const PLAIN_RESOURCES = ["cpu", "memory", "ephemeral-storage"];
 
 interface Workload {
-  readonly kind: string;
-  readonly entry: Entry<KubeObject>;
+  readonly id: string;
+  readonly entry: Entry<KubeObject & { spec: { template: PodTemplate } }>;
   readonly replicas: number;
-  readonly template: PodTemplate;
   readonly selector?: LabelSelector;
+  readonly claimTemplates?: readonly VolumeClaim[];
 }
 
-export function pendingClasses(manifests: Manifests, policies: Policies): PodClass[] {
-  const pods = manifests.entries(Pods).flatMap(({ object: pod, ...subject }) => {
-    if (!needsNode(pod)) return [];
-    checkResourceNames(subject, pod.spec, ["spec"]);
-    // A pod with a UID has been through admission already.
-    const { uid, namespace = "default" } = pod.metadata;
-    return uid ? pod : { ...pod, spec: admit(namespace, pod.spec, policies) };
-  });
-
-  let total = pods.length;
-  const replicated = workloadsWithoutPods(manifests).map(({ entry, replicas, template }) => {
-    checkResourceNames(entry, template.spec, ["spec", "template", "spec"]);
-    if ((total += replicas) > MAX_PODS) {
-      const problem = `brings the number of pending pods above the limit of ${MAX_PODS}`;
-      throw fault(
-        entry,
-        ["spec", "replicas"],
-        problem,
-        "Check the count, or plan a part at a time.",
-      );
-    }
-    const namespace = entry.object.metadata.namespace ?? "default";
-    const prefix = keyOf(entry.object);
-    return {
-      shape: podShape(namespace, { ...template, spec: admit(namespace, template.spec, policies) }),
-      pods: Array.from({ length: replicas }, (_, index) => `${prefix}-${index}`),
-    };
-  });
-  const byName = pods.toSorted((a, b) => compareText(keyOf(a), keyOf(b)));
-  return mergeClasses([...classesOfPods(byName), ...replicated]);
+/** Replicas `from` up to but not including `replicas`. */
+export interface Addition extends Workload {
+  readonly from: number;
 }
 
-function workloadsWithoutPods(manifests: Manifests): Workload[] {
+export function workloadChanges(manifests: Manifests): { added: Addition[]; removed: Set<Pod> } {
+  const workloads = workloadsIn(manifests);
+  const given = new Set(workloads.map(({ id }) => id));
+  const parents = new Map(workloads.map(({ id, entry }) => [id, ownersOf(entry.object)]));
+  const owned = new Map<string, Pod[]>();
+  const ownerless: Pod[] = [];
+  for (const pod of manifests.objects(Pods)) {
+    const owners = ownersOfPod(pod).flatMap((owner) => [owner, ...(parents.get(owner) ?? [])]);
+    if (owners.length === 0) ownerless.push(pod);
+    for (const owner of new Set(owners))
+      owned
+        .set(owner, owned.get(owner) ?? [])
+        .get(owner)
+        ?.push(pod);
+  }
+
+  const added: Addition[] = [];
+  const removed = new Set<Pod>();
+  for (const workload of workloads.toSorted((a, b) => compareText(a.id, b.id))) {
+    const { id, entry, replicas } = workload;
+    if (
+      entry.object.spec.template.spec.nodeName ||
+      parents.get(id)?.some((each) => given.has(each))
+    )
+      continue;
+    const pods = owned.get(id) ?? ownerless.filter((pod) => selects(workload, pod));
+    if (pods.length > 0 && entry.replaces === undefined) continue;
+
+    // It was laid over a running workload. A new template replaces every pod.
+    const active = pods.filter((pod) => !isTerminal(pod) && !isDeleting(pod));
+    active.sort((a, b) => Number(!a.spec.nodeName) - Number(!b.spec.nodeName));
+    const kept =
+      entry.replaces && haveSamePods(entry.object, entry.replaces)
+        ? Math.min(replicas, active.length)
+        : 0;
+    for (const pod of active.slice(kept)) removed.add(pod);
+    if (replicas > kept) added.push({ ...workload, from: kept });
+  }
+  return { added, removed };
+}
+
+function workloadsIn(manifests: Manifests): Workload[] {
   const replicated = [Deployments, ReplicaSets, StatefulSets].flatMap((kind) =>
     manifests.entries(kind).map((entry): Workload => {
-      const { replicas = 1, template, selector, volumeClaimTemplates = [] } = entry.object.spec;
-      const volumes = [
-        ...(template.spec.volumes ?? []),
-        ...volumeClaimTemplates.map(({ metadata }) => ({
-          persistentVolumeClaim: { claimName: metadata.name },
-        })),
-      ];
-      const withClaims = { ...template, spec: { ...template.spec, volumes } };
-      return { kind: kind.kind, entry, replicas, template: withClaims, selector };
+      // A manifest that leaves the count to an autoscaler does not change it.
+      const {
+        replicas = entry.replaces?.spec.replicas ?? 1,
+        selector,
+        volumeClaimTemplates: claimTemplates,
+      } = entry.object.spec;
+      return {
+        id: `${kind.kind}/${keyOf(entry.object)}`,
+        entry,
+        replicas,
+        selector,
+        claimTemplates,
+      };
     }),
   );
   const jobs = manifests.entries(Jobs).map((entry): Workload => {
-    const { parallelism = 1, completions = Infinity, suspend, template } = entry.object.spec;
+    const { parallelism = 1, completions = Infinity, suspend } = entry.object.spec;
     const finished = entry.object.status?.conditions?.some(
       ({ type, status }) => status === "True" && (type === "Complete" || type === "Failed"),
     );
     const replicas = suspend || finished ? 0 : Math.min(parallelism, completions);
-    return { kind: Jobs.kind, entry, replicas, template };
+    return { id: `${Jobs.kind}/${keyOf(entry.object)}`, entry, replicas };
   });
+  return [...replicated, ...jobs];
+}
 
-  const workloads = [...replicated, ...jobs];
-  const idOf = ({ kind, entry }: Workload) => `${kind}/${keyOf(entry.object)}`;
-  const given = new Set(workloads.map(idOf));
-  const pods = manifests.objects(Pods);
-  const withPods = new Set(pods.flatMap(ownersOfPod));
-  const ownerless = pods.filter(({ metadata }) => !metadata.ownerReferences?.length);
-  const selectsAny = ({ selector, entry }: Workload) =>
-    selector !== undefined &&
-    ownerless.some(
-      ({ metadata: { namespace, labels = {} } }) =>
-        namespace === entry.object.metadata.namespace &&
-        meetsAll(labels, selectorRequirements(selector)),
-    );
-  for (const workload of workloads.filter((each) => withPods.has(idOf(each)))) {
-    for (const owner of ownersOf(workload.entry.object)) withPods.add(owner);
-  }
-  return workloads
-    .filter((each) => each.replicas > 0 && !each.template.spec.nodeName)
-    .filter((each) => !withPods.has(idOf(each)) && !selectsAny(each))
-    .filter(({ entry }) => !ownersOf(entry.object).some((owner) => given.has(owner)))
-    .toSorted((a, b) => compareText(keyOf(a.entry.object), keyOf(b.entry.object)));
+function selects(
+  { selector, entry }: Workload,
+  { metadata: { namespace, labels = {} } }: Pod,
+): boolean {
+  const isBeside = selector !== undefined && namespace === entry.object.metadata.namespace;
+  return isBeside && meetsAll(labels, selectorRequirements(selector));
+}
+
+function haveSamePods(a: Workload["entry"]["object"], b: Workload["entry"]["object"]): boolean {
+  const [ofA, ofB] = [a, b].map(({ spec: { template } }) => [
+    podShape("", template).key,
+    template.spec.priorityClassName,
+    template.spec.runtimeClassName,
+  ]);
+  return isDeepStrictEqual(ofA, ofB);
 }
 
 function ownersOf({ metadata: { namespace, ownerReferences = [] } }: KubeObject): string[] {
@@ -112,26 +127,4 @@ function ownersOfPod(pod: Pod): string[] {
     const deployment = /^ReplicaSet\/(.+)-[a-z0-9]+$/.exec(owner)?.[1];
     return deployment === undefined ? owner : [owner, `Deployment/${deployment}`];
   });
-}
-
-/** The API server would refuse these, and planning for them would only mislead. */
-function checkResourceNames(subject: Subject, spec: PodSpec, at: Path): void {
-  for (const list of ["containers", "initContainers"] as const) {
-    for (const [index, { resources }] of (spec[list] ?? []).entries()) {
-      for (const field of ["requests", "limits"] as const) {
-        const wrong = Object.keys(resources?.[field] ?? {}).find(
-          (name) => !PLAIN_RESOURCES.includes(name) && !/^hugepages-|\//.test(name),
-        );
-        if (wrong === undefined) continue;
-        const meant = wrong === "gpu" ? "nvidia.com/gpu" : nearest(wrong, PLAIN_RESOURCES, 3);
-        const fix = meant ? `Did you mean ${meant}?` : "Use cpu, memory or a name with a domain.";
-        throw fault(
-          subject,
-          [...at, list, index, "resources", field, wrong],
-          "is not a resource",
-          fix,
-        );
-      }
-    }
-  }
 }

@@ -31,8 +31,10 @@ export function admit(namespace: string, spec: PodSpec, policies: Policies): Pod
   };
   return {
     ...spec,
-    containers: spec.containers.map(withDefaults),
-    initContainers: spec.initContainers?.map(withDefaults),
+    ...(Object.keys(defaults).length > 0 && {
+      containers: spec.containers.map(withDefaults),
+      initContainers: spec.initContainers?.map(withDefaults),
+    }),
     overhead: spec.overhead ?? runtime?.overhead?.podFixed,
     nodeSelector: { ...runtime?.scheduling?.nodeSelector, ...spec.nodeSelector },
     tolerations: [...(spec.tolerations ?? []), ...(runtime?.scheduling?.tolerations ?? [])],
@@ -45,7 +47,7 @@ function defaultRequests(namespace: string, limitRanges: readonly LimitRange[]):
   let defaults: ResourceList = {};
   for (const { metadata, spec } of limitRanges) {
     if ((metadata.namespace ?? "default") !== namespace) continue;
-    for (const range of spec.limits.filter(({ type }) => type === "Container")) {
+    for (const range of (spec.limits ?? []).filter(({ type }) => type === "Container")) {
       defaults = {
         ...range.min,
         ...range.max,

@@ -1,48 +1,90 @@
+import { isTrue } from "../api/conditions.ts";
 import type { Node } from "../api/core.ts";
 import { keyOf } from "../api/kinds.ts";
+import { INSTANCE_TYPE, NODE_POOL } from "../api/names.ts";
 import type { NodeClaim } from "../api/node-claim.ts";
 import type { NodePool } from "../api/node-pool.ts";
 import type { Pod } from "../api/pod.ts";
+import type { CsiNode } from "../api/storage.ts";
+import { AttachLimits, isAttachResource } from "./attach-limits.ts";
 import { offeringLabels, type Catalog } from "./catalog.ts";
 import { planOf } from "./claim-plan.ts";
 import { getOrCreate } from "./collections.ts";
 import { hostAsExpected, hostAsItIs, type Expectation } from "./hosts.ts";
 import type { PodShape } from "./pod-shape.ts";
-import { shapeOf } from "./pods.ts";
-import { toPool, usageByPool, type Member } from "./pools.ts";
-import type { Host, PodClass, Snapshot } from "./snapshot.ts";
+
+import { toPool, usageOf, type Member } from "./pools.ts";
+import type { Host, PodClass, Policy, Snapshot } from "./snapshot.ts";
+import type { Storage } from "./volumes.ts";
 
 /** A cluster's resources, whether they came from watches or from files. */
 export interface Cluster
   extends
-    Pick<Snapshot, "catalogs" | "soldOut" | "daemons" | "pending" | "namespaces" | "binding">,
+    Pick<Snapshot, "catalogs" | "soldOut" | "daemons" | "pending" | "namespaces">,
     Omit<Expectation, "planned"> {
+  readonly policy: Policy;
   readonly nodePools: readonly NodePool[];
   readonly claims: readonly NodeClaim[];
   readonly nodes: readonly Node[];
+  readonly storage: Storage;
+  readonly csiNodes: readonly CsiNode[];
   podsOn(nodeName: string): readonly Pod[];
   whyUnusable(pool: NodePool): string | undefined;
   backingOff(pool: NodePool): ReadonlySet<string>;
 }
 
+/** `catalogs` is by pool name. */
 export function buildSnapshot(cluster: Cluster): Snapshot {
-  const { catalogs, soldOut, daemons, pending, namespaces, binding } = cluster;
+  const { soldOut, daemons, pending, namespaces, policy, storage } = cluster;
+  const attached = pending.flatMap(({ shape }) => [
+    ...Object.keys(shape.requests).filter(isAttachResource),
+    ...shape.sharedVolumes.map(({ resource }) => resource),
+  ]);
+  const attachLimits = new AttachLimits(attached, cluster.csiNodes, cluster.nodes);
   const members = pairUp(cluster.claims, cluster.nodes);
-  const usage = usageByPool(members, catalogs);
-  const pools = cluster.nodePools.map((pool) =>
-    toPool(pool, {
+  const usage = usageOf(members, cluster.catalogs);
+
+  // Pools that share a catalog share its entry, so that it is sent and indexed once.
+  const names = new Map<Catalog, string>();
+  const pools = cluster.nodePools.map((pool) => {
+    const { name } = pool.metadata;
+    return toPool(pool, {
+      catalog: getOrCreate(names, cluster.catalogs.get(name) ?? [], () => name),
       unusable: cluster.whyUnusable(pool),
-      usage: usage.get(pool.metadata.name) ?? {},
+      usage: usage.byPool.get(name) ?? {},
       backingOff: cluster.backingOff(pool),
-    }),
-  );
-  const hosts = members.flatMap(({ claim, node }): Host | [] => {
-    const pods = node === undefined ? [] : cluster.podsOn(node.metadata.name);
-    if (claim === undefined) return node === undefined ? [] : hostAsItIs({ node, pods, daemons });
-    const planned = plannedMachine(claim, catalogs);
-    return hostAsExpected({ claim, node, pods, daemons }, { ...cluster, planned });
+    });
   });
-  return { pools, catalogs, soldOut, daemons, hosts, pending, namespaces, binding };
+  const catalogs = new Map(
+    Array.from(names, ([catalog, name]) => [name, attachLimits.addTo(catalog)]),
+  );
+
+  const hosts = members.map(({ claim, node }): Host => {
+    const parts = { node, pods: node ? cluster.podsOn(node.metadata.name) : [], daemons, storage };
+    const machine =
+      claim && !isTrue(claim, "Initialized") ? machineOf(claim, cluster.catalogs) : undefined;
+    const host = claim
+      ? hostAsExpected(
+          { ...parts, claim },
+          { ...cluster, planned: claim.status?.providerID ? undefined : machine },
+        )
+      : hostAsItIs({ ...parts, node: node! });
+    return {
+      ...host,
+      allocatable: { ...host.allocatable, ...attachLimits.onNode(host.name, machine?.type) },
+    };
+  });
+  return {
+    pools,
+    catalogs,
+    soldOut,
+    daemons,
+    hosts,
+    pending,
+    namespaces,
+    ...policy,
+    clusterUsage: usage.cluster,
+  };
 }
 
 /** Matches by provider ID, never by name: a new instance can reuse a dead node's name. */
@@ -56,16 +98,25 @@ function pairUp(claims: readonly NodeClaim[], nodes: readonly Node[]): Member[] 
   return [...claimed, ...nodes.filter((node) => !paired.has(node)).map((node) => ({ node }))];
 }
 
-function plannedMachine(claim: NodeClaim, catalogs: ReadonlyMap<string, Catalog>) {
-  const offering = claim.status?.providerID ? undefined : planOf(claim)?.offering;
-  if (offering === undefined) return undefined;
-  const catalog = catalogs.get(claim.spec.nodeClassRef.name);
-  const type = catalog?.find(({ name }) => name === offering.instanceType);
-  return type && { labels: offeringLabels(type, offering), allocatable: type.allocatable };
+function machineOf(claim: NodeClaim, catalogs: ReadonlyMap<string, Catalog>) {
+  const { [NODE_POOL]: pool = "", [INSTANCE_TYPE]: launched } = claim.metadata.labels ?? {};
+  const offering = planOf(claim)?.offering;
+  const type = catalogs
+    .get(pool)
+    ?.find(({ name }) => name === (launched ?? offering?.instanceType));
+  return (
+    type && {
+      type,
+      labels: offering ? offeringLabels(type, offering) : {},
+      allocatable: type.allocatable,
+    }
+  );
 }
 
-export function classesOfPods(pods: Iterable<Pod>): PodClass[] {
-  return mergeClasses(Array.from(pods, (pod) => ({ shape: shapeOf(pod), pods: [keyOf(pod)] })));
+export function classesOfPods(pods: Iterable<Pod>, storage: Storage): PodClass[] {
+  return mergeClasses(
+    Array.from(pods, (pod) => ({ shape: storage.shapeOf(pod), pods: [keyOf(pod)] })),
+  );
 }
 
 export function mergeClasses(classes: Iterable<PodClass>): PodClass[] {

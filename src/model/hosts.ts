@@ -11,9 +11,11 @@ import { runsOn, type Daemon } from "./daemons.ts";
 import { NODE_NAME, withAliases, type Labels } from "./labels.ts";
 import type { PodShape } from "./pod-shape.ts";
 import { daemonSetOf, isTerminal, isWorkload, shapeOf } from "./pods.ts";
-import { toResources, withoutZeros, type Resources } from "./resources.ts";
+import { plus, shortfall, toResources, withoutZeros, type Resources } from "./resources.ts";
 import type { Host, Resident } from "./snapshot.ts";
 import { includesTaint, isEphemeral, NOT_READY, type Taint } from "./taints.ts";
+
+import type { Storage } from "./volumes.ts";
 
 /** How long a new, unused node is given to lose a taint that its pool did not declare. */
 export const UNDECLARED_TAINT_GRACE_MS = 3 * 60_000;
@@ -49,6 +51,7 @@ export interface HostParts {
   readonly claim?: NodeClaim;
   readonly pods: readonly Pod[];
   readonly daemons: readonly Daemon[];
+  readonly storage?: Storage;
 }
 
 /** The node exactly as kube-scheduler and its kubelet see it now, but for Joiner's own taint. */
@@ -123,7 +126,7 @@ function taintsOf(node: Node): Taint[] {
 }
 
 function toHost(
-  { node, claim, pods, daemons }: HostParts,
+  { node, claim, pods, daemons, storage }: HostParts,
   view: Pick<Host, "name" | "labels" | "taints" | "allocatable"> & {
     running: boolean;
     holdsSeats: boolean;
@@ -134,7 +137,16 @@ function toHost(
   const present = pods.filter((pod) => !isTerminal(pod));
   const arrived = new Set(present.map(daemonSetOf));
   const awaited = daemons.filter((each) => !arrived.has(each.name) && runsOn(each, labels, taints));
-  const residents = [...residentsOf(present), ...awaited.map(({ shape }) => ({ shape, count: 1 }))];
+  const residents = residentsOf(present, storage);
+  for (const { shape } of awaited) {
+    const room = residents.reduce(
+      (left, each) => plus(left, each.shape.requests, -each.count),
+      allocatable,
+    );
+    // A daemon that no longer fits on a running node stays pending, and holds no room there.
+    if (!running || shortfall(shape.requests, room) === undefined)
+      residents.push({ shape, count: 1 });
+  }
 
   const leaving =
     [node, claim].some((object) => object !== undefined && isDeleting(object)) ||
@@ -151,10 +163,10 @@ function toHost(
   };
 }
 
-function residentsOf(pods: readonly Pod[]): Resident[] {
+function residentsOf(pods: readonly Pod[], storage: Storage | undefined): Resident[] {
   const residents = new Map<string, { shape: PodShape; count: number; terminating: boolean }>();
   for (const pod of pods) {
-    const [shape, terminating] = [shapeOf(pod), isDeleting(pod)];
+    const [shape, terminating] = [storage?.residentShapeOf(pod) ?? shapeOf(pod), isDeleting(pod)];
     const key = `${shape.key}/${terminating}`;
     getOrCreate(residents, key, () => ({ shape, count: 0, terminating })).count++;
   }

@@ -1,7 +1,7 @@
 import { LABEL_ALIASES } from "../api/names.ts";
-import type { LabelSelector } from "../api/pod.ts";
+import type { LabelSelector, NodeSelector } from "../api/pod.ts";
 
-export { CAPACITY_TYPE, HOSTNAME, MACHINE_LABELS, ZONE } from "../api/names.ts";
+export { CAPACITY_TYPE, HOSTNAME, INSTANCE_TYPE, MACHINE_LABELS, ZONE } from "../api/names.ts";
 
 /** Stands for a node's name, which `matchFields` selects on. No label key can collide with it. */
 export const NODE_NAME = "field:metadata.name";
@@ -54,6 +54,19 @@ export type NodeTerms = readonly (readonly Requirement[])[];
 
 export function meetsSome(labels: Labels, terms: NodeTerms): boolean {
   return terms.some((term) => meetsAll(labels, term));
+}
+
+export function bothOf(a: NodeTerms, b: NodeTerms): NodeTerms {
+  return a.flatMap((first) => b.map((second) => [...first, ...second]));
+}
+
+export function selectorTerms({ nodeSelectorTerms }: NodeSelector): NodeTerms {
+  return nodeSelectorTerms
+    .map(({ matchExpressions = [], matchFields = [] }) => [
+      ...matchExpressions,
+      ...matchFields.map((field) => ({ ...field, key: NODE_NAME })),
+    ])
+    .filter((term) => term.length > 0); // an empty term matches no node
 }
 
 export function requireLabels(labels: Labels = {}): Requirement[] {

@@ -2,10 +2,11 @@ import { hash } from "node:crypto";
 import { REGION, ZONE } from "../api/names.ts";
 import type { LabelSelector, PodAffinityTerm, PodSpec, PodTemplate } from "../api/pod.ts";
 import {
+  bothOf,
   labelValue,
-  NODE_NAME,
   requireLabels,
   selectorRequirements,
+  selectorTerms,
   sortedEntries,
   type Labels,
   type NodeTerms,
@@ -13,6 +14,7 @@ import {
 } from "./labels.ts";
 import { isSidecar, podRequests } from "./pod-requests.ts";
 import type { Resources } from "./resources.ts";
+import { findSlip, type Slip } from "./slips.ts";
 import type { Toleration } from "./taints.ts";
 
 export interface PodSelector {
@@ -26,6 +28,8 @@ export interface PodSelector {
 export interface PodTerm {
   readonly topologyKey: string;
   readonly selector: PodSelector;
+  /** A preference that is being tried as a rule. It binds its own pod and no other. */
+  readonly soft?: boolean;
 }
 
 export interface Spread extends PodTerm {
@@ -42,11 +46,35 @@ export interface HostPort {
   readonly ip: string | undefined;
 }
 
-export type UnsupportedRule = "volumes" | "resourceClaims" | "schedulingGates";
+/** Why no node at all would help a pod. */
+export type Obstacle =
+  | { readonly code: "UnsupportedRule"; readonly rule: "resourceClaims" | "schedulingGates" }
+  | {
+      readonly code: "VolumeUnusable";
+      readonly claim: string;
+      readonly cause:
+        "missing" | "lost" | "noVolume" | "noClass" | "immediate" | "noProvisioner" | "inUse";
+    };
+
+/** A volume that several pods use. It takes one attachment of `resource` on each of their nodes. */
+export interface SharedVolume {
+  readonly id: string;
+  readonly resource: string;
+  /** It will be made in the zone of its first pod, and the others must follow. */
+  readonly unbound: boolean;
+}
+
+export type Preference =
+  | { readonly kind: "podAffinity" | "podAntiAffinity"; readonly term: PodTerm }
+  | { readonly kind: "nodeAffinity"; readonly terms: NodeTerms }
+  | { readonly kind: "spread"; readonly spread: Spread }
+  | { readonly kind: "taints" };
 
 /** All that matters about a pod for placing it. Pods with the same key are interchangeable. */
 export interface PodShape {
   readonly key: string;
+  /** The key before preferences were turned into rules, if they were. */
+  readonly originalKey?: string;
   readonly namespace: string;
   readonly labels: Labels;
   readonly priority: number;
@@ -57,9 +85,15 @@ export interface PodShape {
   readonly affinity: readonly PodTerm[];
   readonly antiAffinity: readonly PodTerm[];
   readonly hostPorts: readonly HostPort[];
-  /** A hard rule that the planner does not model. Such a pod is reported and never placed. */
-  readonly unsupported: UnsupportedRule | undefined;
-  /** False when a preference, another scheduler, a gang or a queue has a say in where it goes. */
+  /** Its own selector and node affinity, before volumes or preferences narrow `nodeTerms`. */
+  readonly ownTerms: NodeTerms;
+  readonly sharedVolumes: readonly SharedVolume[];
+  /** In the order in which they are given up. */
+  readonly preferences: readonly Preference[];
+  readonly avoidsPreferNoSchedule: boolean;
+  readonly obstacle: Obstacle | undefined;
+  readonly slip: Slip | undefined;
+  /** False when a volume, another scheduler, a gang or a queue has a say in where it goes. */
   readonly bindable: boolean;
 }
 
@@ -68,37 +102,75 @@ export function podShape(namespace: string, { metadata, spec }: PodTemplate): Po
   const { podAffinity, podAntiAffinity } = spec.affinity ?? {};
   const toTerms = (terms: PodAffinityTerm[] = []) =>
     terms.map((term) => podTerm(namespace, labels, term));
-  const unsupported = unsupportedRule(spec);
+  const obstacle = unsupportedRule(spec);
+  const ownTerms = nodeTerms(spec);
   const rules = {
     namespace,
     priority: spec.priority ?? 0,
-    nodeTerms: nodeTerms(spec),
+    nodeTerms: ownTerms,
     tolerations: spec.tolerations ?? [],
-    spreads: spreads(namespace, labels, spec),
+    spreads: spreads(namespace, labels, spec, "DoNotSchedule"),
     affinity: toTerms(podAffinity?.requiredDuringSchedulingIgnoredDuringExecution),
     antiAffinity: toTerms(podAntiAffinity?.requiredDuringSchedulingIgnoredDuringExecution),
     hostPorts: hostPorts(spec),
-    unsupported,
-    bindable: !unsupported && !hasPreferences(spec) && !isPlacedByOthers({ metadata, spec }),
+    preferences: preferences(namespace, labels, spec),
+    obstacle,
+    slip: findSlip(spec),
+    bindable: !obstacle && !isPlacedByOthers({ metadata, spec }),
   };
   const requests = podRequests(spec);
   // The API server may copy these two from the node on binding, and the key must survive that.
   const ownLabels = sortedEntries(labels).filter(([name]) => name !== ZONE && name !== REGION);
-  const identity = JSON.stringify([rules, sortedEntries(requests), ownLabels]);
-  return { key: hash("sha256", identity).slice(0, 16), labels, requests, ...rules };
+  const key = digest([rules, sortedEntries(requests), ownLabels]);
+  return {
+    key,
+    labels,
+    requests,
+    ownTerms,
+    sharedVolumes: [],
+    avoidsPreferNoSchedule: false,
+    ...rules,
+  };
+}
+
+/** A shape with other demands, and a key of its own. kube-scheduler has the last word on it. */
+export function derive(shape: PodShape, changes: Partial<PodShape>): PodShape {
+  return { ...shape, bindable: false, ...changes, key: digest([shape.key, changes]) };
+}
+
+function digest(identity: unknown): string {
+  return hash("sha256", JSON.stringify(identity)).slice(0, 16);
 }
 
 function nodeTerms({ nodeSelector, affinity }: PodSpec): NodeTerms {
-  const selected = requireLabels(nodeSelector);
   const required = affinity?.nodeAffinity?.requiredDuringSchedulingIgnoredDuringExecution;
-  if (required === undefined) return [selected];
-  return required.nodeSelectorTerms
-    .map(({ matchExpressions = [], matchFields = [] }) => [
-      ...matchExpressions,
-      ...matchFields.map((field) => ({ ...field, key: NODE_NAME })),
-    ])
-    .filter((term) => term.length > 0) // an empty term matches no node
-    .map((term) => [...selected, ...term]);
+  return bothOf([requireLabels(nodeSelector)], required ? selectorTerms(required) : [[]]);
+}
+
+function preferences(namespace: string, own: Labels, spec: PodSpec): Preference[] {
+  const { nodeAffinity, ...ofPods } = spec.affinity ?? {};
+  const lightestFirst = <T extends { weight: number }>(terms: T[] = []) =>
+    terms.toSorted((a, b) => a.weight - b.weight);
+  const between = (["podAffinity", "podAntiAffinity"] as const).flatMap((kind) =>
+    lightestFirst(ofPods[kind]?.preferredDuringSchedulingIgnoredDuringExecution).map(
+      ({ podAffinityTerm }) => ({
+        kind,
+        term: { ...podTerm(namespace, own, podAffinityTerm), soft: true },
+      }),
+    ),
+  );
+  // Node preferences are alternatives, tried from the heaviest down.
+  const nodes = lightestFirst(nodeAffinity?.preferredDuringSchedulingIgnoredDuringExecution)
+    .toReversed()
+    .map(({ preference }) => ({
+      kind: "nodeAffinity" as const,
+      terms: selectorTerms({ nodeSelectorTerms: [preference] }),
+    }));
+  const spread = spreads(namespace, own, spec, "ScheduleAnyway").map((each) => ({
+    kind: "spread" as const,
+    spread: { ...each, soft: true },
+  }));
+  return [...between, ...nodes, ...spread];
 }
 
 function selectedLabels(
@@ -130,9 +202,9 @@ function podTerm(namespace: string, own: Labels, term: PodAffinityTerm): PodTerm
   };
 }
 
-function spreads(namespace: string, own: Labels, spec: PodSpec): Spread[] {
+function spreads(namespace: string, own: Labels, spec: PodSpec, when: string): Spread[] {
   return (spec.topologySpreadConstraints ?? [])
-    .filter((rule) => rule.whenUnsatisfiable === "DoNotSchedule")
+    .filter((rule) => rule.whenUnsatisfiable === when)
     .map((rule) => ({
       topologyKey: rule.topologyKey,
       selector: { labels: selectedLabels(own, rule), namespaces: [namespace] },
@@ -154,21 +226,11 @@ function hostPorts({ containers, initContainers = [], hostNetwork }: PodSpec): H
     });
 }
 
-function unsupportedRule(spec: PodSpec): UnsupportedRule | undefined {
-  if (spec.schedulingGates?.length) return "schedulingGates";
-  if (spec.resourceClaims?.length) return "resourceClaims";
-  const attaches = spec.volumes?.some(
-    (volume) => volume.persistentVolumeClaim ?? volume.ephemeral ?? volume.awsElasticBlockStore,
-  );
-  return attaches ? "volumes" : undefined;
-}
-
-function hasPreferences({ affinity = {}, topologySpreadConstraints = [] }: PodSpec): boolean {
-  return (
-    Object.values(affinity).some(
-      (kind) => kind?.preferredDuringSchedulingIgnoredDuringExecution?.length,
-    ) || topologySpreadConstraints.some((rule) => rule.whenUnsatisfiable === "ScheduleAnyway")
-  );
+function unsupportedRule(spec: PodSpec): Obstacle | undefined {
+  if (spec.schedulingGates?.length) return { code: "UnsupportedRule", rule: "schedulingGates" };
+  return spec.resourceClaims?.length
+    ? { code: "UnsupportedRule", rule: "resourceClaims" }
+    : undefined;
 }
 
 const GANG_OR_QUEUE =

@@ -1,20 +1,20 @@
 import type { Node } from "../api/core.ts";
 import { isDeleting } from "../api/kinds.ts";
-import { INSTANCE_TYPE, NODE_CLASS, NODE_POOL } from "../api/names.ts";
+import { CAPACITY_TYPE, INSTANCE_TYPE, NODE_CLASS, NODE_POOL, ZONE } from "../api/names.ts";
 import type { NodeClaim } from "../api/node-claim.ts";
 import type { NodePool } from "../api/node-pool.ts";
 import type { Catalog } from "./catalog.ts";
-import { canonicalKey, meetsAll } from "./labels.ts";
-import { largest, plus, toResources, type Resources } from "./resources.ts";
+import { allows, canonicalKey, requireLabels } from "./labels.ts";
+import { DOLLARS, largest, plus, toResources, type Resources } from "./resources.ts";
 import type { Pool } from "./snapshot.ts";
 
 export function toPool(
   nodePool: NodePool,
-  state: Pick<Pool, "unusable" | "usage" | "backingOff">,
+  state: Pick<Pool, "unusable" | "usage" | "backingOff" | "catalog">,
 ): Pool {
   const { name } = nodePool.metadata;
   const { template, weight = 0, limits, replicas } = nodePool.spec;
-  const { nodeClassRef, requirements, taints = [], startupTaints = [] } = template.spec;
+  const { requirements, taints = [], startupTaints = [] } = template.spec;
   let { unusable } = state;
   if (replicas !== undefined) unusable = "it has a fixed number of replicas";
   if (isDeleting(nodePool)) unusable = "it is being deleted";
@@ -23,13 +23,18 @@ export function toPool(
     name,
     unusable,
     weight,
-    catalog: nodeClassRef.name,
-    labels: { ...template.metadata?.labels, [NODE_POOL]: name, [NODE_CLASS]: nodeClassRef.name },
+
+    labels: poolLabels(nodePool),
     requirements: requirements.map((each) => ({ ...each, key: canonicalKey(each.key) })),
     taints,
     startupTaints,
     limits: toResources(limits),
   };
+}
+
+export function poolLabels({ metadata, spec: { template } }: NodePool) {
+  const own = { [NODE_POOL]: metadata.name, [NODE_CLASS]: template.spec.nodeClassRef.name };
+  return { ...template.metadata?.labels, ...own };
 }
 
 /** A claim with its Node, or either one alone. */
@@ -38,30 +43,53 @@ export interface Member {
   readonly node?: Node;
 }
 
-/** What counts against each pool's limits, by pool name. Nodes on their way out do not. */
-export function usageByPool(
-  members: Iterable<Member>,
-  catalogs: ReadonlyMap<string, Catalog>,
-): Map<string, Resources> {
-  const usage = new Map<string, Resources>();
-  for (const { claim, node } of members) {
-    const object = claim ?? node;
-    const pool = object?.metadata.labels?.[NODE_POOL];
-    if (object === undefined || pool === undefined || isDeleting(object)) continue;
-    const capacity = largest(
-      toResources(node?.status.capacity),
-      claim ? charge(claim, catalogs) : {},
-    );
-    usage.set(pool, plus(usage.get(pool) ?? {}, { ...capacity, nodes: 1 }));
-  }
-  return usage;
+export interface Usage {
+  /** By pool name. Nodes on their way out are left out, so that they can be replaced. */
+  readonly byPool: ReadonlyMap<string, Resources>;
+  /** Everything that is being paid for, with its price. */
+  readonly cluster: Resources;
 }
 
-/** Until the cloud has chosen, a claim counts as the largest type that it may become. */
-function charge({ spec, status }: NodeClaim, catalogs: ReadonlyMap<string, Catalog>): Resources {
-  if (status?.capacity !== undefined) return toResources(status.capacity);
-  const byName = spec.requirements.filter(({ key }) => key === INSTANCE_TYPE);
-  return (catalogs.get(spec.nodeClassRef.name) ?? [])
-    .filter((type) => meetsAll(type.labels, byName))
-    .reduce((most: Resources, type) => largest(most, type.capacity), {});
+/** What counts against limits. `catalogs` is by pool name. */
+export function usageOf(members: Iterable<Member>, catalogs: ReadonlyMap<string, Catalog>): Usage {
+  const byPool = new Map<string, Resources>();
+  let cluster: Resources = {};
+  for (const member of members) {
+    const object = member.claim ?? member.node;
+    const pool = object?.metadata.labels?.[NODE_POOL];
+    if (object === undefined || (pool === undefined && member.claim === undefined)) continue;
+    const { capacity, price } = charge(member, catalogs.get(pool ?? "") ?? []);
+    cluster = plus(cluster, { ...capacity, nodes: 1, [DOLLARS]: price });
+    if (pool === undefined || isDeleting(object)) continue;
+    byPool.set(pool, plus(byPool.get(pool) ?? {}, { ...capacity, nodes: 1 }));
+  }
+  return { byPool, cluster };
+}
+
+/** Until the cloud has chosen, a claim counts as the largest and dearest that it may become. */
+function charge({ claim, node }: Member, catalog: Catalog) {
+  const isLaunched = claim === undefined || claim.status?.capacity !== undefined;
+  const known = requireLabels({ ...node?.metadata.labels, ...claim?.metadata.labels });
+  const allowing = (key: string) => {
+    const rules = (isLaunched ? known : claim.spec.requirements).filter((rule) => rule.key === key);
+    return (value: string) =>
+      (rules.length > 0 || !isLaunched) && rules.every((rule) => allows(rule, value));
+  };
+  const [isType, isZone, isCapacityType] = [
+    allowing(INSTANCE_TYPE),
+    allowing(ZONE),
+    allowing(CAPACITY_TYPE),
+  ];
+
+  let capacity = largest(toResources(node?.status.capacity), toResources(claim?.status?.capacity));
+  let price = 0;
+  for (const type of catalog) {
+    if (!isType(type.name)) continue;
+    if (!isLaunched) capacity = largest(capacity, type.capacity);
+    for (const offering of type.offerings) {
+      if (isZone(offering.zone) && isCapacityType(offering.capacityType))
+        price = Math.max(price, offering.price);
+    }
+  }
+  return { capacity, price };
 }

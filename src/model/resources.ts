@@ -6,6 +6,8 @@ export type Resources = Readonly<Record<string, number>>;
 
 export const MEBIBYTE = 2 ** 20;
 
+export const DOLLARS = "dollarsPerHour";
+
 export function amountOf(name: string, quantity: string | number): number {
   const amount = parseQuantity(quantity, name === "cpu" ? 1000 : 1);
   if (amount === undefined) throw new Error(`${name}: ${quantity} is not a quantity`);
@@ -27,6 +29,7 @@ export function toResourceList(resources: Resources): Record<string, string> {
 /** An exact Kubernetes quantity, in the largest unit that keeps it whole. */
 export function formatAmount(name: string, amount: number): string {
   if (name === "cpu") return amount % 1000 === 0 ? String(amount / 1000) : `${amount}m`;
+  if (name === DOLLARS) return `$${Number(amount.toFixed(4))}`;
   if (amount === 0 || !isBytes(name)) return String(amount);
   const units = ["", "Ki", "Mi", "Gi", "Ti", "Pi"];
   const power = units.findLastIndex((_, exponent) => amount % 1024 ** exponent === 0);

@@ -63,4 +63,15 @@ export interface Snapshot {
   readonly namespaces: ReadonlyMap<string, Labels>;
   /** Whether the controller may bind pods. If not, plans leave room for kube-scheduler's choices. */
   readonly binding: boolean;
+  readonly preferencePolicy: "Respect" | "Ignore";
+  readonly minValuesPolicy: "Strict" | "BestEffort";
+  /** Caps on all pools together: on resources, `nodes` and `dollarsPerHour`. */
+  readonly clusterLimits: Resources;
+  readonly clusterUsage: Resources;
 }
+
+/** The settings that change a plan. */
+export type Policy = Pick<
+  Snapshot,
+  "binding" | "preferencePolicy" | "minValuesPolicy" | "clusterLimits"
+>;

@@ -1,64 +1,90 @@
-import { plus, type Resources } from "../model/resources.ts";
-import type { Pool } from "../model/snapshot.ts";
+import { DOLLARS, type Resources } from "../model/resources.ts";
+import type { Pool, Snapshot } from "../model/snapshot.ts";
 import type { Machine } from "./market.ts";
 
-/** What a machine counts for against its pool's limits. */
-export function chargeOf({ type }: Machine): Resources {
-  return { ...type.capacity, nodes: 1 };
+/** Prices are sums of decimals, which floats do not add exactly. */
+const ROUNDING = 1e-9;
+
+/** What a machine counts for against limits. */
+export function chargeOf({ type, offering }: Machine): Resources {
+  return { ...type.capacity, nodes: 1, [DOLLARS]: offering.price };
 }
 
-/** How much of each pool's limits is still unspent. */
-export class Allowance {
-  readonly #left: Map<Pool, Record<string, number>>;
+export interface Limit {
+  /** Undefined for a limit on the whole cluster. */
+  readonly pool: Pool | undefined;
+  readonly resource: string;
+  readonly limit: number;
+  left: number;
+}
 
-  private constructor(left: Iterable<readonly [Pool, Resources]>) {
-    this.#left = new Map(Array.from(left, ([pool, amounts]) => [pool, { ...amounts }]));
+/** How much of each limit is still unspent. */
+export class Allowance {
+  readonly #limits: readonly Limit[];
+
+  private constructor(limits: readonly Limit[]) {
+    this.#limits = limits;
   }
 
-  static of(pools: readonly Pool[]): Allowance {
-    const limited = pools.filter(({ limits }) => Object.keys(limits).length > 0);
-    return new Allowance(
-      limited.map((pool) => {
-        const left = Object.entries(plus(pool.limits, pool.usage, -1));
-        return [pool, Object.fromEntries(left.filter(([name]) => name in pool.limits))];
-      }),
-    );
+  static of({ pools, clusterLimits, clusterUsage }: Snapshot): Allowance {
+    const limitsOf = (pool: Pool | undefined, limits: Resources, usage: Resources) =>
+      Object.entries(limits).map(([resource, limit]) => {
+        return { pool, resource, limit, left: limit - (usage[resource] ?? 0) };
+      });
+    return new Allowance([
+      ...pools.flatMap((pool) => limitsOf(pool, pool.limits, pool.usage)),
+      ...limitsOf(undefined, clusterLimits, clusterUsage),
+    ]);
+  }
+
+  get isUnlimited(): boolean {
+    return this.#limits.length === 0;
   }
 
   copy(): Allowance {
-    return new Allowance(this.#left);
+    return this.isUnlimited ? this : new Allowance(this.#limits.map((limit) => ({ ...limit })));
   }
 
   /** The limit that one more such machine would break. */
-  exceededBy(machine: Machine): string | undefined {
-    const left = this.#left.get(machine.niche.pool);
-    return left && exceeded(left, chargeOf(machine));
+  exceededBy(machine: Machine): Limit | undefined {
+    for (const limit of this.#limits) {
+      if (binds(limit, machine.niche.pool) && amountOn(machine, limit) > limit.left + ROUNDING)
+        return limit;
+    }
+    return undefined;
   }
 
   covers(pool: Pool, charge: Resources): boolean {
-    return exceeded(this.#left.get(pool) ?? {}, charge) === undefined;
+    return this.#limits.every(
+      (each) => !binds(each, pool) || (charge[each.resource] ?? 0) <= each.left + ROUNDING,
+    );
   }
 
   /** The largest fraction of any remaining limit that the machine would take. */
   shareOf(machine: Machine): number {
-    const charge = chargeOf(machine);
-    const left = Object.entries(this.#left.get(machine.niche.pool) ?? {});
-    return Math.max(0, ...left.map(([name, amount]) => (charge[name] ?? 0) / (amount || 1)));
+    const own = this.#limits.filter((limit) => binds(limit, machine.niche.pool));
+    return Math.max(0, ...own.map((limit) => amountOn(machine, limit) / (limit.left || 1)));
   }
 
   /** A negative count gives machines back. */
   spend(machine: Machine, count: number): void {
-    if (this.#left.has(machine.niche.pool))
-      this.charge(machine.niche.pool, chargeOf(machine), count);
+    for (const limit of this.#limits) {
+      if (binds(limit, machine.niche.pool)) limit.left -= amountOn(machine, limit) * count;
+    }
   }
 
   charge(pool: Pool, charge: Resources, times: number): void {
-    const left = this.#left.get(pool) ?? {};
-    for (const name in left) left[name]! -= (charge[name] ?? 0) * times;
+    for (const limit of this.#limits) {
+      if (binds(limit, pool)) limit.left -= (charge[limit.resource] ?? 0) * times;
+    }
   }
 }
 
-function exceeded(left: Resources, charge: Resources): string | undefined {
-  for (const name in left) if ((charge[name] ?? 0) > left[name]!) return name;
-  return undefined;
+function binds(limit: Limit, pool: Pool): boolean {
+  return limit.pool === undefined || limit.pool === pool;
+}
+
+function amountOn({ type, offering }: Machine, { resource }: Limit): number {
+  if (resource === "nodes") return 1;
+  return resource === DOLLARS ? offering.price : (type.capacity[resource] ?? 0);
 }

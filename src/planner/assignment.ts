@@ -60,6 +60,7 @@ class Assigner {
     const { snapshot, shapes } = this.#problem;
     const waiting = new Map(snapshot.pending.map(({ shape, pods }) => [shape, pods.length]));
     for (const shape of shapes) this.#sites.set(shape, this.#findSites(shape));
+    this.#problem.expectDomains(this.#seating.topology);
     this.#seating.honor(bookingsOn(snapshot.hosts, shapes), waiting);
 
     // A pod that is blocked now may be let in by one that comes later.
@@ -110,7 +111,7 @@ class Assigner {
     const seating = this.#seating;
     for (let index = hosts.length - 1; index >= 0; index--) {
       const host = hosts[index]!;
-      const fits = fitsIn(seating.demandOf(shape), seating.roomOn(host));
+      const fits = seating.fits(shape, host);
       const blocker = fits ? seating.topology.blocker(shape, host) : undefined;
       if (fits && blocker === undefined) {
         seating.seat(shape, host);
@@ -202,10 +203,6 @@ class Assigner {
     const demand = this.#seating.demandOf(shape);
     const priceIn = (niche: Niche) =>
       niche.frontier.find(({ room }) => fitsIn(demand, room))?.offering.price ?? Infinity;
-    const largeEnough = market.selectedBy(shape).filter((niche) => priceIn(niche) < Infinity);
-    // A zone that is sold out still counts, or an outage would pile the pods into the others.
-    for (const niche of largeEnough) this.#seating.topology.expectDomain(shape, niche);
-
     const keys = book.domainKeys(shape);
     const { rules } = book.of(shape);
     const idOf = (niche: Niche) => {
@@ -214,10 +211,13 @@ class Assigner {
       const domains = keys.map((key) => labelValue(niche.labels, key));
       return JSON.stringify(sumOf(daemons, Number) > 0 ? [domains, daemons] : domains);
     };
-    const open = largeEnough.filter(
-      (niche) => !niche.pool.backingOff.has(shape.key) && this.#problem.canLaunch(niche, demand),
-    );
-    const byId = rules.length + keys.length > 0 ? groupBy(open, idOf) : groupBy(open, () => "");
+    const open = this.#problem.launchable(shape);
+    if (rules.length + keys.length === 0) {
+      return open
+        .slice(0, 1)
+        .map((sample) => ({ id: "", sample, allowed: market.setOf(open), price: 0 }));
+    }
+    const byId = groupBy(open, idOf);
     return Array.from(byId, ([id, niches]) => {
       const heaviest = niches.filter(({ pool }) => pool.weight === niches[0]!.pool.weight);
       const sample = minBy(heaviest, priceIn)!;

@@ -1,7 +1,7 @@
 import { groupBy } from "../model/collections.ts";
 import type { PodShape } from "../model/pod-shape.ts";
 import type { Host, Snapshot } from "../model/snapshot.ts";
-import { Dimensions, fitsIn } from "./dimensions.ts";
+import { Dimensions } from "./dimensions.ts";
 import { compareClasses } from "./problem.ts";
 import { RuleBook, type Group } from "./rule-book.ts";
 import { bookingsOn, Seating, type Seat } from "./seating.ts";
@@ -23,14 +23,14 @@ export function legalBindings(
   const residents = hosts.flatMap((host) => host.residents.map(({ shape }) => shape));
   const book = new RuleBook(shapes, residents, namespaces);
   const seating = new Seating(hosts, book, new Dimensions(shapes));
+  seating.topology.expectsNewHosts = false;
   const bookings = bookingsOn(ready, shapes);
   const waiting = new Map(classes.map(({ shape, pods }) => [shape, pods.length]));
   seating.honor(bookings, waiting);
 
   const queues = new Map(classes.map(({ shape, pods }) => [shape, pods.toReversed()]));
   const blocked = bookings.filter(
-    ({ shape, host, count }) =>
-      count > 0 && waiting.get(shape)! > 0 && fitsIn(seating.demandOf(shape), seating.roomOn(host)),
+    ({ shape, host, count }) => count > 0 && waiting.get(shape)! > 0 && seating.fits(shape, host),
   );
   const legal = seating.seats.map((seat) => ({ ...seat, pod: queues.get(seat.shape)!.pop()! }));
   const chainOf = interdependent(book, shapes);

@@ -1,7 +1,8 @@
-import { sumOf } from "../model/collections.ts";
+import { minBy, sumOf } from "../model/collections.ts";
 import type { PodShape } from "../model/pod-shape.ts";
 import type { Snapshot } from "../model/snapshot.ts";
-import { dot, type Vector } from "./dimensions.ts";
+import { has } from "./bitset.ts";
+import { dot, fitsIn, type Vector } from "./dimensions.ts";
 import { Market, type Machine } from "./market.ts";
 import { OfferingIndex } from "./offering-index.ts";
 import type { Problem } from "./problem.ts";
@@ -54,7 +55,14 @@ export function lowerBound(
     (most, { shape, count }) => Math.max(most, isAlonePerHost(book, shape) ? count : 1),
     0,
   );
-  return Math.max(totalWorth(priced) - free, withEntryFee(machines, valuation, homeless, nodes));
+  const ofHomeless = withEntryFee(machines, valuation, homeless, nodes);
+  const worthiest = minBy(homeless, ({ worth }) => -worth);
+  const holdsIt = machines.filter(
+    ({ niche, room }) =>
+      worthiest && has(worthiest.allowed, niche.id) && fitsIn(worthiest.demand, room),
+  );
+  const oneNode = minBy(holdsIt, priceOf)?.offering.price ?? 0;
+  return Math.max(totalWorth(priced) - free, ofHomeless, oneNode);
 }
 
 function isAlonePerHost(book: RuleBook, shape: PodShape): boolean {

@@ -20,7 +20,7 @@ export type Twins = readonly Candidate[];
 
 /** The machines that some demand could use, the most promising first. */
 export function candidatesFor(
-  { book }: Problem,
+  problem: Problem,
   niches: readonly Niche[],
   valuation: Valuation,
   demands: readonly (Demand & { readonly worth: number })[],
@@ -29,7 +29,7 @@ export function candidatesFor(
     niches.map((niche) => [
       niche,
       hostCaps(
-        book,
+        problem,
         niche.daemons.map(({ shape }) => shape),
       ),
     ]),

@@ -1,26 +1,27 @@
 import { minBy } from "../model/collections.ts";
-import { requireLabels, type Labels, type Requirement } from "../model/labels.ts";
 import type { PodShape } from "../model/pod-shape.ts";
 import type { Pool } from "../model/snapshot.ts";
 import { untolerated } from "../model/taints.ts";
-import type { Allowance } from "./allowance.ts";
-import { isEmpty } from "./bitset.ts";
-import { fitsIn } from "./dimensions.ts";
-import { offeringsMeeting, type Niche } from "./market.ts";
-import { OfferingIndex } from "./offering-index.ts";
+import { chargeOf, type Allowance } from "./allowance.ts";
+import { whyNoOffering } from "./conflicts.ts";
+import { fitsIn, type Vector } from "./dimensions.ts";
+import type { Machine, Niche } from "./market.ts";
+import { Variety } from "./min-values.ts";
 import type { Problem } from "./problem.ts";
 import type { Rule } from "./rule-book.ts";
-import { openLabels } from "./variants.ts";
 import type { WhyNot } from "./why-not.ts";
 
 /** The further a pool got before it failed, the nearer it is to taking the pod. */
 const NEAREST_FIRST: readonly WhyNot["code"][] = [
   "PoolLimitReached",
+  "ClusterLimitReached",
   "LaunchBackoff",
   "SoldOut",
   "SpreadUnsatisfiable",
   "AffinityUnsatisfiable",
   "AntiAffinityUnsatisfiable",
+  "NoRoomWithPeers",
+  "MinValuesUnmet",
   "HostPortTaken",
   "NoTypeFitsAllRequests",
   "PodTooLarge",
@@ -37,73 +38,110 @@ export function diagnose(
   blocker: Rule | undefined,
   unspent: Allowance,
 ): WhyNot[] {
-  if (shape.unsupported !== undefined)
-    return [{ code: "UnsupportedRule", rule: shape.unsupported }];
+  if (shape.obstacle !== undefined) return [shape.obstacle];
   if (problem.snapshot.pools.length === 0) return [{ code: "NoNodePool" }];
-  const reasons = problem.snapshot.pools.flatMap(
-    (pool) => whyNotPool(problem, shape, pool, unspent) ?? [],
+  const ofPools = problem.snapshot.pools.map((pool) => whyNotPool(problem, shape, pool, unspent));
+  const reasons = ofPools.filter((reason) => reason !== undefined);
+  const ofPeers = blocker && ofRule(blocker);
+  if (ofPeers !== undefined) reasons.push(ofPeers);
+  else if (ofPools.includes(undefined)) reasons.push({ code: "NoRoomWithPeers" });
+  return reasons.toSorted(
+    (a, b) =>
+      NEAREST_FIRST.indexOf(a.code) - NEAREST_FIRST.indexOf(b.code) || distance(a) - distance(b),
   );
-  if (blocker !== undefined && blocker.kind !== "hostPort") reasons.push(ofRule(blocker));
-  return reasons.toSorted((a, b) => NEAREST_FIRST.indexOf(a.code) - NEAREST_FIRST.indexOf(b.code));
 }
 
-function ofRule(rule: Exclude<Rule, { kind: "hostPort" }>): WhyNot {
+/** Among reasons of one kind, how far the pool is from taking the pod. */
+function distance(why: WhyNot): number {
+  if (why.code === "PodTooLarge") return 1 - why.largest / why.requested;
+  return why.code === "NoMatchingOffering"
+    ? why.requirements.length - Number(Boolean(why.typo?.meant)) / 2
+    : 0;
+}
+
+function ofRule(rule: Rule): WhyNot | undefined {
   const { topologyKey } = rule.group;
-  if (rule.kind === "spread") {
+  if (rule.kind === "spread")
     return { code: "SpreadUnsatisfiable", topologyKey, maxSkew: rule.spread.maxSkew };
-  }
-  const code = rule.kind === "affinity" ? "AffinityUnsatisfiable" : "AntiAffinityUnsatisfiable";
-  return { code, topologyKey };
+  if (rule.kind === "affinity") return { code: "AffinityUnsatisfiable", topologyKey };
+  return rule.kind === "antiAffinity"
+    ? { code: "AntiAffinityUnsatisfiable", topologyKey }
+    : undefined;
 }
 
+/** Undefined if the pool would take the pod, were it not for other pods. */
 function whyNotPool(
   problem: Problem,
   shape: PodShape,
   nodePool: Pool,
   unspent: Allowance,
 ): WhyNot | undefined {
-  const { market, dimensions } = problem;
+  const { market, dimensions, snapshot } = problem;
   const pool = nodePool.name;
   if (nodePool.unusable !== undefined)
     return { code: "PoolUnusable", pool, cause: nodePool.unusable };
   const taint = untolerated(shape.tolerations, nodePool.taints);
   if (taint !== undefined) return { code: "UntoleratedTaint", pool, taint };
   const niches = market.selectedBy(shape).filter((niche) => niche.pool === nodePool);
-  if (niches.length === 0) return whyNoOffering(problem, shape, nodePool);
+  if (niches.length === 0) return whyNoOffering(snapshot, shape, nodePool);
 
   const demand = dimensions.vector(shape.requests);
   const machines = niches.flatMap(({ frontier }) => frontier);
   const fitting = machines.filter(({ room }) => fitsIn(demand, room));
-  if (fitting.length === 0) {
-    for (const [axis, resource] of dimensions.names.entries()) {
-      const largest = machines.reduce((most, { room }) => Math.max(most, room[axis]!), 0);
-      const requested = demand[axis]!;
-      if (requested > largest) return { code: "PodTooLarge", pool, resource, requested, largest };
-    }
-    return { code: "NoTypeFitsAllRequests", pool };
-  }
+  if (fitting.length === 0) return whyTooLarge(dimensions.names, demand, machines, pool);
 
   const clashes = fitting.map(({ niche }) => portClash(problem, shape, niche));
-  if (clashes.every((clash) => clash !== undefined)) {
+  if (clashes.every((clash) => clash !== undefined))
     return { code: "HostPortTaken", pool, ...clashes[0]! };
-  }
   if (nodePool.backingOff.has(shape.key)) return { code: "LaunchBackoff", pool };
   const onSale = fitting.filter(({ niche }) => !niche.soldOut);
   if (onSale.length === 0) return { code: "SoldOut", pool };
+  const unmet = problem.unmetMinValues(shape, nodePool);
+  if (unmet !== undefined) return { code: "MinValuesUnmet", pool, ...unmet };
 
-  // A pod tied to one zone can be over the limit while a smaller type elsewhere is not.
-  const cheapestPerNiche = niches.flatMap((niche) => {
+  // A pod tied to one zone can be over a limit while a smaller type elsewhere is not.
+  const overLimit = niches.flatMap((niche) => {
     const own = onSale.filter((machine) => machine.niche === niche);
-    return own.length > 0 && own.every((machine) => unspent.exceededBy(machine)) ? own[0]! : [];
+    const isOver = (machine: Machine) => unspent.exceededBy(machine) !== undefined;
+    // With minValues, the fallbacks must fit the limits as well.
+    return (new Variety(nodePool).unmet ? own.find(isOver) : own.every(isOver) && own[0]) || [];
   });
-  const blocked = minBy(cheapestPerNiche, ({ offering }) => offering.price);
-  const resource = blocked && unspent.exceededBy(blocked);
-  if (resource !== undefined) {
-    return { code: "PoolLimitReached", pool, resource, limit: nodePool.limits[resource]! };
+  const cheapest = minBy(overLimit, ({ offering }) => offering.price);
+  if (cheapest !== undefined) {
+    const { pool: owner, resource, limit, left } = unspent.exceededBy(cheapest)!;
+    const shortBy = (chargeOf(cheapest)[resource] ?? 0) - left;
+    return {
+      code: owner ? "PoolLimitReached" : "ClusterLimitReached",
+      pool,
+      resource,
+      limit,
+      shortBy,
+    };
   }
   return shape.spreads.length > 0 && onSale.length < fitting.length
     ? { code: "SoldOut", pool }
     : undefined;
+}
+
+function whyTooLarge(
+  names: readonly string[],
+  demand: Vector,
+  machines: readonly Machine[],
+  pool: string,
+): WhyNot {
+  let axes = [...names.keys()];
+  for (const axis of names.keys()) {
+    const without = axes.filter((other) => other !== axis);
+    const stillFails = machines.every(({ room }) =>
+      without.some((each) => demand[each]! > room[each]!),
+    );
+    if (without.length > 0 && stillFails) axes = without;
+  }
+  const [axis = 0] = axes;
+  if (axes.length > 1)
+    return { code: "NoTypeFitsAllRequests", pool, resources: axes.map((each) => names[each]!) };
+  const largest = machines.reduce((most, { room }) => Math.max(most, room[axis]!), 0);
+  return { code: "PodTooLarge", pool, resource: names[axis]!, requested: demand[axis]!, largest };
 }
 
 function portClash({ book }: Problem, shape: PodShape, { daemons }: Niche) {
@@ -113,37 +151,4 @@ function portClash({ book }: Problem, shape: PodShape, { daemons }: Niche) {
     if (holder !== undefined) return { port: rule.port, daemonSet: holder.name };
   }
   return undefined;
-}
-
-function whyNoOffering({ snapshot, market }: Problem, shape: PodShape, nodePool: Pool): WhyNot {
-  const pool = nodePool.name;
-  const index = OfferingIndex.of(snapshot.catalogs.get(nodePool.catalog) ?? []);
-  const ofPool = [...nodePool.requirements, ...requireLabels(nodePool.labels)];
-  const variants = new Set<Labels>();
-  for (const niche of market.niches) if (niche.pool === nodePool) variants.add(niche.variant);
-
-  if (variants.size === 0) {
-    const open = openLabels(nodePool, index);
-    const fixed = ofPool.filter(({ key }) => !open.has(key));
-    const leavesNothing = (_: Requirement, position: number) =>
-      isEmpty(offeringsMeeting(index, nodePool.labels, [fixed.slice(0, position + 1)]));
-    const culprit = fixed.find(leavesNothing) ?? ofPool.find(({ key }) => open.has(key));
-    return {
-      code: "PoolHasNoOffering",
-      pool,
-      requirement: isEmpty(index.all) ? undefined : culprit,
-    };
-  }
-
-  // Drop each requirement that the conflict does not need.
-  const conflicts = (requirements: readonly Requirement[]) =>
-    [...variants].every((variant) =>
-      isEmpty(offeringsMeeting(index, variant, [[...ofPool, ...requirements]])),
-    );
-  let requirements = shape.nodeTerms[0] ?? [];
-  for (const requirement of requirements) {
-    const without = requirements.filter((each) => each !== requirement);
-    if (conflicts(without)) requirements = without;
-  }
-  return { code: "NoMatchingOffering", pool, requirements };
 }

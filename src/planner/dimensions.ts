@@ -14,7 +14,10 @@ export class Dimensions {
 
   constructor(shapes: readonly PodShape[]) {
     const requested = new Set<string>();
-    for (const { requests } of shapes) for (const name in requests) requested.add(name);
+    for (const { requests, sharedVolumes } of shapes) {
+      for (const name in requests) requested.add(name);
+      for (const { resource } of sharedVolumes) requested.add(resource);
+    }
     this.names = [...new Set(["cpu", "memory", "pods", ...[...requested].toSorted()])];
   }
 

@@ -1,25 +1,24 @@
 /** Packed bins as nodes to launch: their pods, their machine, and what else would do. */
-import { groupBy, increment, minBy } from "../model/collections.ts";
-import { largest, type Resources } from "../model/resources.ts";
+import { increment, minBy } from "../model/collections.ts";
+import { labelValue } from "../model/labels.ts";
+
 import type { PodShape } from "../model/pod-shape.ts";
-import { chargeOf, type Allowance } from "./allowance.ts";
+import type { Allowance } from "./allowance.ts";
 import { has } from "./bitset.ts";
-import { addTo, fitsIn } from "./dimensions.ts";
+import { addTo, fitsIn, type Vector } from "./dimensions.ts";
 import type { Bin } from "./filler.ts";
-import { hostCaps, type Item } from "./items.ts";
+import { attachments, hostCaps, type Item } from "./items.ts";
 import type { Machine, Niche } from "./market.ts";
 import { compareListings } from "./offering-index.ts";
 import type { Problem } from "./problem.ts";
 
-/** A fallback may cost this many times the planned price. Beyond that, planning again is better. */
-const DEAREST_FALLBACK = 1.5;
-/** EC2 takes no more in one request. */
-const MAX_INSTANCE_TYPES = 60;
-
 export interface Draft {
   machine: Machine;
   /** One entry per copy of an item, with the pods that it stands for. */
-  cargo: { readonly item: Item; shapes: readonly PodShape[] }[];
+  cargo: {
+    readonly item: Pick<Item, "demand" | "allowed" | "caps">;
+    readonly shapes: readonly PodShape[];
+  }[];
 }
 
 export function toDrafts(bins: readonly Bin[]): Draft[] {
@@ -49,7 +48,9 @@ export function chooseMachines(problem: Problem, drafts: readonly Draft[], unspe
   const nodesPerZone = new Map<string, number>();
   for (const draft of drafts) {
     unspent.spend(draft.machine, -1);
-    const usable = machinesFor(problem, draft, 1).filter((each) => !unspent.exceededBy(each));
+    const usable = machinesFor(problem, draft, draft.machine.offering.price).filter(
+      (each) => !unspent.exceededBy(each),
+    );
     const { type, offering } = usable[0] ?? draft.machine;
     const equals = usable.filter(
       (each) => each.type === type && each.offering.price === offering.price,
@@ -61,68 +62,67 @@ export function chooseMachines(problem: Problem, drafts: readonly Draft[], unspe
   }
 }
 
-/**
- * Types and zones for the claim, such that any pairing of the two holds the pods. The cloud picks,
- * so the largest of them is charged to `unspent`.
- */
-export function launchOptions(problem: Problem, draft: Draft, unspent: Allowance) {
-  const { type: planned, offering, niche } = draft.machine;
-  const machines = machinesFor(problem, draft, DEAREST_FALLBACK).filter(
-    (each) => each.offering.capacityType === offering.capacityType,
-  );
-  const byType = groupBy(machines, ({ type }) => type);
-  const zones = (byType.get(planned) ?? [draft.machine]).map((each) => each.offering.zone);
-
-  const instanceTypes = [planned.name];
-  let charge: Resources = chargeOf(draft.machine);
-  unspent.charge(niche.pool, charge, -1);
-  for (const [type, suitable] of byType) {
-    if (instanceTypes.length === MAX_INSTANCE_TYPES) break;
-    const offered = type.offerings.filter(
-      ({ zone, capacityType }) => capacityType === offering.capacityType && zones.includes(zone),
+/** One pod on a node of this niche, with the other niches that would serve it just the same. */
+export function cargoOf(problem: Problem, shape: PodShape, niche: Niche): Draft["cargo"][number] {
+  const { book, market, dimensions } = problem;
+  const keys = book.domainKeys(shape);
+  const hasRules = book.of(shape).rules.length > 0;
+  const alike = market
+    .selectedBy(shape)
+    .filter(
+      (other) =>
+        !other.soldOut &&
+        keys.every((key) => labelValue(other.labels, key) === labelValue(niche.labels, key)) &&
+        (!hasRules || haveSameDaemons(other, niche)),
     );
-    const isSafe = offered.every((each) => suitable.some((machine) => machine.offering === each));
-    if (type === planned || offered.length === 0 || !isSafe || addsDevices(type, planned)) continue;
-    const larger = largest(charge, type.capacity);
-    if (!unspent.covers(niche.pool, larger)) continue;
-    charge = larger;
-    instanceTypes.push(type.name);
-  }
-  unspent.charge(niche.pool, charge, 1);
-  return { instanceTypes, zones: zones.toSorted() };
+  const item = {
+    demand: dimensions.vector(shape.requests),
+    allowed: market.setOf(alike),
+    caps: hostCaps(problem, [shape]),
+  };
+  return { item, shapes: [shape] };
 }
 
-/** Accelerators are scarce, and their nodes often taint themselves, so they are no fallback. */
-function addsDevices(type: Machine["type"], planned: Machine["type"]): boolean {
-  return Object.keys(type.capacity).some(
-    (name) => /\/(gpu|neuron|gaudi)$/.test(name) && !(name in planned.capacity),
-  );
-}
-
-/** Machines of the draft's pool that hold its pods, cheapest first, up to a multiple of its price. */
-function machinesFor(problem: Problem, { machine, cargo }: Draft, priceFactor: number): Machine[] {
-  const demand = machine.room.map(() => 0);
-  for (const { item } of cargo) addTo(demand, item.demand, 1);
+/** Machines of the draft's pool that hold its pods for at most `dearest`, cheapest first. */
+export function machinesFor(
+  problem: Problem,
+  { machine, cargo }: Draft,
+  dearest: number,
+): Machine[] {
   const items = [...new Set(cargo.map(({ item }) => item))];
-  const daemonCaps = ({ daemons }: Niche) =>
-    JSON.stringify(
-      hostCaps(
-        problem.book,
-        daemons.map(({ shape }) => shape),
-      ),
-    );
-  const ownCaps = items.some(({ caps }) => caps.length > 0) && daemonCaps(machine.niche);
+  const caps = items.flatMap((item) => item.caps);
+  const demand = attachments(problem, caps);
+  cargo.forEach(({ item }) => addTo(demand, item.demand, 1));
+  // Other daemons matter to the pods only if one of the two sets is in a group with them.
+  const meddles = ({ daemons }: Niche) =>
+    hostCaps(
+      problem,
+      daemons.map(({ shape }) => shape),
+    ).some((cap) => caps.some(({ group }) => group === cap.group));
 
-  const dearest = machine.offering.price * priceFactor;
   const machines: Machine[] = [];
   for (const niche of problem.market.niches) {
     if (niche.variant !== machine.niche.variant || niche.pool !== machine.niche.pool) continue;
     if (!items.every(({ allowed }) => has(allowed, niche.id))) continue;
-    if (ownCaps && daemonCaps(niche) !== ownCaps) continue;
-    for (const each of niche.all) {
-      if (each.offering.price > dearest) break;
-      if (fitsIn(demand, each.room)) machines.push(each);
-    }
+    if (!haveSameDaemons(niche, machine.niche) && meddles(niche)) continue;
+    collectFitting(niche.all, demand, dearest, machines);
   }
   return machines.toSorted(compareListings);
+}
+
+function collectFitting(
+  cheapestFirst: readonly Machine[],
+  demand: Vector,
+  dearest: number,
+  into: Machine[],
+): void {
+  for (let index = 0; index < cheapestFirst.length; index++) {
+    const machine = cheapestFirst[index]!;
+    if (machine.offering.price > dearest) return;
+    if (fitsIn(demand, machine.room)) into.push(machine);
+  }
+}
+
+function haveSameDaemons({ daemons: a }: Niche, { daemons: b }: Niche): boolean {
+  return a.length === b.length && a.every((daemon, index) => daemon === b[index]);
 }

@@ -6,7 +6,7 @@ import type { Bitset } from "./bitset.ts";
 import { canClose } from "./closing.ts";
 import { CPU, fitsIn, MEMORY, type Vector } from "./dimensions.ts";
 import type { Problem } from "./problem.ts";
-import type { RuleBook } from "./rule-book.ts";
+import type { Group } from "./rule-book.ts";
 
 /** Pods that kube-scheduler places need slack, because it will not find our exact arrangement. */
 const LOOSE_MARGIN = 0.1;
@@ -16,6 +16,8 @@ export interface HostCap {
   readonly group: number;
   adds: number;
   limit: number;
+  /** The axis of which the first member on a node takes one, or -1. */
+  readonly attaches: number;
 }
 
 export interface Item {
@@ -31,11 +33,11 @@ export interface Item {
 }
 
 export function toItems(problem: Problem, parcels: readonly Parcel[]): Item[] {
-  const demands = withMargins(problem, parcels);
+  const demands = problem.isTiny ? new Map<Parcel, Vector>() : withMargins(problem, parcels);
   const described = parcels.map((parcel) => ({
     parcel,
     demand: demands.get(parcel) ?? parcel.demand,
-    caps: hostCaps(problem.book, parcel.shapes),
+    caps: hostCaps(problem, parcel.shapes),
     priority: parcel.shapes[0]!.priority,
   }));
   const alike = groupBy(described, ({ parcel, demand, caps, priority }) => {
@@ -61,21 +63,36 @@ function copiesUnder({ adds, limit }: HostCap): number {
   return adds === 0 ? Infinity : Math.max(1, Math.floor(limit / adds));
 }
 
-export function hostCaps(book: RuleBook, shapes: readonly PodShape[]): HostCap[] {
+export function hostCaps({ book, dimensions }: Problem, shapes: readonly PodShape[]): HostCap[] {
   const caps = new Map<number, HostCap>();
-  const capOn = (group: number) =>
-    getOrCreate(caps, group, () => ({ group, adds: 0, limit: Infinity }));
+  const capOn = ({ id: group, attaches = "" }: Group) =>
+    getOrCreate(caps, group, () => ({
+      group,
+      adds: 0,
+      limit: Infinity,
+      attaches: dimensions.names.indexOf(attaches),
+    }));
   for (const shape of shapes) {
     const { memberOf, rules } = book.of(shape);
-    for (const group of memberOf) if (group.perHost) capOn(group.id).adds++;
+    for (const group of memberOf) if (group.perHost) capOn(group).adds++;
     for (const rule of rules) {
       if (!rule.group.perHost || rule.kind === "affinity") continue;
-      const cap = capOn(rule.group.id);
+      const cap = capOn(rule.group);
       const itself = Number(memberOf.includes(rule.group));
       cap.limit = Math.min(cap.limit, rule.kind === "spread" ? rule.spread.maxSkew : itself);
     }
   }
   return [...caps.values()];
+}
+
+/** What the shared volumes among `caps` take of a node, each counted once. */
+export function attachments({ dimensions }: Problem, caps: readonly HostCap[]): number[] {
+  const demand = dimensions.vector({});
+  const volumes = new Map(
+    caps.filter(({ attaches }) => attaches >= 0).map((cap) => [cap.group, cap.attaches]),
+  );
+  for (const axis of volumes.values()) demand[axis]!++;
+  return demand;
 }
 
 /** Larger demands for the parcels that will not be bound. */

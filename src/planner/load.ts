@@ -64,8 +64,15 @@ export class Load {
       if (demands[id * axes + axis]! > room[axis]!) return false;
     if (this.counts[id]! >= this.stock[id]!) return false;
     const caps = this.#caps[id]!;
+    let attached = 0;
     for (let index = 0; index < caps.length; index++) {
-      const { group, adds, limit } = caps[index]!;
+      const { group, adds, limit, attaches } = caps[index]!;
+      if (
+        attaches >= 0 &&
+        this.#members[group] === 0 &&
+        ++attached + demands[id * axes + attaches]! > room[attaches]!
+      )
+        return false;
       const members = this.#members[group]! + adds;
       if (members > limit || (adds > 0 && members > this.#limits[group]!)) return false;
     }
@@ -84,8 +91,11 @@ export class Load {
 
   #addCaps(caps: readonly HostCap[], count: number): void {
     for (let index = 0; index < caps.length; index++) {
-      const { group, adds, limit } = caps[index]!;
-      this.#members[group]! += adds * count;
+      const { group, adds, limit, attaches } = caps[index]!;
+      const before = this.#members[group]!;
+      this.#members[group] = before + adds * count;
+      if (attaches >= 0)
+        this.room[attaches]! += Math.sign(before) - Math.sign(this.#members[group]);
       if (limit < this.#limits[group]!) this.#limits[group] = limit;
     }
   }

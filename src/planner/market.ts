@@ -8,7 +8,7 @@ import type { Labels, NodeTerms, Requirement } from "../model/labels.ts";
 import type { PodShape } from "../model/pod-shape.ts";
 import { plus, type Resources } from "../model/resources.ts";
 import type { Pool, Snapshot } from "../model/snapshot.ts";
-import { untolerated } from "../model/taints.ts";
+import { tolerates, untolerated } from "../model/taints.ts";
 import { emptySet, has, intersection, membersOf, setOf, union, type Bitset } from "./bitset.ts";
 import { fitsIn, type Dimensions, type Vector } from "./dimensions.ts";
 import { compareListings, OfferingIndex, type Listing } from "./offering-index.ts";
@@ -51,7 +51,15 @@ export class Market {
     this.#snapshot = snapshot;
     this.#dimensions = dimensions;
     const shapes = distinctByTerms(snapshot.pending.map(({ shape }) => shape));
-    const selectors = distinctByTerms([...shapes, ...snapshot.daemons.map(({ shape }) => shape)]);
+    // A spread counts nodes by its pod's own terms, so those set offerings apart too.
+    const spreading = snapshot.pending.flatMap(({ shape }) =>
+      shape.spreads.length > 0 ? { ...shape, nodeTerms: shape.ownTerms } : [],
+    );
+    const selectors = distinctByTerms([
+      ...shapes,
+      ...spreading,
+      ...snapshot.daemons.map(({ shape }) => shape),
+    ]);
 
     for (const pool of snapshot.pools) {
       const catalog = snapshot.catalogs.get(pool.catalog);
@@ -95,10 +103,14 @@ export class Market {
     return membersOf(set).map((id) => this.niches[id]!);
   }
 
-  #selection({ nodeTerms, tolerations }: PodShape) {
-    return getOrCreate(this.#selections, JSON.stringify([nodeTerms, tolerations]), () => {
+  #selection({ nodeTerms, tolerations, avoidsPreferNoSchedule: isPicky }: PodShape) {
+    return getOrCreate(this.#selections, JSON.stringify([nodeTerms, tolerations, isPicky]), () => {
       const niches = this.niches.filter(
-        ({ labels, taints }) => meetsSome(labels, nodeTerms) && !untolerated(tolerations, taints),
+        ({ labels, taints }) =>
+          meetsSome(labels, nodeTerms) &&
+          (isPicky
+            ? taints.every((taint) => tolerates(tolerations, taint))
+            : !untolerated(tolerations, taints)),
       );
       return { niches, onSale: this.setOf(niches.filter(({ soldOut }) => !soldOut)) };
     });
@@ -118,7 +130,7 @@ export class Market {
     const niche = { id, pool, variant, labels, taints, soldOut, daemons, overhead, all, frontier };
     this.niches.push(niche);
 
-    const limited = Object.keys(pool.limits);
+    const limited = Object.keys({ ...pool.limits, ...this.#snapshot.clusterLimits });
     const rooms = getOrCreate(
       this.#rooms,
       JSON.stringify(overhead),

@@ -1,19 +1,19 @@
 /** Snapshot in, plan out. Pure and deterministic. */
-import { getOrCreate, groupBy, increment, sumOf } from "../model/collections.ts";
+import { isAttachResource } from "../model/attach-limits.ts";
+import { groupBy, increment } from "../model/collections.ts";
 import type { Labels } from "../model/labels.ts";
 import type { PodShape } from "../model/pod-shape.ts";
-import { plus, type Resources } from "../model/resources.ts";
+import type { Resources } from "../model/resources.ts";
+import type { Slip } from "../model/slips.ts";
 import type { Snapshot } from "../model/snapshot.ts";
-import { Allowance } from "./allowance.ts";
-import { assign } from "./assignment.ts";
 import { lowerBound } from "./bound.ts";
 import { canClose } from "./closing.ts";
 import { diagnose } from "./diagnose.ts";
-import { chooseMachines, launchOptions, toDrafts, type Draft } from "./drafts.ts";
-import { toItems } from "./items.ts";
-import { Problem } from "./problem.ts";
-import { packByWeight } from "./tiers.ts";
-import { verify } from "./verify.ts";
+import type { Draft } from "./drafts.ts";
+import { launchOptions, type LaunchOptions } from "./launch-options.ts";
+import { Variety } from "./min-values.ts";
+import { solveWithPreferences, type Outcome, type Relaxation } from "./preferences.ts";
+import { priceOf } from "./solve.ts";
 import type { WhyNot } from "./why-not.ts";
 
 export interface Placed {
@@ -31,11 +31,7 @@ export interface PlannedNode extends Placed {
   readonly capacityType: string;
   readonly pricePerHour: number;
   readonly priceIsEstimate: boolean;
-  /** Any of these types, in any of these zones, would do. The planned type is first. */
-  readonly options: {
-    readonly instanceTypes: readonly string[];
-    readonly zones: readonly string[];
-  };
+  readonly options: LaunchOptions;
   /** The labels that come from the pool, open ones decided. */
   readonly labels: Labels;
   /** Of its pods and daemons together. */
@@ -60,82 +56,108 @@ export interface Plan {
   readonly nodes: readonly PlannedNode[];
   readonly existingNodes: readonly ExistingNode[];
   readonly unschedulable: readonly Unschedulable[];
+  /** In the order in which they were given up. */
+  readonly relaxed: readonly Relaxation[];
+  readonly slips: readonly { readonly pods: readonly string[]; readonly slip: Slip }[];
   readonly costPerHour: number;
   readonly lowerBoundPerHour: number;
 }
 
 export function plan(snapshot: Snapshot): Plan {
-  const problem = new Problem(snapshot);
-  const unspent = Allowance.of(problem.snapshot.pools);
-  const { seats, drafts, blockers, valuation } = decide(problem, unspent);
+  return toPlan(solveWithPreferences(snapshot));
+}
 
-  const podsOf = new Map(snapshot.pending.map(({ shape, pods }) => [shape, pods]));
-  const placed = new Map<PodShape, number>();
-  const place = (shapes: readonly PodShape[]): Placed => {
-    const counts = new Map<string, number>();
-    const pods = shapes.map((shape) => {
-      const taken = placed.get(shape) ?? 0;
-      placed.set(shape, taken + 1);
-      increment(counts, shape.key);
-      return podsOf.get(shape)![taken]!;
+export function toPlan(outcome: Outcome): Plan {
+  const { base, problem, solution, relaxed } = outcome;
+  const { seats, drafts, blockers, unspent } = solution;
+  const queues = new Map(
+    problem.snapshot.pending.map(({ shape, pods }) => [shape, { pods, taken: 0 }]),
+  );
+  const place = (counts: ReadonlyMap<PodShape, number>): Placed => {
+    const shapes = new Map<string, number>();
+    const pods: string[] = [];
+    counts.forEach((count, shape) => {
+      const queue = queues.get(shape)!;
+      for (let left = count; left > 0; left--) pods.push(queue.pods[queue.taken++]!);
+      increment(shapes, shape.originalKey ?? shape.key, count);
     });
-    return { pods, shapes: counts };
+    return { pods, shapes };
   };
+
   const existingNodes = Array.from(
     groupBy(seats, ({ host }) => host),
-    ([{ name, claim }, own]) => ({ name, claim, ...place(own.map(({ shape }) => shape)) }),
+    ([{ name, claim }, own]) => {
+      const counts = new Map<PodShape, number>();
+      for (const { shape } of own) increment(counts, shape);
+      return { name, claim, ...place(counts) };
+    },
   );
   // Fallbacks only get what is left of the limits, and must not be blamed for reaching them.
   const forFallbacks = unspent.copy();
+  const isVaried = ({ machine }: Draft) =>
+    Number(new Variety(machine.niche.pool).unmet !== undefined);
+  const variedFirst = drafts.toSorted((a, b) => isVaried(b) - isVaried(a));
   const numbers = new Map<string, number>();
-  const nodes = drafts.map((draft) => {
+  const nodes = variedFirst.map((draft) => {
     const pool = draft.machine.niche.pool.name;
     increment(numbers, pool);
-    const shapes = draft.cargo.flatMap((entry) => entry.shapes);
+    const counts = new Map<PodShape, number>();
+    draft.cargo.forEach(({ shapes }) => shapes.forEach((shape) => increment(counts, shape)));
     return {
       name: `${pool}-new-${numbers.get(pool)}`,
-      ...describe(problem, draft, shapes),
+      ...describe(problem.snapshot, draft, counts),
       options: launchOptions(problem, draft, forFallbacks),
-      ...place(shapes),
+      ...place(counts),
     };
   });
 
-  const unschedulable = problem.snapshot.pending.flatMap(({ shape, pods }) => {
-    const left = pods.slice(placed.get(shape) ?? 0);
-    if (left.length === 0) return [];
-    return { pods: left, reasons: diagnose(problem, shape, blockers.get(shape), unspent) };
+  const placed = new Map<string, number>();
+  const unschedulable: Unschedulable[] = [];
+  queues.forEach(({ pods, taken }, shape) => {
+    increment(placed, shape.originalKey ?? shape.key, taken);
+    if (taken === pods.length) return;
+    unschedulable.push({
+      pods: pods.slice(taken),
+      reasons: diagnose(problem, shape, blockers.get(shape), unspent),
+    });
   });
-  const costPerHour = sumOf(nodes, ({ pricePerHour }) => pricePerHour);
-  const lowerBoundPerHour = nodes.length === 0 ? 0 : lowerBound(problem, placed, valuation);
-  return { nodes, existingNodes, unschedulable, costPerHour, lowerBoundPerHour };
+  const slips = base.snapshot.pending.flatMap(({ shape: { slip }, pods }) =>
+    slip ? { pods, slip } : [],
+  );
+  const costPerHour = priceOf(drafts);
+  const lowerBoundPerHour = nodes.length === 0 ? 0 : boundOf(outcome, placed);
+  return { nodes, existingNodes, unschedulable, relaxed, slips, costPerHour, lowerBoundPerHour };
 }
 
-function decide(problem: Problem, unspent: Allowance) {
-  const assignment = assign(problem);
-  const blockers = new Map(assignment.blockers);
-  let { seats } = assignment;
-  const { bins, valuation } = packByWeight(problem, toItems(problem, assignment.parcels), unspent);
-  let drafts = toDrafts(bins);
-  for (;;) {
-    chooseMachines(problem, drafts, unspent);
-    const verified = verify(problem, seats, drafts);
-    if (verified.dropped.size === 0) return { seats, drafts, blockers, valuation };
-
-    for (const [shape, rule] of verified.dropped)
-      if (rule) getOrCreate(blockers, shape, () => rule);
-    for (const { cargo, machine } of drafts) if (cargo.length === 0) unspent.spend(machine, -1);
-    drafts = drafts.filter(({ cargo }) => cargo.length > 0);
-    seats = verified.seats;
-  }
+/** A plan that ignores preferences is still valid, so the bound is on the required rules alone. */
+function boundOf(
+  { base, problem, solution }: Outcome,
+  placed: ReadonlyMap<string, number>,
+): number {
+  if (problem === base && solution.isOptimal) return priceOf(solution.drafts);
+  const counts = base.shapes.map((shape) => [shape, placed.get(shape.key) ?? 0] as const);
+  const valuation = problem === base ? solution.valuation : undefined;
+  return lowerBound(base, new Map(counts.filter(([, count]) => count > 0)), valuation);
 }
 
-function describe({ snapshot }: Problem, { machine }: Draft, shapes: readonly PodShape[]) {
+function describe(
+  { binding }: Snapshot,
+  { machine }: Draft,
+  counts: ReadonlyMap<PodShape, number>,
+) {
   const { type, offering, niche } = machine;
-  const counts = new Map<PodShape, number>();
-  for (const shape of shapes) increment(counts, shape);
-  let ofPods: Resources = {};
-  for (const [shape, count] of counts) ofPods = plus(ofPods, shape.requests, count);
-  const ofDaemons = Object.entries(niche.overhead).filter(([name]) => name in type.allocatable);
+  const ofPods: Record<string, number> = {};
+  let hasBindable = false;
+  counts.forEach((count, { requests, bindable }) => {
+    hasBindable ||= bindable;
+    for (const name in requests) {
+      if (!isAttachResource(name)) ofPods[name] = (ofPods[name] ?? 0) + requests[name]! * count;
+    }
+  });
+  const requests = { ...ofPods };
+  for (const [name, amount] of Object.entries(niche.overhead)) {
+    if (name in type.allocatable) requests[name] = (requests[name] ?? 0) + amount;
+  }
   return {
     nodePool: niche.pool.name,
     instanceType: type.name,
@@ -144,11 +166,8 @@ function describe({ snapshot }: Problem, { machine }: Draft, shapes: readonly Po
     pricePerHour: offering.price,
     priceIsEstimate: offering.estimated ?? false,
     labels: niche.variant,
-    requests: plus(ofPods, Object.fromEntries(ofDaemons)),
+    requests,
     allocatable: type.allocatable,
-    bind:
-      snapshot.binding &&
-      shapes.some(({ bindable }) => bindable) &&
-      canClose(niche.daemons, niche.pool.startupTaints, ofPods),
+    bind: binding && hasBindable && canClose(niche.daemons, niche.pool.startupTaints, ofPods),
   };
 }

@@ -1,12 +1,16 @@
-import { getOrCreate, increment } from "../model/collections.ts";
+import { getOrCreate, increment, sumOf } from "../model/collections.ts";
 import { compareText } from "../model/labels.ts";
 import type { PodShape } from "../model/pod-shape.ts";
-import type { Host, PodClass, Snapshot } from "../model/snapshot.ts";
+import type { Host, PodClass, Pool, Snapshot } from "../model/snapshot.ts";
 import { Allowance } from "./allowance.ts";
 import { Dimensions, fitsIn, type Vector } from "./dimensions.ts";
 import { Market, type Niche } from "./market.ts";
+import { Variety } from "./min-values.ts";
 import { RuleBook, type Group } from "./rule-book.ts";
-import type { Company } from "./topology.ts";
+import { Seating } from "./seating.ts";
+import type { Company, Topology } from "./topology.ts";
+
+const TINY = 8;
 
 /** A snapshot in a fixed order, with the indexes that every stage of planning shares. */
 export class Problem {
@@ -16,13 +20,17 @@ export class Problem {
   readonly dimensions: Dimensions;
   readonly book: RuleBook;
   readonly market: Market;
+  readonly podCount: number;
+  readonly #counts: ReadonlyMap<PodShape, number>;
+  /** The pools whose `minValues` must hold. */
+  readonly #varied: ReadonlySet<Pool>;
   readonly #allowance: Allowance;
   readonly #daemonCompany = new Map<Niche, Company>();
 
   constructor(given: Snapshot) {
     const snapshot = inFixedOrder(given);
     this.snapshot = snapshot;
-    this.shapes = snapshot.pending.map(({ shape }) => shape).filter((each) => !each.unsupported);
+    this.shapes = snapshot.pending.map(({ shape }) => shape).filter((each) => !each.obstacle);
     this.dimensions = new Dimensions(this.shapes);
     const placed = [...snapshot.hosts.flatMap(({ residents }) => residents), ...snapshot.daemons];
     this.book = new RuleBook(
@@ -32,7 +40,70 @@ export class Problem {
     );
     const topologyKeys = new Set(this.shapes.flatMap((shape) => this.book.domainKeys(shape)));
     this.market = new Market(snapshot, this.dimensions, topologyKeys);
-    this.#allowance = Allowance.of(snapshot.pools);
+    this.#allowance = Allowance.of(snapshot);
+    this.#counts = new Map(snapshot.pending.map(({ shape, pods }) => [shape, pods.length]));
+    this.podCount = sumOf(this.shapes, (shape) => this.countOf(shape));
+    this.#varied = new Set(
+      snapshot.minValuesPolicy === "Strict"
+        ? snapshot.pools.filter((pool) => new Variety(pool).unmet)
+        : [],
+    );
+  }
+
+  /** Small enough to search exactly, and to need no margins. Reserved seats are never reshuffled. */
+  get isTiny(): boolean {
+    return (
+      this.podCount <= TINY && this.snapshot.hosts.every(({ reserved }) => reserved.size === 0)
+    );
+  }
+
+  countOf(shape: PodShape): number {
+    return this.#counts.get(shape) ?? 0;
+  }
+
+  /** The niches that could launch a node for the pod alone, those of the heaviest pools first. */
+  launchable(shape: PodShape): Niche[] {
+    const demand = this.dimensions.vector(shape.requests);
+    const key = shape.originalKey ?? shape.key;
+    const niches = this.market
+      .selectedBy(shape)
+      .filter((niche) => !niche.pool.backingOff.has(key) && this.canLaunch(niche, demand));
+    const narrow = [...this.#varied].filter((pool) => this.unmetMinValues(shape, pool));
+    return narrow.length === 0 ? niches : niches.filter(({ pool }) => !narrow.includes(pool));
+  }
+
+  hasAnyPlace(shape: PodShape): boolean {
+    const seating = new Seating(this.snapshot.hosts, this.book, this.dimensions);
+    return (
+      this.launchable(shape).length > 0 ||
+      this.snapshot.hosts.some((host) => seating.suits(shape, host))
+    );
+  }
+
+  /** The `minValues` that the types which could hold the pod fall short of. */
+  unmetMinValues(shape: PodShape, pool: Pool): Variety["unmet"] {
+    if (!this.#varied.has(pool)) return undefined;
+    const [variety, demand] = [new Variety(pool), this.dimensions.vector(shape.requests)];
+    for (const niche of this.market.selectedBy(shape)) {
+      if (niche.pool !== pool || niche.soldOut) continue;
+      for (const { type, room } of niche.all) {
+        if (fitsIn(demand, room)) variety.add(type);
+        if (!variety.unmet) return undefined;
+      }
+    }
+    return variety.unmet;
+  }
+
+  /** Has spreads count every domain where their pods could get a node. */
+  expectDomains(topology: Topology): void {
+    for (const shape of this.shapes.filter(({ spreads }) => spreads.length > 0)) {
+      const demand = this.dimensions.vector(shape.requests);
+      // A zone that is sold out still counts, or an outage would pile the pods into the others.
+      for (const niche of this.market.selectedBy(shape)) {
+        if (niche.frontier.some(({ room }) => fitsIn(demand, room)))
+          topology.expectDomain(shape, niche);
+      }
+    }
   }
 
   /** Whether the niche could launch a node of this size right now. */

@@ -1,6 +1,6 @@
 /** Turns rules between pods into groups whose members can be counted per topology domain. */
 import { getOrCreate } from "../model/collections.ts";
-import { HOSTNAME, labelValue, meetsAll, meetsSome, NODE_NAME } from "../model/labels.ts";
+import { HOSTNAME, labelValue, meetsAll, meetsSome, NODE_NAME, ZONE } from "../model/labels.ts";
 import type { Labels } from "../model/labels.ts";
 import type { PodSelector, PodShape, PodTerm, Spread } from "../model/pod-shape.ts";
 import { untolerated, type Taint } from "../model/taints.ts";
@@ -9,12 +9,14 @@ export interface Group {
   readonly id: number;
   readonly topologyKey: string;
   readonly perHost: boolean;
+  /** For the users of one volume: the resource of which it takes one on each of their hosts. */
+  readonly attaches?: string;
   /** Spread groups only: the nodes whose domains and pods count. */
   readonly covers?: (labels: Labels, taints: readonly Taint[]) => boolean;
 }
 
 export type Rule =
-  | { readonly kind: "antiAffinity" | "affinity"; readonly group: Group }
+  | { readonly kind: "antiAffinity" | "affinity" | "volume"; readonly group: Group }
   | { readonly kind: "hostPort"; readonly group: Group; readonly port: string }
   | { readonly kind: "spread"; readonly group: Group; readonly spread: Spread };
 
@@ -56,19 +58,22 @@ export class RuleBook {
   }
 
   of(shape: PodShape): ShapeRules {
-    return getOrCreate(this.#rules, shape.key, () => {
-      const { memberOf, rules } = this.#declared(shape);
-      if (this.#matchers.size === 0) return { memberOf, rules };
-      const labelPairs = Object.entries(shape.labels).map(([key, value]) => `${key}=${value}`);
-      for (const pair of ["", ...labelPairs]) {
-        for (const { selectors, group, repelledBy } of this.#matchers.get(pair) ?? []) {
-          if (!selectors.every((selector) => this.#selects(selector, shape))) continue;
-          memberOf.push(group);
-          if (repelledBy !== undefined) rules.push({ kind: "antiAffinity", group: repelledBy });
+    return (
+      this.#rules.get(shape.key) ??
+      getOrCreate(this.#rules, shape.key, () => {
+        const { memberOf, rules } = this.#declared(shape);
+        if (this.#matchers.size === 0) return { memberOf, rules };
+        const labelPairs = Object.entries(shape.labels).map(([key, value]) => `${key}=${value}`);
+        for (const pair of ["", ...labelPairs]) {
+          for (const { selectors, group, repelledBy } of this.#matchers.get(pair) ?? []) {
+            if (!selectors.every((selector) => this.#selects(selector, shape))) continue;
+            memberOf.push(group);
+            if (repelledBy !== undefined) rules.push({ kind: "antiAffinity", group: repelledBy });
+          }
         }
-      }
-      return { memberOf: [...new Set(memberOf)], rules };
-    });
+        return { memberOf: [...new Set(memberOf)], rules };
+      })
+    );
   }
 
   /** The keys, hostname aside, whose value a new node must have decided before it takes the pod. */
@@ -82,7 +87,21 @@ export class RuleBook {
   #declared(shape: PodShape) {
     const memberOf: Group[] = [];
     const rules: Rule[] = [];
+    for (const { id, resource, unbound } of shape.sharedVolumes) {
+      memberOf.push(this.#group(["attached", id], NODE_NAME, { attaches: resource }));
+      if (!unbound) continue;
+      const group = this.#group(["provisioned", id], ZONE);
+      memberOf.push(group);
+      rules.push({ kind: "volume", group });
+    }
     for (const term of shape.antiAffinity) {
+      if (term.soft) {
+        rules.push({
+          kind: "antiAffinity",
+          group: this.#selectorGroup("far", term.topologyKey, [term.selector]),
+        });
+        continue;
+      }
       const { matches, owners } = this.#antiGroups(term);
       memberOf.push(owners);
       rules.push({ kind: "antiAffinity", group: matches });
@@ -96,8 +115,9 @@ export class RuleBook {
     if (!this.#pending.has(shape.key)) return { memberOf, rules };
 
     // kube-scheduler counts a pod toward an affinity term only if it matches all of the terms.
-    const selectors = shape.affinity.map(({ selector }) => selector);
-    for (const { topologyKey } of shape.affinity) {
+    const required = shape.affinity.filter(({ soft }) => !soft).map(({ selector }) => selector);
+    for (const { topologyKey, selector, soft } of shape.affinity) {
+      const selectors = soft ? [selector] : required;
       rules.push({ kind: "affinity", group: this.#selectorGroup("near", topologyKey, selectors) });
     }
     for (const spread of shape.spreads) {
@@ -114,9 +134,11 @@ export class RuleBook {
     return { matches, owners };
   }
 
-  #spreadGroup({ spreads, nodeTerms, tolerations }: PodShape, spread: Spread): Group {
-    const keys = spreads.map(({ topologyKey }) => topologyKey);
-    const terms = spread.honorsNodeAffinity ? nodeTerms : undefined;
+  #spreadGroup({ spreads, ownTerms, tolerations }: PodShape, spread: Spread): Group {
+    const keys = spreads
+      .filter(({ soft }) => soft === spread.soft)
+      .map(({ topologyKey }) => topologyKey);
+    const terms = spread.honorsNodeAffinity ? ownTerms : undefined;
     const tolerated = spread.honorsTaints ? tolerations : undefined;
     const covers = (labels: Labels, taints: readonly Taint[]) =>
       keys.every((key) => labelValue(labels, key) !== undefined) &&
@@ -136,7 +158,7 @@ export class RuleBook {
     { covers, repelledBy }: Pick<Group, "covers"> & Pick<Matcher, "repelledBy"> = {},
   ): Group {
     const known = this.#groups.size;
-    const group = this.#group([identity, selectors], topologyKey, covers);
+    const group = this.#group([identity, selectors], topologyKey, { covers });
     if (group.id < known) return group;
 
     const anchor = selectors[0]?.labels?.find(({ operator }) => operator === "In");
@@ -147,12 +169,17 @@ export class RuleBook {
     return group;
   }
 
-  #group(identity: unknown, topologyKey: string, covers?: Group["covers"]): Group {
+  #group(
+    identity: unknown,
+    topologyKey: string,
+    more: Pick<Group, "covers" | "attaches"> = {},
+  ): Group {
     return getOrCreate(this.#groups, JSON.stringify([identity, topologyKey]), () => ({
       id: this.#groups.size,
       topologyKey,
       perHost: topologyKey === HOSTNAME || topologyKey === NODE_NAME,
-      covers,
+      covers: more.covers,
+      attaches: more.attaches,
     }));
   }
 

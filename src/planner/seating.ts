@@ -22,17 +22,22 @@ export class Seating {
   readonly topology: Topology;
   /** In an order in which each pod is legal given those before it. */
   readonly seats: Seat[] = [];
+  readonly #book: RuleBook;
   readonly #dimensions: Dimensions;
   readonly #room = new Map<Host, number[]>();
   readonly #demands = new Map<PodShape, Vector>();
 
   constructor(hosts: readonly Host[], book: RuleBook, dimensions: Dimensions) {
     this.topology = new Topology(book, hosts);
+    this.#book = book;
     this.#dimensions = dimensions;
   }
 
   demandOf(shape: PodShape): Vector {
-    return getOrCreate(this.#demands, shape, () => this.#dimensions.vector(shape.requests));
+    return (
+      this.#demands.get(shape) ??
+      getOrCreate(this.#demands, shape, () => this.#dimensions.vector(shape.requests))
+    );
   }
 
   roomOn(host: Host): Vector {
@@ -49,8 +54,12 @@ export class Seating {
     );
   }
 
+  fits(shape: PodShape, host: Host): boolean {
+    return fitsIn(this.#demandOn(shape, host), this.#roomOn(host));
+  }
+
   seat(shape: PodShape, host: Host): void {
-    addTo(this.#roomOn(host), this.demandOf(shape), -1);
+    addTo(this.#roomOn(host), this.#demandOn(shape, host), -1);
     this.topology.add(shape, host);
     this.seats.push({ host, shape });
   }
@@ -84,21 +93,39 @@ export class Seating {
   }
 
   #accepts({ shape, host }: Seat): boolean {
-    return (
-      fitsIn(this.demandOf(shape), this.#roomOn(host)) &&
-      this.topology.blocker(shape, host) === undefined
-    );
+    return this.fits(shape, host) && this.topology.blocker(shape, host) === undefined;
+  }
+
+  /** A shared volume takes an attachment only where none of its users is yet. */
+  #demandOn(shape: PodShape, host: Host): Vector {
+    if (shape.sharedVolumes.length === 0) return this.demandOf(shape);
+    const demand = [...this.demandOf(shape)];
+    for (const group of this.#book.of(shape).memberOf) {
+      if (group.attaches && !this.topology.hasMembers(group, host))
+        demand[this.#dimensions.names.indexOf(group.attaches)]!++;
+    }
+    return demand;
   }
 
   #roomOn(host: Host): number[] {
-    return getOrCreate(this.#room, host, () => {
-      const room = this.#dimensions.vector(host.allocatable);
-      for (const { shape, count } of host.residents) {
-        addTo(room, this.#dimensions.vector(shape.requests), -count);
-      }
-      // An overcommitted resource only stops the pods that ask for it.
-      return room.map((amount) => Math.max(0, amount));
-    });
+    return (
+      this.#room.get(host) ??
+      getOrCreate(this.#room, host, () => {
+        const room = this.#dimensions.vector(host.allocatable);
+        for (const { shape, count } of host.residents) {
+          addTo(room, this.#dimensions.vector(shape.requests), -count);
+        }
+        const shared = new Map(
+          host.residents.flatMap(({ shape }) =>
+            shape.sharedVolumes.map((each) => [each.id, each.resource] as const),
+          ),
+        );
+        for (const resource of shared.values())
+          addTo(room, this.#dimensions.vector({ [resource]: 1 }), -1);
+        // An overcommitted resource only stops the pods that ask for it.
+        return room.map((amount) => Math.max(0, amount));
+      })
+    );
   }
 }
 

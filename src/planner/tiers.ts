@@ -1,6 +1,6 @@
 /** Offers items to the pools in order of weight, and decides who waits when limits bind. */
 import { groupBy, increment, sumOf } from "../model/collections.ts";
-import type { Allowance } from "./allowance.ts";
+import { Allowance } from "./allowance.ts";
 import { intersects } from "./bitset.ts";
 import type { Bin } from "./filler.ts";
 import type { Item } from "./items.ts";
@@ -10,12 +10,35 @@ import type { Problem } from "./problem.ts";
 import { repair } from "./repair.ts";
 import type { Valuation } from "./valuation.ts";
 
-/** Charges the bins to `unspent`. There is a valuation if one covered every machine on sale. */
-export function packByWeight(problem: Problem, items: readonly Item[], unspent: Allowance) {
+/** There is a valuation if one covered every machine on sale. */
+export function packByWeight(problem: Problem, items: readonly Item[]) {
+  const whole = packTiers(problem, items, items, Allowance.of(problem.snapshot));
+  const bands = [...groupBy(items, ({ priority }) => priority)].toSorted(([a], [b]) => b - a);
+  const weights = new Set(problem.market.niches.map(({ pool }) => pool.weight));
+  if (whole.isComplete || bands.length === 1 || weights.size === 1 || !hasClusterLimits(problem))
+    return whole;
+
+  // A heavy pool's unimportant pods may have used up what a light pool's important ones need.
+  const unspent = Allowance.of(problem.snapshot);
+  const bins = bands.flatMap(([, band]) => packTiers(problem, items, band, unspent).bins);
+  return { bins, valuation: undefined };
+}
+
+function hasClusterLimits({ snapshot }: Problem): boolean {
+  return Object.keys(snapshot.clusterLimits).length > 0;
+}
+
+/** Packs `chosen`, some of `items`, and charges the bins to `unspent`. */
+function packTiers(
+  problem: Problem,
+  items: readonly Item[],
+  chosen: readonly Item[],
+  unspent: Allowance,
+) {
   const { market } = problem;
   const bins: Bin[] = [];
   let valuation: Valuation | undefined;
-  let waiting: Stock = new Map(items.map((item) => [item, item.count]));
+  let waiting: Stock = new Map(chosen.map((item) => [item, item.count]));
   const onSale = market.niches.filter(({ soldOut }) => !soldOut);
   for (const niches of groupBy(onSale, ({ pool }) => pool.weight).values()) {
     const tier = market.setOf(niches);
@@ -31,21 +54,24 @@ export function packByWeight(problem: Problem, items: readonly Item[], unspent: 
     for (const bin of repair(packer, packing.bins, unspent)) bins.push(bin);
     waiting = new Map([...passedOver, ...packing.leftOver]);
   }
-  return { bins, valuation };
+  return { bins, valuation, isComplete: waiting.size === 0 };
 }
 
 /** Finds the longest run of pods, in the order of service, that the limits allow. */
 function ration(
-  { market }: Problem,
+  problem: Problem,
   packer: Packer,
   niches: readonly Niche[],
   stock: Stock,
   first: Packing,
   unspent: Allowance,
 ): Packing {
+  const { market } = problem;
   const wanted = [...first.leftOver.keys()].flatMap(({ allowed }) => market.nichesIn(allowed));
   const fullPools = new Set(wanted.map(({ pool }) => pool));
-  const scarce = market.setOf(niches.filter(({ pool }) => fullPools.has(pool)));
+  const scarce = market.setOf(
+    niches.filter(({ pool }) => fullPools.has(pool) || hasClusterLimits(problem)),
+  );
   const [contested, free] = split(stock, ({ allowed }) => intersects(allowed, scarce));
   const queue = inOrderOfService(contested);
 

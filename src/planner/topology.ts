@@ -1,4 +1,4 @@
-import { getOrCreate, increment } from "../model/collections.ts";
+import { increment } from "../model/collections.ts";
 import { labelValue, type Labels } from "../model/labels.ts";
 import type { PodShape } from "../model/pod-shape.ts";
 import type { Host } from "../model/snapshot.ts";
@@ -27,9 +27,12 @@ interface Tally {
 
 /** Where the members of each group are, and kube-scheduler's verdict on one more pod. */
 export class Topology {
+  /** While planning, an empty host can appear at any moment, so a spread over hosts counts from zero. */
+  expectsNewHosts = true;
   readonly #book: RuleBook;
   readonly #hosts: readonly Host[];
-  readonly #tallies = new Map<Group, Tally>();
+  /** By group id. */
+  readonly #tallies: (Tally | undefined)[] = [];
 
   constructor(book: RuleBook, hosts: readonly Host[]) {
     this.#book = book;
@@ -63,6 +66,10 @@ export class Topology {
     return crowding;
   }
 
+  hasMembers(group: Group, place: Place): boolean {
+    return Boolean(this.#membersIn(group, place));
+  }
+
   /** The first rule that keeps the pod from the place. */
   blocker(shape: PodShape, place: Place, company = ALONE): Rule | undefined {
     const { rules, memberOf } = this.#book.of(shape);
@@ -72,13 +79,15 @@ export class Topology {
       const alongside = company.get(group) ?? 0;
       if (counted === undefined) {
         if (rule.kind === "affinity" || rule.kind === "spread") return rule;
+      } else if (rule.kind === "volume") {
+        if (counted === 0 && this.#tally(group).total > 0) return rule;
       } else if (rule.kind === "affinity") {
         if (counted + alongside === 0 && !this.#mayGoFirst(shape)) return rule;
       } else if (rule.kind === "spread") {
         const members =
           counted + (group.perHost ? alongside : 0) + Number(memberOf.includes(group));
-        // A new, empty host can appear at any moment, so per host the fewest is taken as zero.
-        const fewest = group.perHost ? 0 : this.#fewest(group, rule.spread.minDomains);
+        const fewest =
+          group.perHost && this.expectsNewHosts ? 0 : this.#fewest(group, rule.spread.minDomains);
         if (members - fewest > rule.spread.maxSkew) return rule;
       } else if (counted + alongside > 0) {
         return rule;
@@ -120,10 +129,6 @@ export class Topology {
   }
 
   #tally(group: Group): Tally {
-    return getOrCreate(this.#tallies, group, emptyTally);
+    return (this.#tallies[group.id] ??= { total: 0, byDomain: new Map(), complete: false });
   }
-}
-
-function emptyTally(): Tally {
-  return { total: 0, byDomain: new Map(), complete: false };
 }

@@ -48,7 +48,7 @@ export function variantsOf(
   return [...variants.values()];
 }
 
-function possibleValues(requirements: readonly Requirement[]): (string | undefined)[] {
+export function possibleValues(requirements: readonly Requirement[]): (string | undefined)[] {
   const allowed = (value: string | undefined) => requirements.every((each) => allows(each, value));
   const listed = requirements.find(({ operator }) => operator === "In")?.values;
   if (listed !== undefined) return listed.filter(allowed).toSorted();

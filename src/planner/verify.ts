@@ -1,7 +1,8 @@
 /** The last word on a plan: its pods are seated again, one by one, on the nodes as they will be. */
-import { offeringLabels } from "../model/catalog.ts";
-import { getOrCreate, increment } from "../model/collections.ts";
+import { getOrCreate } from "../model/collections.ts";
 import { HOSTNAME, NODE_NAME, withAliases } from "../model/labels.ts";
+import { offeringLabels } from "../model/catalog.ts";
+
 import type { PodShape } from "../model/pod-shape.ts";
 import type { Host } from "../model/snapshot.ts";
 import type { Draft } from "./drafts.ts";
@@ -9,53 +10,58 @@ import type { Problem } from "./problem.ts";
 import type { Rule } from "./rule-book.ts";
 import { Seating, type Booking, type Seat } from "./seating.ts";
 
-export interface Verified {
-  readonly seats: readonly Seat[];
-  readonly drafts: readonly Draft[];
-  /** For shapes that lost pods, the rule that they would have broken, if it was one between pods. */
-  readonly dropped: ReadonlyMap<PodShape, Rule | undefined>;
-}
-
-/** Drops what does not hold, such as the rest of a spread after a limit cut one zone short. */
+/**
+ * Drops what does not hold, such as the rest of a spread after a limit cut one zone short. `dropped`
+ * has the shapes that lost pods, each with the rule between pods that it would have broken, if any.
+ */
 export function verify(
   problem: Problem,
   seats: readonly Seat[],
   drafts: readonly Draft[],
-): Verified {
+  { expectDomains = false } = {},
+) {
   const hostOf = new Map(
     drafts.map((draft, index) => [draft, asHost(draft, `(planned ${index})`)]),
   );
-  const wanted = new Map<PodShape, Map<Host, Booking>>(problem.shapes.map((s) => [s, new Map()]));
-  const waiting = new Map<PodShape, number>();
+  const wanted = new Map(problem.shapes.map((shape) => [shape, new Map<Host, Booking>()]));
   const bookingOf = (shape: PodShape, host: Host) =>
+    wanted.get(shape)!.get(host) ??
     getOrCreate(wanted.get(shape)!, host, () => ({ shape, host, count: 0 }));
-  const book = (shape: PodShape, host: Host) => {
-    bookingOf(shape, host).count++;
-    increment(waiting, shape);
-  };
-  for (const { shape, host } of seats) book(shape, host);
-  for (const [{ cargo }, host] of hostOf) {
-    for (const { shapes } of cargo) for (const shape of shapes) book(shape, host);
-  }
+  for (const { shape, host } of seats) bookingOf(shape, host).count++;
+  hostOf.forEach((host, { cargo }) => {
+    cargo.forEach(({ shapes }) => shapes.forEach((shape) => bookingOf(shape, host).count++));
+  });
 
-  const hosts = [...problem.snapshot.hosts, ...hostOf.values()];
-  const seating = new Seating(hosts, problem.book, problem.dimensions);
+  const seating = new Seating(
+    [...problem.snapshot.hosts, ...hostOf.values()],
+    problem.book,
+    problem.dimensions,
+  );
+  if (expectDomains) problem.expectDomains(seating.topology);
   const bookings = [...wanted.values()].flatMap((byHost) => [...byHost.values()]);
-  seating.honor(bookings, waiting);
+  seating.honor(bookings, new Map(problem.shapes.map((shape) => [shape, problem.countOf(shape)])));
 
   const dropped = new Map<PodShape, Rule | undefined>();
   for (const { shape, host, count } of bookings) {
     if (count > 0) dropped.set(shape, seating.topology.blocker(shape, host));
   }
-  if (dropped.size === 0) return { seats, drafts, dropped };
+  if (dropped.size === 0) return { seats, drafts, dropped, seating, hostOf };
 
   const stays = (shape: PodShape, host: Host) => bookingOf(shape, host).count-- <= 0;
   for (const [draft, host] of hostOf) {
-    for (const entry of draft.cargo)
-      entry.shapes = entry.shapes.filter((each) => stays(each, host));
-    draft.cargo = draft.cargo.filter(({ shapes }) => shapes.length > 0);
+    const cargo = draft.cargo.map(({ item, shapes }) => ({
+      item,
+      shapes: shapes.filter((each) => stays(each, host)),
+    }));
+    draft.cargo = cargo.filter(({ shapes }) => shapes.length > 0);
   }
-  return { seats: seats.filter(({ shape, host }) => stays(shape, host)), drafts, dropped };
+  return {
+    seats: seats.filter(({ shape, host }) => stays(shape, host)),
+    drafts,
+    dropped,
+    seating,
+    hostOf,
+  };
 }
 
 function asHost({ machine: { type, offering, niche } }: Draft, name: string): Host {

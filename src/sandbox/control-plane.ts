@@ -63,7 +63,10 @@ export async function startControlPlane(
     await waitForPath("the CRD API", "/apis/apiextensions.k8s.io/v1/customresourcedefinitions");
     for (const crd of crds) await createObject(server, crd);
     for (const { spec } of crds)
-      await waitForPath("the CRDs", `/apis/${spec.group}/v1/${spec.names.plural}`);
+      await waitForPath(
+        "the CRDs",
+        `/apis/${spec.group}/${spec.versions[0]?.name}/${spec.names.plural}`,
+      );
     for (const name of ["kube-controller-manager", "kube-scheduler"] as const) {
       const own = { kubeconfig, "secure-port": 0, "leader-elect": false };
       processes.start(name, [

@@ -16,8 +16,8 @@ import { startControlPlane } from "../../src/sandbox/control-plane.ts";
 export const JOINER = fileURLToPath(new URL("../../bin/joiner.js", import.meta.url));
 
 /** Polls until `check` returns something truthy, and returns that. */
-export async function until(what, check, timeoutMs = 120_000) {
-  for (const deadline = Date.now() + timeoutMs; Date.now() < deadline; await setTimeout(150)) {
+export async function until(what, check, timeoutMs = 120_000, everyMs = 150) {
+  for (const deadline = Date.now() + timeoutMs; Date.now() < deadline; await setTimeout(everyMs)) {
     const result = await check();
     if (result) return result;
   }

@@ -144,3 +144,86 @@ export const SIZES = [
   instanceType("L", 8, 0.4),
   instanceType("XL", 16, 0.8),
 ];
+
+export const DRIVER = "disk.example.com";
+export const ATTACHABLE = `attachable-volumes-csi-${DRIVER}`;
+
+export function storageClass(name, { zones, ...more } = {}) {
+  return {
+    apiVersion: "storage.k8s.io/v1",
+    kind: "StorageClass",
+    metadata: { name },
+    provisioner: DRIVER,
+    volumeBindingMode: "WaitForFirstConsumer",
+    allowedTopologies: zones && [{ matchLabelExpressions: [{ key: ZONE, values: zones }] }],
+    ...more,
+  };
+}
+
+export const claimSpec = (more = {}) => ({
+  accessModes: ["ReadWriteOnce"],
+  resources: { requests: { storage: "1Gi" } },
+  storageClassName: "disks",
+  ...more,
+});
+
+export function volumeClaim(name, { namespace = "default", ...spec } = {}) {
+  return {
+    apiVersion: "v1",
+    kind: "PersistentVolumeClaim",
+    metadata: { name, namespace },
+    spec: claimSpec(spec),
+  };
+}
+
+/** A volume for a claim. If the claim exists already, the volume is set aside for it. */
+export function volume(
+  name,
+  zone,
+  { metadata: claimRef, spec: { accessModes, storageClassName } },
+) {
+  const nodeAffinity = {
+    required: { nodeSelectorTerms: [{ matchExpressions: [oneOf(ZONE, zone)] }] },
+  };
+  const csi = { driver: DRIVER, volumeHandle: name };
+  const spec = {
+    accessModes,
+    storageClassName,
+    capacity: { storage: "1Gi" },
+    csi,
+    nodeAffinity,
+    claimRef: claimRef.uid && claimRef,
+  };
+  return { apiVersion: "v1", kind: "PersistentVolume", metadata: { name }, spec };
+}
+
+export function csiNode(name, count) {
+  const drivers = [{ name: DRIVER, nodeID: name, allocatable: { count } }];
+  return {
+    apiVersion: "storage.k8s.io/v1",
+    kind: "CSINode",
+    metadata: { name },
+    spec: { drivers },
+  };
+}
+
+export const mounting = (...claimNames) => ({
+  volumes: claimNames.map((claimName, index) => ({
+    name: `v${index}`,
+    persistentVolumeClaim: { claimName },
+  })),
+});
+
+export function limitRange(namespace, limits) {
+  const spec = { limits: [{ type: "Container", ...limits }] };
+  return { apiVersion: "v1", kind: "LimitRange", metadata: { name: "defaults", namespace }, spec };
+}
+
+export function overlay(name, requirements, spec) {
+  return {
+    apiVersion: "karpenter.sh/v1alpha1",
+    kind: "NodeOverlay",
+    metadata: { name },
+    spec: { requirements, ...spec },
+  };
+}

@@ -4,10 +4,17 @@ import { catalogFileSchema, toCatalog } from "../../src/model/catalog.ts";
 import { plan } from "../../src/planner/plan.ts";
 import { SIZES } from "./objects.ts";
 
-export function snapshotOf(objects, { types = SIZES, binding = true } = {}) {
+export const POLICY = {
+  binding: true,
+  preferencePolicy: "Respect",
+  minValuesPolicy: "Strict",
+  clusterLimits: {},
+};
+
+export function snapshotOf(objects, { types = SIZES, ...policy } = {}) {
   const manifests = new Manifests([{ name: "test", text: JSON.stringify(objects) }]);
   const catalog = toCatalog(catalogFileSchema.parse({ instanceTypes: types }));
-  return snapshotOfManifests(manifests, catalog, { binding });
+  return snapshotOfManifests(manifests, catalog, { ...POLICY, ...policy });
 }
 
 export const planFor = (objects, options?) => plan(snapshotOf(objects, options));

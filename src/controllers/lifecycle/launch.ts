@@ -1,5 +1,5 @@
 import { createdAtMs, NodeClaims } from "../../api/kinds.ts";
-import { CAPACITY_TYPE, INSTANCE_TYPE, TERMINATION_FINALIZER } from "../../api/names.ts";
+import { CAPACITY_TYPE, INSTANCE_TYPE, NODE_POOL, TERMINATION_FINALIZER } from "../../api/names.ts";
 import { CLASS_GENERATION_ANNOTATION, UNREGISTERED_TAINT, ZONE } from "../../api/names.ts";
 import type { NodeClaim } from "../../api/node-claim.ts";
 import type { Instance, LaunchRequest } from "../../cloud/provider.ts";
@@ -61,7 +61,10 @@ export class Launcher {
       return this.#adoptOr(claim, () => deleteClaim(context, claim, "nodeclass_not_ready"));
     }
 
-    const options = launchOptions(claim, catalogs.of(nodeClass), history.soldOut());
+    const pool = cluster.pools.get(labels[NODE_POOL] ?? "");
+    const isPools = pool?.spec.template.spec.nodeClassRef.name === className;
+    const catalog = isPools ? catalogs.overlaid().catalogs.get(pool.metadata.name) : undefined;
+    const options = launchOptions(claim, catalog ?? catalogs.of(nodeClass), history.soldOut());
     const { taints: own = [], startupTaints = [] } = claim.spec;
     const taints = [
       ...own,

@@ -100,7 +100,7 @@ async function register(context: Context, claim: NodeClaim, node: Node): Promise
       });
     }
     const hasRunPods = cluster.podsOn(nodeName).some(({ status }) => status?.startTime);
-    const now = { binding: settings.binding, hasRunPods, nowMs: clock.nowMs() };
+    const now = { binding: settings.policy.binding, hasRunPods, nowMs: clock.nowMs() };
     await cluster.nodes.update(node, registration(claim, node, now));
   }
   await writeClaimStatus(context, claim, { Registered: true }, { nodeName });

@@ -95,7 +95,7 @@ export class Placement implements Controller {
       const taint = node.spec.taints?.find(({ key }) => key === PLACING_TAINT);
       const closedForMs = Math.abs(clock.nowMs() - Date.parse(taint?.timeAdded ?? ""));
       const mayStayClosed =
-        settings.binding && closedForMs < LONGEST_CLOSED_MS && !this.#refused.delete(name);
+        settings.policy.binding && closedForMs < LONGEST_CLOSED_MS && !this.#refused.delete(name);
       if (!mayStayClosed || claim === undefined || isDeleting(claim)) toOpen.push(name);
       else if (whyUnusable(claim, node) === undefined) usable.add(name);
     }
@@ -122,7 +122,11 @@ export class Placement implements Controller {
       return hostAsItIs({ node, claim: cluster.claimOf(node), pods, daemons });
     });
     const ready = hosts.filter(({ name }) => usable.has(name));
-    const world = { hosts, pending: cluster.pending(), namespaces: cluster.namespaceLabels() };
+    const world = {
+      hosts,
+      pending: cluster.pending().classes,
+      namespaces: cluster.namespaceLabels(),
+    };
     const { chains, unfinished } = legalBindings(world, ready);
 
     const missed = new Set(unfinished);
@@ -150,7 +154,7 @@ export class Placement implements Controller {
       }),
     );
     if (left === 0) this.#queue.addAfter(PASS, 0);
-    const lagMs = SCHEDULER_LAG_MS[cluster.pending().length > 0 ? "busy" : "quiet"];
+    const lagMs = SCHEDULER_LAG_MS[cluster.pending().classes.length > 0 ? "busy" : "quiet"];
     const names = ready.filter((host) => !missed.has(host)).map(({ name }) => name);
     return names.filter((name) => this.#isSettled(name, lagMs));
   }

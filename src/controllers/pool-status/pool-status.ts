@@ -4,7 +4,7 @@ import { NODE_POOL } from "../../api/names.ts";
 import { POOL_READY_INPUTS } from "../../api/node-pool.ts";
 import type { Gauge } from "prom-client";
 import { WorkQueue, type Next } from "../../kube/work-queue.ts";
-import { usageByPool } from "../../model/pools.ts";
+import { usageOf } from "../../model/pools.ts";
 import { toResourceList, toResources, type Resources } from "../../model/resources.ts";
 import type { Context, Controller } from "../context.ts";
 import { writeStatus } from "../writes.ts";
@@ -30,7 +30,10 @@ export function poolStatus(context: Context): Controller {
       return undefined;
     }
     const members = claimsOf(name).map((claim) => ({ claim, node: cluster.nodesOf(claim)[0] }));
-    const usage = { ...ALWAYS_SHOWN, ...usageByPool(members, catalogs.all()).get(name) };
+    const usage = {
+      ...ALWAYS_SHOWN,
+      ...usageOf(members, catalogs.overlaid().catalogs).byPool.get(name),
+    };
     showUsage(name, usage);
     showLimits(name, toResources(pool.spec.limits));
 

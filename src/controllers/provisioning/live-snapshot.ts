@@ -1,11 +1,16 @@
 import { isEC2ClassRef } from "../../api/kinds.ts";
 import type { NodePool } from "../../api/node-pool.ts";
 import { buildSnapshot } from "../../model/build-snapshot.ts";
-import type { PodClass, Snapshot } from "../../model/snapshot.ts";
+import type { Snapshot } from "../../model/snapshot.ts";
 import type { Context } from "../context.ts";
 import { poolVerdicts } from "../pool-status/verdicts.ts";
 
-export function liveSnapshot(context: Context, pending: readonly PodClass[]): Snapshot {
+import type { ClusterState } from "../state/cluster-state.ts";
+
+export function liveSnapshot(
+  context: Context,
+  { classes: pending, storage }: ReturnType<ClusterState["pending"]>,
+): Snapshot {
   const { cluster, catalogs, history, settings, clock } = context;
   const whyUnusable = (pool: NodePool) => {
     if (cluster.pools.unreadable.has(pool.metadata.name))
@@ -23,11 +28,13 @@ export function liveSnapshot(context: Context, pending: readonly PodClass[]): Sn
     pending,
     daemons: cluster.daemons(),
     namespaces: cluster.namespaceLabels(),
-    catalogs: catalogs.all(),
+    catalogs: catalogs.overlaid().catalogs,
+    storage,
+    csiNodes: cluster.csiNodes.all(),
     soldOut: history.soldOut(),
     whyUnusable,
     backingOff: ({ metadata }) => history.backingOff(metadata.name),
-    binding: settings.binding,
+    policy: settings.policy,
     nowMs: clock.nowMs(),
     initializationTimeoutMs: settings.initializationTimeoutMs,
   });

@@ -2,6 +2,7 @@ import { NodePools, ownedBy } from "../../api/kinds.ts";
 import {
   CAPACITY_TYPE,
   INSTANCE_TYPE,
+  MIN_VALUES_RELAXED,
   NODE_POOL,
   TERMINATION_FINALIZER,
   ZONE,
@@ -24,10 +25,20 @@ export function newClaim(pool: NodePool, node: PlannedNode, suffix: string): New
     [CAPACITY_TYPE, [capacityType]],
     [NODE_POOL, [pool.metadata.name]],
   ]);
+  const kept = (requirement?: { minValues?: number }) =>
+    options.meetsMinValues ? requirement?.minValues : undefined;
+  const ofTypes = spec.requirements.find(
+    ({ key, minValues }) => minValues && canonicalKey(key) === INSTANCE_TYPE,
+  );
   const requirements = [
-    ...Array.from(decided, ([key, values]) => ({ key, operator: "In", values })),
+    ...Array.from(decided, ([key, values]) => ({
+      key,
+      operator: "In",
+      values,
+      minValues: key === INSTANCE_TYPE ? kept(ofTypes) : undefined,
+    })),
     ...spec.requirements
-      .map(({ key, operator, values }) => ({ key: canonicalKey(key), operator, values }))
+      .map((each) => ({ ...each, key: canonicalKey(each.key), minValues: kept(each) }))
       .filter(({ key }) => !decided.has(key)),
   ].slice(0, MAX_REQUIREMENTS);
   const offering = { instanceType, zone, capacityType };
@@ -36,7 +47,11 @@ export function newClaim(pool: NodePool, node: PlannedNode, suffix: string): New
     metadata: {
       name: `${pool.metadata.name}-${suffix}`,
       labels: node.labels,
-      annotations: { ...metadata?.annotations, ...plan },
+      annotations: {
+        ...metadata?.annotations,
+        ...plan,
+        [MIN_VALUES_RELAXED]: String(!options.meetsMinValues),
+      },
       finalizers: [TERMINATION_FINALIZER],
       ownerReferences: [ownedBy(NodePools, pool)],
     },

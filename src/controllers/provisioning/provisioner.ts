@@ -1,19 +1,19 @@
 /** Turns pending pods into NodeClaims. */
 import { isDeepStrictEqual } from "node:util";
 import { isTrue } from "../../api/conditions.ts";
-import { isDeleting, NodePools, Pods } from "../../api/kinds.ts";
+import { isDeleting, NodePools } from "../../api/kinds.ts";
 import type { NodePool } from "../../api/node-pool.ts";
 import type { Pod } from "../../api/pod.ts";
-import type { Notice } from "../../kube/events.ts";
+
 import { hasStatus, ignoring } from "../../kube/transport.ts";
 import { WorkQueue, type Next } from "../../kube/work-queue.ts";
 import { planAnnotation, planOf } from "../../model/claim-plan.ts";
-import { increment, sumOf } from "../../model/collections.ts";
+import { increment } from "../../model/collections.ts";
 import { holdsSeats } from "../../model/hosts.ts";
 import { isUnschedulable, needsNode } from "../../model/pods.ts";
 import type { Host } from "../../model/snapshot.ts";
-import type { ExistingNode, Plan, PlannedNode } from "../../planner/plan.ts";
-import { explain } from "../../planner/why-not.ts";
+import type { ExistingNode, PlannedNode } from "../../planner/plan.ts";
+
 import { allFinished } from "../../runtime/async.ts";
 import { messageOf } from "../../runtime/errors.ts";
 import type { Context, Controller } from "../context.ts";
@@ -21,6 +21,8 @@ import { Batch } from "./batch.ts";
 import { liveSnapshot } from "./live-snapshot.ts";
 import { newClaim } from "./new-claim.ts";
 import type { Planner } from "./planner-thread.ts";
+
+import { Reporter } from "./reporter.ts";
 
 const ROUND = "round";
 /** Penalties and grace periods end without an event, so pending pods are looked at this often. */
@@ -34,6 +36,7 @@ export class Provisioner implements Controller {
   readonly #planner: Planner;
   readonly #nameSuffix: () => string;
   readonly #batch: Batch;
+  readonly #reporter: Reporter;
   readonly #queue: WorkQueue;
   #poolsChanged = true;
   /** The last leader, or a create whose reply was lost, may have made claims that we have not seen. */
@@ -43,6 +46,7 @@ export class Provisioner implements Controller {
     this.#context = context;
     this.#planner = planner;
     this.#nameSuffix = nameSuffix;
+    this.#reporter = new Reporter(context);
     this.#batch = new Batch(context.settings);
     const reconcile = () => this.#round();
     this.#queue = new WorkQueue({ ...context, name: "provisioner", concurrency: 1, reconcile });
@@ -70,6 +74,7 @@ export class Provisioner implements Controller {
       soon();
     };
     cluster.classes.onChange(onPoolOrClass);
+    cluster.overlays.onChange(onPoolOrClass);
     cluster.pools.onChange((previous, next) => {
       if (previous?.metadata.generation !== next?.metadata.generation) onPoolOrClass();
     });
@@ -84,7 +89,7 @@ export class Provisioner implements Controller {
     this.#mayBeBehind = false;
     const pending = cluster.pending();
     // Planning for no pods has the planner index a new catalog before a pod has to wait for that.
-    if (pending.length === 0 && !this.#poolsChanged) {
+    if (pending.classes.length === 0 && !this.#poolsChanged) {
       metrics.podsUnplaceable.set(0);
       return { afterMs: RECHECK_MS };
     }
@@ -98,7 +103,7 @@ export class Provisioner implements Controller {
       { controller: "provisioner" },
       (clock.monotonicMs() - startedAtMs) / 1000,
     );
-    this.#report(plan);
+    this.#reporter.report(plan);
 
     const existing = new Map(plan.existingNodes.map((node) => [node.name, node]));
     await allFinished([
@@ -136,7 +141,11 @@ export class Provisioner implements Controller {
 
     const { name } = claim.metadata;
     const { nodePool: nodepool, instanceType, zone, capacityType, pricePerHour, pods } = node;
-    metrics.claimsCreated.inc({ reason: "provisioned", nodepool, min_values_relaxed: "false" });
+    metrics.claimsCreated.inc({
+      reason: "provisioned",
+      nodepool,
+      min_values_relaxed: String(!node.options.meetsMinValues),
+    });
     const fields = { instanceType, zone, capacityType, pricePerHour, pods: pods.length };
     log.info({ NodeClaim: { name }, NodePool: { name: nodepool }, ...fields }, "created nodeclaim");
     this.#nominate(pods, name, `nodeclaim/${name}`);
@@ -166,31 +175,6 @@ export class Provisioner implements Controller {
   #nominate(pods: readonly string[], claim: string | undefined, target: string): void {
     const { wantedUntilMs, clock } = this.#context;
     if (claim !== undefined) wantedUntilMs.set(claim, clock.monotonicMs() + WANTED_FOR_MS);
-    this.#tell(pods, {
-      type: "Normal",
-      reason: "Nominated",
-      message: `Pod is planned for ${target}`,
-    });
-  }
-
-  #report({ nodes, unschedulable, costPerHour, lowerBoundPerHour }: Plan): void {
-    const { metrics, log } = this.#context;
-    if (nodes.length > 0) {
-      const pods = sumOf(nodes, (node) => node.pods.length);
-      log.info({ nodes: nodes.length, pods, costPerHour, lowerBoundPerHour }, "planned new nodes");
-    }
-    metrics.podsUnplaceable.set(sumOf(unschedulable, ({ pods }) => pods.length));
-    for (const { pods, reasons } of unschedulable) {
-      const message = reasons.map(explain).join(" ");
-      this.#tell(pods, { type: "Warning", reason: "FailedScheduling", message });
-    }
-  }
-
-  #tell(podKeys: readonly string[], notice: Notice): void {
-    const { cluster, events } = this.#context;
-    for (const key of podKeys) {
-      const pod = cluster.pods.get(key);
-      if (pod !== undefined) events.record(Pods, pod, notice);
-    }
+    this.#reporter.nominate(pods, target);
   }
 }

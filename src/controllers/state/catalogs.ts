@@ -1,10 +1,14 @@
 import { conditionOf } from "../../api/conditions.ts";
 import type { EC2NodeClass } from "../../api/ec2-node-class.ts";
 import { isDeleting } from "../../api/kinds.ts";
+import { NODE_COST_ANNOTATION } from "../../api/names.ts";
 import type { CloudProvider } from "../../cloud/provider.ts";
-import type { Store } from "../../kube/store.ts";
+
 import type { Catalog } from "../../model/catalog.ts";
 import { correctCatalog, observedOn } from "../../model/observed.ts";
+
+import { overlay, type Overlaid } from "../../model/overlays.ts";
+import type { ClusterState } from "./cluster-state.ts";
 
 /** Why nodes cannot be launched with a class, as a pool's NodeClassReady condition has it. */
 export function classProblem(name: string, nodeClass: EC2NodeClass | undefined) {
@@ -25,12 +29,13 @@ export function classProblem(name: string, nodeClass: EC2NodeClass | undefined) 
 /** Each class's instance types, corrected by what its nodes have reported. */
 export class Catalogs {
   readonly #cloud: CloudProvider;
-  readonly #classes: Store<EC2NodeClass>;
+  readonly #cluster: ClusterState;
+  #overlaid: { key: string; inputs: Catalog[]; result: Overlaid } | undefined;
   readonly #corrected = new WeakMap<Catalog, { observed: string; catalog: Catalog }>();
 
-  constructor(cloud: CloudProvider, classes: Store<EC2NodeClass>) {
+  constructor(cloud: CloudProvider, cluster: ClusterState) {
     this.#cloud = cloud;
-    this.#classes = classes;
+    this.#cluster = cluster;
   }
 
   of(nodeClass: EC2NodeClass): Catalog {
@@ -44,7 +49,21 @@ export class Catalogs {
     return cached.catalog;
   }
 
-  all(): Map<string, Catalog> {
-    return new Map(this.#classes.all().map((each) => [each.metadata.name, this.of(each)]));
+  /** Each pool's catalog, with overlays and fixed costs applied. */
+  overlaid(): Overlaid {
+    const { classes, pools, overlays } = this.#cluster;
+    const byClass = new Map(classes.all().map((each) => [each.metadata.name, this.of(each)]));
+    const inputs = [...byClass.values()];
+    const versions = [...pools.all(), ...overlays.all()].map(({ metadata }) => [
+      metadata.uid,
+      metadata.generation,
+      metadata.annotations?.[NODE_COST_ANNOTATION],
+    ]);
+    const key = JSON.stringify([[...byClass.keys()], versions]);
+    const last = this.#overlaid;
+    if (last?.key === key && inputs.every((each, index) => each === last.inputs[index]))
+      return last.result;
+    this.#overlaid = { key, inputs, result: overlay(pools.all(), byClass, overlays.all()) };
+    return this.#overlaid.result;
   }
 }

@@ -3,9 +3,11 @@ import type { EC2NodeClass } from "../../api/ec2-node-class.ts";
 import * as kinds from "../../api/kinds.ts";
 import { createdAtMs, isDeleting, keyOf } from "../../api/kinds.ts";
 import type { NodeClaim } from "../../api/node-claim.ts";
+import type { NodeOverlay } from "../../api/node-overlay.ts";
 import type { NodePool } from "../../api/node-pool.ts";
 import type { Pod } from "../../api/pod.ts";
 import type { KubeObject } from "../../api/schema.ts";
+import type { CsiNode, StorageClass, Volume, VolumeClaim } from "../../api/storage.ts";
 import { Informer, type InformerPorts } from "../../kube/informer.ts";
 import type { Index } from "../../kube/store.ts";
 import { classesOfPods } from "../../model/build-snapshot.ts";
@@ -14,7 +16,10 @@ import { compareText, type Labels } from "../../model/labels.ts";
 import { daemonSetOf, isUnschedulable, needsNode, newest } from "../../model/pods.ts";
 import type { PodClass } from "../../model/snapshot.ts";
 
+import { hasVolumes, Storage } from "../../model/volumes.ts";
+
 const WAITING = "waiting";
+const BOUND = "bound";
 
 /** The watched objects, and the questions that controllers ask of them. */
 export class ClusterState {
@@ -24,6 +29,13 @@ export class ClusterState {
   readonly pools: Informer<NodePool>;
   readonly classes: Informer<EC2NodeClass>;
   readonly daemonSets: Informer<DaemonSet>;
+  /** Stays empty unless the feature is on: its CRD may not be installed. */
+  readonly overlays: Informer<NodeOverlay>;
+  readonly csiNodes: Informer<CsiNode>;
+  readonly #volumeClaims: Informer<VolumeClaim>;
+  readonly #volumes: Informer<Volume>;
+  readonly #storageClasses: Informer<StorageClass>;
+  readonly #withVolumes: Index<Pod>;
   readonly #namespaces: Informer<KubeObject>;
   readonly #limitRanges: Informer<LimitRange>;
   readonly #informers: Pick<Informer<KubeObject>, "run" | "synced">[] = [];
@@ -36,7 +48,7 @@ export class ClusterState {
   readonly #assumed = new Map<string, string>();
   readonly #assumedOn = new Map<string, Set<string>>();
 
-  constructor(ports: InformerPorts) {
+  constructor(ports: InformerPorts, { nodeOverlays }: { nodeOverlays: boolean }) {
     const watch = <T extends KubeObject>(kind: kinds.Kind<T>) => {
       const informer = new Informer(kind, ports);
       this.#informers.push(informer);
@@ -48,6 +60,13 @@ export class ClusterState {
     this.pools = watch(kinds.NodePools);
     this.classes = watch(kinds.EC2NodeClasses);
     this.daemonSets = watch(kinds.DaemonSets);
+    this.overlays = nodeOverlays
+      ? watch(kinds.NodeOverlays)
+      : new Informer(kinds.NodeOverlays, ports);
+    this.csiNodes = watch(kinds.CsiNodes);
+    this.#volumeClaims = watch(kinds.VolumeClaims);
+    this.#volumes = watch(kinds.Volumes);
+    this.#storageClasses = watch(kinds.StorageClasses);
     this.#namespaces = watch(kinds.Namespaces);
     this.#limitRanges = watch(kinds.LimitRanges);
 
@@ -55,6 +74,9 @@ export class ClusterState {
     this.#podsOfDaemonSet = this.pods.index(daemonSetOf);
     this.#unschedulable = this.pods.index((pod) =>
       needsNode(pod) && isUnschedulable(pod) ? WAITING : undefined,
+    );
+    this.#withVolumes = this.pods.index((pod) =>
+      pod.spec.nodeName && hasVolumes(pod) ? BOUND : undefined,
     );
     this.#nodesWithId = this.nodes.index(({ spec }) => spec.providerID);
     this.#claimsWithId = this.claims.index(({ status }) => status?.providerID);
@@ -93,12 +115,22 @@ export class ClusterState {
   }
 
   /** Pods that kube-scheduler cannot place, oldest first. */
-  pending(): PodClass[] {
+  pending(): { classes: PodClass[]; storage: Storage } {
     const pods = this.#unschedulable(WAITING).filter(
       (pod) => !this.#assumed.has(keyOf(pod)) && !this.#isPreempting(pod),
     );
     pods.sort((a, b) => createdAtMs(a) - createdAtMs(b) || compareText(keyOf(a), keyOf(b)));
-    return classesOfPods(pods);
+    const storage = pods.some(hasVolumes)
+      ? new Storage(
+          {
+            claims: this.#volumeClaims.all(),
+            volumes: this.#volumes.all(),
+            classes: this.#storageClasses.all(),
+          },
+          [...this.#withVolumes(BOUND), ...pods],
+        )
+      : new Storage({ claims: [], volumes: [], classes: [] }, []);
+    return { classes: classesOfPods(pods, storage), storage };
   }
 
   daemons(): Daemon[] {

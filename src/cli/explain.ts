@@ -1,0 +1,96 @@
+import { keyOf, Pods } from "../api/kinds.ts";
+import type { Pod } from "../api/pod.ts";
+import { nearest } from "../model/spelling.ts";
+import type { Plan } from "../planner/plan.ts";
+import { InputError } from "../runtime/errors.ts";
+import { notesOf, withMessages } from "./plan-output.ts";
+import { makePlan, type PlanOptions } from "./plan.ts";
+import { counted, printable } from "./table.ts";
+
+export interface ExplainOptions extends PlanOptions {
+  readonly namespace?: string;
+}
+
+export async function explainCommand(target: string, options: ExplainOptions): Promise<void> {
+  const name = /^(?:pods?|po)\/([^/]+)$/.exec(target)?.[1];
+  if (name === undefined)
+    throw new InputError(target, "this is not pod/NAME.", "Try pod/web-0 -n shop.");
+  const { manifests, result } = await makePlan(options);
+  const given = new Map(manifests.objects(Pods).map((pod) => [keyOf(pod), pod]));
+  const planned = [...result.nodes, ...result.existingNodes, ...result.unschedulable].flatMap(
+    ({ pods }) => pods,
+  );
+  const pod = find(target, name, options.namespace, new Set([...planned, ...given.keys()]));
+
+  const notes = notesOf(result)
+    .filter(({ pods }) => pods.includes(pod))
+    .map(({ code, message }) => ({ code, message }));
+  const { summary, reasons = [], ...fields } = fateOf(pod, result, given.get(pod));
+  if (options.output === "json")
+    return console.log(JSON.stringify({ pod, ...fields, reasons, notes }, null, 2));
+  const lines = [...notes, ...reasons].map(({ message }) => `  - ${message}`);
+  console.log(printable([`${pod} ${summary}`, ...lines].join("\n")));
+}
+
+function find(
+  target: string,
+  name: string,
+  namespace: string | undefined,
+  keys: Set<string>,
+): string {
+  const within = [...keys].filter(
+    (key) => namespace === undefined || key.startsWith(`${namespace}/`),
+  );
+  const nameOf = (key: string) => key.slice(key.indexOf("/") + 1);
+  const [found, ...others] = within.filter((key) => nameOf(key) === name);
+  if (others.length > 0) {
+    throw new InputError(
+      target,
+      `several namespaces have it: ${[found, ...others].join(", ")}.`,
+      "Choose one with -n.",
+    );
+  }
+  if (found !== undefined) return found;
+  const names = within.map(nameOf);
+  const meant = names.find((each) => each.startsWith(`${name}-`)) ?? nearest(name, names, 2);
+  throw new InputError(
+    target,
+    "there is no such pod.",
+    meant ? `Did you mean ${meant}?` : "Check the name and the namespace.",
+  );
+}
+
+function fateOf(key: string, plan: Plan, given: Pod | undefined) {
+  const has = ({ pods }: { pods: readonly string[] }) => pods.includes(key);
+  const [stuck, fresh, existing] = [
+    plan.unschedulable.find(has),
+    plan.nodes.find(has),
+    plan.existingNodes.find(has),
+  ];
+  if (stuck !== undefined) {
+    const others =
+      stuck.pods.length > 1
+        ? `, nor can ${counted(stuck.pods.length - 1, "other pod")} like it`
+        : "";
+    return {
+      status: "Unschedulable",
+      reasons: withMessages(stuck.reasons),
+      summary: `cannot be placed${others}. Nearest first:`,
+    };
+  }
+  if (fresh !== undefined) {
+    const { nodePool, instanceType, zone, capacityType, pricePerHour, priceIsEstimate } = fresh;
+    const price = `${priceIsEstimate ? "an estimated " : ""}$${pricePerHour} an hour`;
+    const node = { nodePool, instanceType, zone, capacityType, pricePerHour, priceIsEstimate };
+    const summary = `gets a new node of NodePool ${nodePool}: ${instanceType}, ${capacityType}, in ${zone}, at ${price}, for ${counted(fresh.pods.length, "pod")}.`;
+    return { status: "NewNode", node, summary };
+  }
+  const name = existing?.name ?? given?.spec.nodeName;
+  if (existing !== undefined)
+    return { status: "ExistingNode", node: { name }, summary: `fits on ${name}.` };
+  if (name) return { status: "Bound", node: { name }, summary: `is already on ${name}.` };
+  return {
+    status: "NotPlanned",
+    summary: "needs no new node: it has finished, is being deleted or replaced, or is a daemon's.",
+  };
+}

@@ -1,0 +1,40 @@
+import { nextConditions } from "../../api/conditions.ts";
+import { WorkQueue, type Next } from "../../kube/work-queue.ts";
+import type { Context, Controller } from "../context.ts";
+import { writeStatus } from "../writes.ts";
+
+/** Says on each overlay whether it is in force. */
+export function overlayStatus(context: Context): Controller {
+  const { cluster, catalogs, clock } = context;
+
+  async function reconcile(name: string): Promise<Next> {
+    const overlay = cluster.overlays.get(name);
+    if (overlay === undefined) return undefined;
+    const rejection = catalogs.overlaid().rejected.get(name);
+    const ValidationSucceeded = rejection === undefined || {
+      status: "False" as const,
+      ...rejection,
+    };
+    const conditions = nextConditions(
+      overlay,
+      ["ValidationSucceeded"],
+      { ValidationSucceeded },
+      clock.nowMs(),
+    );
+    await writeStatus(cluster.overlays, overlay, { conditions });
+    return undefined;
+  }
+
+  const queue = new WorkQueue({
+    ...context,
+    name: "nodeoverlay.status",
+    concurrency: 4,
+    reconcile,
+  });
+  // Whether two overlays conflict depends on both, and on what the pools offer.
+  const checkAll = () => {
+    for (const { metadata } of cluster.overlays.all()) queue.add(metadata.name);
+  };
+  for (const store of [cluster.overlays, cluster.pools, cluster.classes]) store.onChange(checkAll);
+  return queue;
+}

@@ -1,0 +1,151 @@
+/** Decides where the pods of one problem go. */
+import { increment, sumOf } from "../model/collections.ts";
+import type { PodShape } from "../model/pod-shape.ts";
+import { Allowance } from "./allowance.ts";
+import type { Assignment } from "./assignment.ts";
+import { cargoOf, chooseMachines, toDrafts, type Draft } from "./drafts.ts";
+import { searchExactly, type Arrangement } from "./exact.ts";
+import { toItems } from "./items.ts";
+import { withEnoughOptions } from "./launch-options.ts";
+import { Variety } from "./min-values.ts";
+import type { Problem } from "./problem.ts";
+import type { Rule } from "./rule-book.ts";
+import type { Seat } from "./seating.ts";
+import { packByWeight } from "./tiers.ts";
+import type { Valuation } from "./valuation.ts";
+import { verify } from "./verify.ts";
+
+export interface Solution extends Arrangement {
+  /** Every placed pod, in an order that kube-scheduler would accept. */
+  readonly order: readonly Seat[];
+  /** The stand-in for each draft in `order`. */
+  readonly hostOf: ReturnType<typeof verify>["hostOf"];
+  readonly unspent: Allowance;
+  readonly blockers: ReadonlyMap<PodShape, Rule>;
+  readonly valuation: Valuation | undefined;
+  /** Every other arrangement was ruled out. */
+  readonly isOptimal: boolean;
+}
+
+export function solve(problem: Problem, assignment: Assignment): Solution {
+  const blockers = new Map(assignment.blockers);
+  const withoutLaunching = seatedAsThingsAre(problem);
+  if (withoutLaunching !== undefined) return withoutLaunching;
+
+  const items = toItems(problem, assignment.parcels);
+  const { bins, valuation } = packByWeight(problem, items);
+  let settled = settle(problem, { seats: assignment.seats, drafts: toDrafts(bins) }, blockers);
+  let isOptimal = false;
+  if (problem.isTiny) {
+    const pods = problem.shapes
+      .filter((shape) => problem.hasAnyPlace(shape))
+      .flatMap((shape) => Array<PodShape>(problem.countOf(shape)).fill(shape));
+    const isWhole = settled.seating.seats.length === pods.length;
+    const { better, isComplete } = searchExactly(
+      problem,
+      pods,
+      isWhole ? priceOf(settled.drafts) : Infinity,
+    );
+    const other = better && settle(problem, better, new Map());
+    const isBetter =
+      other?.seating.seats.length === pods.length &&
+      (!isWhole || priceOf(other.drafts) < priceOf(settled.drafts));
+    const isAsFound = !better || (isBetter && priceOf(other.drafts) <= priceOf(better.drafts));
+    isOptimal = isComplete && isAsFound && (isWhole || isBetter) && searchCoversAll(problem);
+    if (isBetter) settled = other;
+  }
+  return { ...seatTheRest(problem, settled), blockers, valuation, isOptimal };
+}
+
+export function priceOf(drafts: readonly Draft[]): number {
+  return sumOf(drafts, ({ machine }) => machine.offering.price);
+}
+
+/** Picks machines and checks the result, until nothing more has to be dropped. */
+function settle(problem: Problem, { seats, drafts }: Arrangement, blockers: Map<PodShape, Rule>) {
+  for (;;) {
+    const unspent = Allowance.of(problem.snapshot);
+    for (const { machine } of drafts) unspent.spend(machine, 1);
+    chooseMachines(problem, drafts, unspent);
+    const verified = verify(problem, seats, withEnoughOptions(problem, drafts, unspent));
+    if (verified.dropped.size === 0) return { ...verified, unspent };
+
+    for (const [shape, rule] of verified.dropped)
+      if (rule && !blockers.has(shape)) blockers.set(shape, rule);
+    drafts = verified.drafts.filter(({ cargo }) => cargo.length > 0);
+    seats = verified.seats;
+  }
+}
+
+/**
+ * Planning is more cautious than kube-scheduler: it counts domains and hosts that do not exist yet,
+ * and leaves margins. So pods that are left over get one more look, by kube-scheduler's own rules.
+ */
+function seatTheRest(problem: Problem, settled: ReturnType<typeof settle>) {
+  const { seating, hostOf, drafts, unspent } = settled;
+  const seats = [...settled.seats];
+  const placed = new Map<PodShape, number>();
+  if (seating.seats.length < problem.podCount) {
+    for (const { shape } of seating.seats) increment(placed, shape);
+    const draftOf = new Map(Array.from(hostOf, ([draft, host]) => [host, draft]));
+    const hosts = [...problem.snapshot.hosts, ...hostOf.values()];
+    const waiting = new Map(
+      problem.shapes.map((shape) => [shape, problem.countOf(shape) - (placed.get(shape) ?? 0)]),
+    );
+    const bookings = problem.shapes
+      .filter((shape) => waiting.get(shape)! > 0)
+      .flatMap((shape) =>
+        hosts
+          .filter((host) => seating.suits(shape, host))
+          .map((host) => ({ shape, host, count: Infinity })),
+      );
+
+    const before = seating.seats.length;
+    seating.topology.expectsNewHosts = false;
+    seating.honor(bookings, waiting);
+    for (const seat of seating.seats.slice(before)) {
+      const draft = draftOf.get(seat.host);
+      if (draft === undefined) seats.push(seat);
+      else draft.cargo.push(latecomer(problem, seat.shape, draft));
+    }
+  }
+  return { seats, drafts, unspent, hostOf, order: seating.seats };
+}
+
+function latecomer(problem: Problem, shape: PodShape, { machine: { niche } }: Draft) {
+  const { item, shapes } = cargoOf(problem, shape, niche);
+  // It must not cost the claim the smaller types that minValues counts on.
+  const demand = new Variety(niche.pool).unmet ? item.demand.map(() => 0) : item.demand;
+  return { item: { ...item, demand }, shapes };
+}
+
+/** A spread asks for no new node if those that exist can take equal shares. */
+function seatedAsThingsAre(problem: Problem): Solution | undefined {
+  const { book, shapes, snapshot } = problem;
+  const isSpread = (shape: PodShape) =>
+    book.of(shape).rules.some((rule) => rule.kind === "spread" && !rule.spread.soft);
+  const isAtRest =
+    snapshot.hosts.length > 0 && snapshot.hosts.every(({ state }) => state !== "starting");
+  if (!isAtRest || !shapes.some(isSpread)) return undefined;
+  const seated = seatTheRest(problem, settle(problem, { seats: [], drafts: [] }, new Map()));
+  if (seated.order.length < problem.podCount) return undefined;
+  return { ...seated, blockers: new Map(), valuation: undefined, isOptimal: true };
+}
+
+/** Whether the exact search's rules are no stricter than kube-scheduler's, and it tried every label. */
+function searchCoversAll({ shapes, market, snapshot }: Problem): boolean {
+  return (
+    Allowance.of(snapshot).isUnlimited &&
+    shapes.every(
+      ({ spreads, affinity, sharedVolumes }) =>
+        spreads.length + affinity.length + sharedVolumes.length === 0,
+    ) &&
+    market.niches.every(
+      ({ pool, variant }) =>
+        variant === pool.labels &&
+        pool.weight === market.niches[0]!.pool.weight &&
+        pool.backingOff.size === 0 &&
+        !new Variety(pool).unmet,
+    )
+  );
+}
