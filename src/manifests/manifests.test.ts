@@ -1,4 +1,4 @@
-import { readFileSync } from "node:fs";
+import { readFileSync, truncateSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { parseAllDocuments, stringify } from "yaml";
@@ -110,10 +110,23 @@ describe("bad input gets a place, a cause and a fix", () => {
     ["an alias bomb", `a0: &a0 [x]\n${laughs}`, /aliases cannot be expanded/],
     ["an alias inside its anchor", "a: &a { b: *a }", /nested more than/],
     ["deep YAML", `a: ${"[".repeat(100_000)}`, /nested more than/],
+    [
+      "deep indentation",
+      Array.from({ length: 3000 }, (_, depth) => `${" ".repeat(depth)}a:`).join("\n"),
+      /nested more than/,
+    ],
+    ["too much YAML", `a: ${"x".repeat(33 * 2 ** 20)}`, /YAML is limited to 32 MiB/],
+    ["a snapshot from the future", '{"joinerSnapshot": 2}', /version 2.*\n.*newer Joiner/],
     ["deep JSON", `${"[".repeat(5000)}${"]".repeat(5000)}`, /nested more than/],
   ])("%s", async ([, content, message]) => {
     await expect(read(content)).rejects.toThrow(message);
   });
+});
+
+test("a file past the size limit is refused without being read", async () => {
+  const path = join(folderWith({ "big.json": "" }), "big.json");
+  truncateSync(path, 2 ** 33);
+  await expect(readSources(path)).rejects.toThrow("larger than 400 MiB");
 });
 
 describe("workloads", () => {
@@ -125,9 +138,9 @@ describe("workloads", () => {
 
   test("with no pods stand for their replicas", () => {
     expect(pending(deployment("a", 2, { namespace: "n" }), statefulSet("b", undefined))).toEqual([
-      "default/b-0",
       "n/a-0",
       "n/a-1",
+      "default/b-0",
     ]);
   });
 

@@ -58,11 +58,10 @@ export class Storage {
       if (cause) return derive(shape, { obstacle: { code: "VolumeUnusable", claim, cause } });
     }
     const { own, sharedVolumes } = this.#attachments(mounts);
+    // Alternatives multiply, so volumes of one class must count once.
+    const distinct = new Map(mounts.map(({ terms = [[]] }) => [JSON.stringify(terms), terms]));
     return derive(shape, {
-      nodeTerms: mounts.reduce(
-        (terms, mount) => bothOf(terms, mount.terms ?? [[]]),
-        shape.nodeTerms,
-      ),
+      nodeTerms: [...distinct.values()].reduce(bothOf, shape.nodeTerms),
       requests: plus(shape.requests, own),
       sharedVolumes,
     });

@@ -1,6 +1,12 @@
 import { execFileSync } from "node:child_process";
 import { afterAll, beforeAll, expect, test } from "vitest";
-import { ConfigMaps, EC2NodeClasses, NodeClaims, NodePools } from "../../src/api/kinds.ts";
+import {
+  ConfigMaps,
+  EC2NodeClasses,
+  NodeClaims,
+  NodeOverlays,
+  NodePools,
+} from "../../src/api/kinds.ts";
 import { JOINER, startCluster, type TestCluster } from "../support/cluster.ts";
 import { INVALID, VALID } from "../support/invalid-resources.ts";
 import { nodeClass, pool } from "../support/objects.ts";
@@ -11,7 +17,8 @@ beforeAll(async () => {
 });
 afterAll(() => cluster?.stop());
 
-const kindOf = ({ kind }) => (kind === "NodePool" ? NodePools : EC2NodeClasses);
+const kindOf = ({ kind }) =>
+  [NodePools, EC2NodeClasses, NodeOverlays].find((each) => each.kind === kind);
 function dryRun(body) {
   const path = `/apis/${body.apiVersion}/${kindOf(body).plural}?dryRun=All&fieldValidation=Strict`;
   return cluster.transport.call({ method: "POST", path, body });

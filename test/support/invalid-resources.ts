@@ -1,4 +1,4 @@
-import { nodeClass, oneOf, pool } from "./objects.ts";
+import { nodeClass, oneOf, overlay, pool } from "./objects.ts";
 
 const requiring = (requirement) => pool("p", { requirements: [requirement] });
 const budgeted = (budget) =>
@@ -41,6 +41,15 @@ export const INVALID = Object.entries({
   "a schedule with no duration": budgeted({ schedule: "@daily" }),
   "a duration in seconds": budgeted({ schedule: "@daily", duration: "30s" }),
   "a four-field schedule": budgeted({ schedule: "* * * *", duration: "1h" }),
+  "a price with an adjustment": overlay("o", [], { price: "1", priceAdjustment: "+1" }),
+  "a discount above 100%": overlay("o", [], { priceAdjustment: "-101%" }),
+  "an overlay on cpu": overlay("o", [], { capacity: { cpu: 1 } }),
+  "an overlay with minValues": overlay("o", [{ key: "a", operator: "Exists", minValues: 1 }], {}),
+  "an overlay on tenancy": overlay(
+    "o",
+    [oneOf("karpenter.k8s.aws/instance-tenancy", "default")],
+    {},
+  ),
   "role and instanceProfile": classWith({ instanceProfile: "x" }),
   "no subnet terms": classWith({ subnetSelectorTerms: [] }),
   "an empty term": classWith({ subnetSelectorTerms: [{}] }),
@@ -89,6 +98,9 @@ export const VALID = Object.entries({
     values: ["0"],
   }),
   "another kubernetes.io label": pool("p", { labels: { "node-role.kubernetes.io/worker": "" } }),
+  "an overlay on a pool": overlay("o", [oneOf("karpenter.sh/nodepool", "p")], {
+    priceAdjustment: "-100%",
+  }),
   "a static pool": pool("p", { replicas: 0, limits: { nodes: 3 } }),
   "limits as numbers and text": pool("p", { limits: { cpu: 1000, memory: "1.5Ti" } }),
   "a scheduled budget": budgeted({ nodes: "0", schedule: "0 9 * * mon-fri", duration: "8h30m0s" }),

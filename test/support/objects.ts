@@ -145,7 +145,7 @@ export const SIZES = [
   instanceType("XL", 16, 0.8),
 ];
 
-export const DRIVER = "disk.example.com";
+const DRIVER = "disk.example.com";
 export const ATTACHABLE = `attachable-volumes-csi-${DRIVER}`;
 
 export function storageClass(name, { zones, ...more } = {}) {
