@@ -70,7 +70,7 @@ export class Filler {
   }
 
   /** Swaps single items of the last fill for worthier ones, or for several smaller ones. */
-  polish({ rates }: Candidate, seed: number, { ids }: Shelf): number {
+  polish({ rates }: Candidate, seed: number, { ids }: Shelf): void {
     const load = this.#load;
     for (let round = 0, improved = true; round < POLISH_ROUNDS && improved; round++) {
       improved = false;
@@ -81,7 +81,6 @@ export class Filler {
         if (load.counts[out]! > kept && this.#swap(out, ids, rates)) improved = true;
       }
     }
-    return load.worth();
   }
 
   /** Adds whatever still fits, in the given order. */

@@ -1,7 +1,7 @@
 /** Packs items node by node, each time launching the fill with the most worth per dollar. */
-import { sumOf } from "../model/collections.ts";
+import { getOrCreate, sumOf } from "../model/collections.ts";
 import type { Allowance } from "./allowance.ts";
-import { has } from "./bitset.ts";
+import { has, membersOf, type Bitset } from "./bitset.ts";
 import { candidatesFor, costOf, type Twins } from "./candidates.ts";
 import { Filler, type Bin, type Candidate, type Shelf } from "./filler.ts";
 import type { Item } from "./items.ts";
@@ -39,10 +39,10 @@ interface Step {
   readonly shelves: (Shelf | undefined)[];
 }
 
-const FILLS_POLISHED = 2;
 /** A machine is tried only if it could beat the best fill so far by this much. */
 const WORTHWHILE = 0.004;
 const JITTER = 0.04;
+const LARGEST_SIZE_BONUS = 0.1;
 
 export function costOfBins(bins: readonly Bin[]): number {
   return sumOf(bins, ({ candidate }) => candidate.cost);
@@ -51,6 +51,8 @@ export function costOfBins(bins: readonly Bin[]): number {
 export class Packer {
   readonly valuation: Valuation;
   readonly #items: readonly Item[];
+  /** How many niches each item may use. Of equals, the one with fewer goes first. */
+  readonly #choices: readonly number[];
   readonly #load: Load;
   readonly #filler: Filler;
   readonly #candidates: readonly Twins[];
@@ -76,6 +78,10 @@ export class Packer {
     }
     this.#candidates = candidatesFor(problem, niches, this.valuation, demands);
     this.#items = items;
+    const sizes = new Map<Bitset, number>();
+    this.#choices = items.map(({ allowed }) =>
+      getOrCreate(sizes, allowed, () => membersOf(allowed).length),
+    );
     this.#load = new Load(items, worths, problem.book.groupCount);
     this.#filler = new Filler(items, this.#load);
   }
@@ -90,7 +96,9 @@ export class Packer {
     const unspent = allowance.copy();
     const bins: Bin[] = [];
     const leftOver = new Map<Item, number>();
-    let live = this.#restock(given).toSorted((a, b) => worths[b]! - worths[a]! || a - b);
+    let live = this.#restock(given).toSorted(
+      (a, b) => worths[b]! - worths[a]! || this.#choices[a]! - this.#choices[b]! || a - b,
+    );
     let spent = 0;
     /** The cheapest way so far to end with one node that takes all that is left. */
     let ending: { after: number; last: Bin; cost: number } | undefined;
@@ -173,14 +181,20 @@ export class Packer {
   #nextBin(step: Step, unspent: Allowance, budget: number, { dense, jitter }: Style) {
     const filler = this.#filler;
     const { worth, seed, pace } = step;
+    // Now and then a larger node is worth some waste, if it saves several small ones.
+    const sizeBonus = jitter ? LARGEST_SIZE_BONUS * jitter() : 0;
     const scoreOf = ({ machine, cost }: Candidate, held: number) => {
       if (dense) return held / (unspent.shareOf(machine) || 1e-9) + held / cost / 1e6;
-      return held / cost - (cost > pace ? 0.05 * Math.log(cost / pace) : 0);
+      return (
+        held / cost +
+        sizeBonus * Math.log(held || 1e-12) -
+        (cost > pace ? 0.05 * Math.log(cost / pace) : 0)
+      );
     };
 
-    const fills: { candidate: Candidate; luck: number; score: number }[] = [];
+    let winner: Candidate | undefined;
     let last: Bin | undefined;
-    let toBeat = -Infinity;
+    let toBeat = -Number.MAX_VALUE;
     for (let index = 0; index < this.#candidates.length; index++) {
       const twins = this.#candidates[index]!;
       const { cost, potential } = twins[0]!;
@@ -198,20 +212,14 @@ export class Packer {
       if (mayFinish && held >= worth * (1 - 1e-9) && this.#tookAll(step))
         last = filler.toBin(candidate);
       const score = scoreOf(candidate, held) + luck;
-      fills.push({ candidate, luck, score });
-      if (score > toBeat) toBeat = score;
+      if (score > toBeat) [winner, toBeat] = [candidate, score];
     }
 
-    let best: Bin | undefined;
-    toBeat = -Infinity;
-    fills.sort((a, b) => b.score - a.score);
-    for (const { candidate, luck } of fills.slice(0, FILLS_POLISHED)) {
-      const shelf = this.#shelfOf(candidate, step);
-      filler.fill(candidate, seed, shelf, worth / candidate.cost);
-      const score = scoreOf(candidate, filler.polish(candidate, seed, shelf)) + luck;
-      if (score > toBeat) [best, toBeat] = [filler.toBin(candidate), score];
-    }
-    return { best, last };
+    if (winner === undefined) return { best: undefined, last };
+    const shelf = this.#shelfOf(winner, step);
+    filler.fill(winner, seed, shelf, worth / winner.cost);
+    filler.polish(winner, seed, shelf);
+    return { best: filler.toBin(winner), last };
   }
 
   /** The twin that may take the seed and has the most to choose from. */

@@ -3,10 +3,12 @@ import { increment, sumOf } from "../model/collections.ts";
 import type { Allowance } from "./allowance.ts";
 import type { Bin } from "./filler.ts";
 import type { Item } from "./items.ts";
+import type { Niche } from "./market.ts";
 import { costOfBins, type Packer } from "./packer.ts";
 
-const EFFORT = 1_000_000;
+const EFFORT = 900_000;
 const TRIES_PER_BIN = 40;
+const MOST_EMPTIED = 8;
 /** No plan costs less than its pods are worth, so this close to that there is little to gain. */
 const GOOD_ENOUGH = 1.012;
 
@@ -19,10 +21,19 @@ export function repair(packer: Packer, packed: readonly Bin[], unspent: Allowanc
   for (let tries = 0; excess > 0 && tries < TRIES_PER_BIN * bins.length; tries++) {
     if (packer.effort + tries * bins.length * 4 > lastEffort) break;
     const emptied: Bin[] = [];
-    for (let count = 2 + Math.floor(jitter() * 2.5); count > 0 && bins.length > 0; count--) {
+    const isLocal = jitter() < 0.7;
+    for (
+      let count = 2 + Math.floor(jitter() * (MOST_EMPTIED - 1));
+      count > 0 && bins.length > 0;
+      count--
+    ) {
       // A well-filled node now and then brings in the pods that the wasteful ones lack.
-      const byWaste = emptied.length === 0 || jitter() < 0.5;
-      const index = byWaste ? pickByWaste(bins, jitter()) : Math.floor(jitter() * bins.length);
+      const byWaste = emptied.length === 0 || jitter() < 0.75;
+      // Pods that are tied to a zone can only be merged within it.
+      const niche = isLocal ? emptied[0]?.candidate.machine.niche : undefined;
+      const index = byWaste
+        ? pickByWaste(bins, niche, jitter())
+        : Math.floor(jitter() * bins.length);
       emptied.push(...bins.splice(index, 1));
     }
 
@@ -43,8 +54,10 @@ export function repair(packer: Packer, packed: readonly Bin[], unspent: Allowanc
   return bins;
 }
 
-function pickByWaste(bins: readonly Bin[], fraction: number): number {
-  const weightOf = ({ candidate, worth }: Bin) => (candidate.cost - worth) ** 2 / candidate.cost;
+function pickByWaste(bins: readonly Bin[], niche: Niche | undefined, fraction: number): number {
+  const weightOf = ({ candidate, worth }: Bin) =>
+    ((candidate.cost - worth) ** 2 / candidate.cost) *
+    (niche && candidate.machine.niche !== niche ? 0.01 : 1);
   let left = fraction * sumOf(bins, weightOf);
   const index = bins.findIndex((bin) => (left -= weightOf(bin)) <= 0);
   return index < 0 ? bins.length - 1 : index;

@@ -1,5 +1,5 @@
 import { getOrCreate, groupBy } from "../model/collections.ts";
-import { meetsSome } from "../model/labels.ts";
+import { labelValue, meetsSome } from "../model/labels.ts";
 import type { PodShape } from "../model/pod-shape.ts";
 import type { Host } from "../model/snapshot.ts";
 import { untolerated } from "../model/taints.ts";
@@ -69,31 +69,54 @@ export class Seating {
    * become legal once others are taken, so it goes round until nothing moves.
    */
   honor(bookings: readonly Booking[], waiting: Map<PodShape, number>): void {
-    const suitable = bookings.filter(({ shape, host }) => this.suits(shape, host));
-    const byShape = groupBy(suitable, ({ shape }) => shape);
+    const queues = Array.from(
+      groupBy(bookings, ({ shape }) => shape),
+      ([shape, own]) => {
+        const keys = this.#book.domainKeys(shape);
+        const siteOf = ({ host }: Booking) =>
+          keys.reduce((site, key) => `${site} ${labelValue(host.labels, key)}`, "");
+        return {
+          shape,
+          sites: [
+            ...groupBy(
+              own.filter(({ host }) => this.suits(shape, host)),
+              siteOf,
+            ).values(),
+          ],
+        };
+      },
+    );
     for (let before = -1; before < this.seats.length;) {
       before = this.seats.length;
-      for (const [shape, own] of byShape) {
-        let [open, left] = [own, waiting.get(shape) ?? 0];
-        for (let leftBefore = -1; leftBefore !== left;) {
-          leftBefore = left;
-          for (const booking of open) {
-            while (left > 0 && booking.count > 0 && this.#accepts(booking)) {
-              this.seat(shape, booking.host);
-              booking.count--;
-              left--;
-            }
-          }
-          open = open.filter(({ count }) => count > 0);
-        }
-        waiting.set(shape, left);
-        byShape.set(shape, open);
+      for (const { shape, sites } of queues) {
+        const left = waiting.get(shape) ?? 0;
+        if (left > 0) waiting.set(shape, this.#takeTurns(shape, sites, left));
       }
     }
   }
 
-  #accepts({ shape, host }: Seat): boolean {
-    return this.fits(shape, host) && this.topology.blocker(shape, host) === undefined;
+  /** Each site has the bookings in one set of domains. Returns how many pods are still waiting. */
+  #takeTurns(shape: PodShape, sites: readonly (readonly Booking[])[], left: number): number {
+    const cursors = sites.map(() => 0);
+    for (let before = -1; before !== left;) {
+      before = left;
+      for (let site = 0; site < sites.length; site++) {
+        while (left > 0 && cursors[site]! < sites[site]!.length) {
+          const booking = sites[site]![cursors[site]!]!;
+          const isOpen = booking.count > 0 && this.fits(shape, booking.host);
+          const blocker = isOpen ? this.topology.blocker(shape, booking.host) : undefined;
+          // What keeps the pod out of a domain holds for every host in it.
+          if (blocker !== undefined && !blocker.group.perHost) break;
+          if (!isOpen || blocker !== undefined) cursors[site]!++;
+          else {
+            this.seat(shape, booking.host);
+            booking.count--;
+            left--;
+          }
+        }
+      }
+    }
+    return left;
   }
 
   /** A shared volume takes an attachment only where none of its users is yet. */
