@@ -85,8 +85,9 @@ function withEntryFee(
 ): number {
   const cheapest = machines.reduce((least, machine) => Math.min(least, priceOf(machine)), Infinity);
 
-  const fees = nodes > 1 ? [0.1, 0.2, 0.4, 0.8].map((share) => share * cheapest) : [];
   let best = totalWorth(demands);
+  const couldMatter = nodes > 1 && nodes * cheapest > best * 0.05;
+  const fees = couldMatter ? [0.1, 0.2, 0.4, 0.8].map((share) => share * cheapest) : [];
   for (const fee of fees) {
     const rest = valuation.at((machine) => priceOf(machine) - fee);
     const bound = fee * nodes + sumOf(demands, (demand) => rest.worthOf(demand) * demand.count);

@@ -101,13 +101,15 @@ export function machinesFor(
     ).some((cap) => caps.some(({ group }) => group === cap.group));
 
   const machines: Machine[] = [];
+  let nichesUsed = 0;
   for (const niche of problem.market.niches) {
     if (niche.variant !== machine.niche.variant || niche.pool !== machine.niche.pool) continue;
     if (!items.every(({ allowed }) => has(allowed, niche.id))) continue;
     if (!haveSameDaemons(niche, machine.niche) && meddles(niche)) continue;
     collectFitting(niche.all, demand, dearest, machines);
+    nichesUsed++;
   }
-  return machines.toSorted(compareListings);
+  return nichesUsed > 1 ? machines.toSorted(compareListings) : machines;
 }
 
 function collectFitting(

@@ -1,4 +1,5 @@
 /** For a handful of pods, tries every arrangement that could be cheaper than the one in hand. */
+import { sumOf } from "../model/collections.ts";
 import type { PodShape } from "../model/pod-shape.ts";
 import type { Host } from "../model/snapshot.ts";
 import { Allowance } from "./allowance.ts";
@@ -11,7 +12,7 @@ import { Seating, type Seat } from "./seating.ts";
 import { verify } from "./verify.ts";
 
 const MAX_EFFORT = 60_000;
-const EFFORT_PER_CHECK = 30;
+
 const CHEAPER = 1 - 1e-9;
 
 export interface Arrangement {
@@ -44,6 +45,8 @@ export function searchExactly(
   const seats: Seat[] = [];
   const nodes: { machine: Machine; shapes: readonly PodShape[] }[] = [];
   let better: Arrangement | undefined;
+  // A check counts every pod in the cluster again.
+  const effortPerCheck = 30 + sumOf(snapshot.hosts, ({ residents }) => 1 + residents.length);
   let effort = 0;
 
   function cheapest(niche: Niche, shapes: readonly PodShape[]): Machine | undefined {
@@ -59,7 +62,7 @@ export function searchExactly(
   }
 
   function check(cost: number): void {
-    effort += EFFORT_PER_CHECK;
+    effort += effortPerCheck;
     const unspent = Allowance.of(snapshot);
     for (const { machine } of nodes) {
       if (unspent.exceededBy(machine)) return;

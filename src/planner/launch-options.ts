@@ -14,6 +14,7 @@ const MAX_INSTANCE_TYPES = 60;
 /** With fewer types than this, EC2 has little chance of finding a calm spot pool. */
 const SPOT_TYPES = 5;
 const DEAREST_SPOT_SPLIT = 1.1;
+const ACCELERATORS = ["nvidia.com/gpu", "amd.com/gpu", "aws.amazon.com/neuron", "habana.ai/gaudi"];
 
 export interface LaunchOptions {
   /** The planned type is first. */
@@ -51,31 +52,27 @@ export function launchOptions(problem: Problem, draft: Draft, unspent: Allowance
   const zones = new Set([offering.zone, ...elsewhere.map((each) => each.offering.zone)]);
 
   const instanceTypes = [planned.name];
-  for (const [type, suitable] of byType) {
-    if (type === planned || instanceTypes.length === MAX_INSTANCE_TYPES) continue;
-    const inZones = suitable.filter((each) => zones.has(each.offering.zone));
-    const offered = type.offerings.filter(
-      (each) => each.capacityType === offering.capacityType && zones.has(each.zone),
-    );
-    if (inZones.length === 0 || inZones.length < offered.length) continue;
+  const isInZones = (each: Machine["offering"]) =>
+    each.capacityType === offering.capacityType && zones.has(each.zone);
+  byType.forEach((suitable, type) => {
+    if (type === planned || instanceTypes.length === MAX_INSTANCE_TYPES) return;
+    const inZones = suitable.filter((each) => isInZones(each.offering));
+    if (inZones.length === 0 || inZones.length < type.offerings.filter(isInZones).length) return;
     const isSensible =
       instanceTypes.length + variety.deficit < MAX_INSTANCE_TYPES &&
       inZones.every((each) => each.offering.price <= dearest) &&
       !addsDevices(type, planned);
-    if (!(isSensible || variety.wants(type)) || !affords(inZones)) continue;
+    if (!(isSensible || variety.wants(type)) || !affords(inZones)) return;
     variety.add(type);
     instanceTypes.push(type.name);
-  }
+  });
   unspent.charge(niche.pool, charge, 1);
   return { instanceTypes, zones: [...zones].toSorted(), meetsMinValues: !variety.unmet };
 }
 
 /** Accelerators are scarce, and their nodes often taint themselves, so they are no fallback. */
 function addsDevices(type: Machine["type"], planned: Machine["type"]): boolean {
-  for (const name in type.capacity) {
-    if (!(name in planned.capacity) && /\/(gpu|neuron|gaudi)$/.test(name)) return true;
-  }
-  return false;
+  return ACCELERATORS.some((name) => name in type.capacity && !(name in planned.capacity));
 }
 
 /** Smaller nodes have more types to choose from, so this halves those that have too few. */

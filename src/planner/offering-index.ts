@@ -25,11 +25,19 @@ export class OfferingIndex {
 
   private constructor(catalog: Catalog) {
     this.#catalog = catalog;
-    catalog.forEach((type) =>
-      type.offerings.forEach((offering) => this.listings.push({ type, offering })),
-    );
-    this.all = emptySet(this.listings.length);
-    insertRange(this.all, 0, this.listings.length);
+    const count = catalog.reduce((sum, { offerings }) => sum + offerings.length, 0);
+    this.all = emptySet(count);
+    insertRange(this.all, 0, count);
+    const [zones, capacityTypes] = [new Map<string, Bitset>(), new Map<string, Bitset>()];
+    this.#byLabel.set(ZONE, zones).set(CAPACITY_TYPE, capacityTypes);
+    catalog.forEach((type) => {
+      for (let index = 0; index < type.offerings.length; index++) {
+        const offering = type.offerings[index]!;
+        const number = this.listings.push({ type, offering }) - 1;
+        insert(this.#setIn(zones, offering.zone), number);
+        insert(this.#setIn(capacityTypes, offering.capacityType), number);
+      }
+    });
   }
 
   /** Whether the label comes with the machine, as opposed to being the pool's to choose. */
@@ -53,22 +61,22 @@ export class OfferingIndex {
   byValue(key: string): ReadonlyMap<string | undefined, Bitset> {
     return getOrCreate(this.#byLabel, key, () => {
       const byValue = new Map<string | undefined, Bitset>();
-      const setFor = (value: string | undefined) => {
-        let set = byValue.get(value);
-        if (set === undefined) byValue.set(value, (set = emptySet(this.listings.length)));
-        return set;
-      };
-      if (key === ZONE || key === CAPACITY_TYPE) {
-        const field = key === ZONE ? "zone" : "capacityType";
-        this.listings.forEach(({ offering }, number) => insert(setFor(offering[field]), number));
-        return byValue;
-      }
       let first = 0;
       this.#catalog.forEach(({ labels, offerings }) => {
-        insertRange(setFor(labelValue(labels, key)), first, (first += offerings.length));
+        insertRange(
+          this.#setIn(byValue, labelValue(labels, key)),
+          first,
+          (first += offerings.length),
+        );
       });
       return byValue;
     });
+  }
+
+  #setIn<V>(byValue: Map<V, Bitset>, value: V): Bitset {
+    let set = byValue.get(value);
+    if (set === undefined) byValue.set(value, (set = new Uint32Array(this.all.length)));
+    return set;
   }
 }
 
@@ -76,9 +84,12 @@ export class OfferingIndex {
 export function compareListings(a: Listing, b: Listing): number {
   return (
     a.offering.price - b.offering.price ||
-    Number(a.type.name.includes(".metal")) - Number(b.type.name.includes(".metal")) ||
-    compareText(a.type.name, b.type.name) ||
+    (a.type === b.type ? 0 : compareTypes(a.type, b.type)) ||
     compareText(a.offering.zone, b.offering.zone) ||
     compareText(a.offering.capacityType, b.offering.capacityType)
   );
+}
+
+function compareTypes({ name: a }: InstanceType, { name: b }: InstanceType): number {
+  return Number(a.includes(".metal")) - Number(b.includes(".metal")) || compareText(a, b);
 }

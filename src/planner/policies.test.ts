@@ -20,7 +20,8 @@ import {
   storageClass,
 } from "../../test/support/objects.ts";
 import { TYPE, volume, volumeClaim, ZONE } from "../../test/support/objects.ts";
-import { outcomeOf, planFor } from "../../test/support/planning.ts";
+import { outcomeOf, planFor, snapshotOf } from "../../test/support/planning.ts";
+import { plan } from "./plan.ts";
 import { describePreference, explain, explainSlip } from "./wording.ts";
 
 const general = pool();
@@ -125,6 +126,15 @@ describe("preferences", () => {
 
   test("launch nothing when kube-scheduler would use room that exists", () => {
     expect(outcome([general, node("n"), pod("a", preferring("c"))]).existing).toEqual(["n"]);
+  });
+
+  test("still count beside a node that is starting, except for the seats that it holds", () => {
+    const snapshot = snapshotOf([general, node("n"), apart]);
+    const launchesWith = (reserved) =>
+      plan({ ...snapshot, hosts: [{ ...snapshot.hosts[0], state: "starting", reserved }] }).nodes
+        .length;
+    expect(launchesWith(new Map())).toBe(2);
+    expect(launchesWith(new Map([[snapshot.pending[0].shape.key, 3]]))).toBe(0);
   });
 
   test("keep pods off a PreferNoSchedule pool while another will do", () => {

@@ -8,6 +8,9 @@ import { assign, type Assignment } from "./assignment.ts";
 import { Problem } from "./problem.ts";
 import { solve, type Solution } from "./solve.ts";
 
+/** Under a tight limit each round can displace other pods, so in the end all preferences go. */
+const MAX_ROUNDS = 24;
+
 export interface Relaxation {
   readonly pods: readonly string[];
   readonly preference: Preference;
@@ -38,9 +41,7 @@ export function solveWithPreferences(snapshot: Snapshot): Outcome {
     return { base, problem: base, solution: solve(base, assigned), relaxed: [] };
   }
 
-  // kube-scheduler takes any room that exists, so a node launched for a preference would stay empty.
-  const seated = new Map<PodShape, number>();
-  for (const { shape } of assigned.seats) increment(seated, shape);
+  const seated = settledCounts(assigned);
   let cohorts = base.snapshot.pending.flatMap(({ shape, pods }) => {
     const count = seated.get(shape) ?? 0;
     return [
@@ -50,7 +51,12 @@ export function solveWithPreferences(snapshot: Snapshot): Outcome {
   });
 
   const relaxed: Relaxation[] = [];
-  for (;;) {
+  for (let round = 0; ; round++) {
+    if (round === MAX_ROUNDS) {
+      for (const { pods, held } of cohorts)
+        relaxed.push(...held.map((preference) => ({ pods, preference })));
+      cohorts = cohorts.map(({ original, pods }) => cohort(original, [], pods));
+    }
     cohorts = merged(cohorts);
     const problem = new Problem({ ...snapshot, pending: cohorts });
     const assignment = assign(problem);
@@ -120,6 +126,22 @@ function merged(cohorts: readonly Cohort[]): Cohort[] {
     byKey.set(each.shape.key, other ? { ...other, pods: [...other.pods, ...each.pods] } : each);
   }
   return [...byKey.values()];
+}
+
+/**
+ * Pods whose preferences need no more thought: an earlier plan reserved their seat, or a running
+ * node has room, which kube-scheduler will take without waiting for a better one.
+ */
+function settledCounts({ seats }: Assignment): Map<PodShape, number> {
+  const counts = new Map<PodShape, number>();
+  const onHost = new Map<string, number>();
+  for (const { shape, host } of seats) {
+    const key = `${host.name} ${shape.key}`;
+    increment(onHost, key);
+    if (host.state === "running" || onHost.get(key)! <= (host.reserved.get(shape.key) ?? 0))
+      increment(counts, shape);
+  }
+  return counts;
 }
 
 function assignedCounts({ seats, parcels }: Assignment): Map<PodShape, number> {

@@ -73,11 +73,9 @@ export class Problem {
   }
 
   hasAnyPlace(shape: PodShape): boolean {
+    if (this.launchable(shape).length > 0) return true;
     const seating = new Seating(this.snapshot.hosts, this.book, this.dimensions);
-    return (
-      this.launchable(shape).length > 0 ||
-      this.snapshot.hosts.some((host) => seating.suits(shape, host))
-    );
+    return this.snapshot.hosts.some((host) => seating.suits(shape, host));
   }
 
   /** The `minValues` that the types which could hold the pod fall short of. */

@@ -6,20 +6,24 @@ import type { Item } from "./items.ts";
 import type { Niche } from "./market.ts";
 import { costOfBins, type Packer } from "./packer.ts";
 
-const EFFORT = 900_000;
+/** No plan costs less than its pods are worth. The further above that, the more effort it gets. */
+const EFFORT_BY_GAP = [
+  { above: 0.035, effort: 700_000 },
+  { above: 0.022, effort: 400_000 },
+  { above: 0.012, effort: 180_000 },
+];
 const TRIES_PER_BIN = 40;
 const MOST_EMPTIED = 8;
-/** No plan costs less than its pods are worth, so this close to that there is little to gain. */
-const GOOD_ENOUGH = 1.012;
 
 /** `unspent` already has `packed` taken off, and is kept up to date. */
 export function repair(packer: Packer, packed: readonly Bin[], unspent: Allowance): Bin[] {
   const bins = [...packed];
   const jitter = sequence();
-  const lastEffort = packer.effort + EFFORT;
-  let excess = costOfBins(bins) - GOOD_ENOUGH * sumOf(bins, ({ worth }) => worth);
-  for (let tries = 0; excess > 0 && tries < TRIES_PER_BIN * bins.length; tries++) {
-    if (packer.effort + tries * bins.length * 4 > lastEffort) break;
+  const [firstEffort, worth] = [packer.effort, sumOf(bins, (bin) => bin.worth)];
+  let cost = costOfBins(bins);
+  for (let tries = 0; tries < TRIES_PER_BIN * bins.length; tries++) {
+    const { effort = 0 } = EFFORT_BY_GAP.find(({ above }) => cost > worth * (1 + above)) ?? {};
+    if (packer.effort - firstEffort + tries * bins.length * 20 >= effort) break;
     const emptied: Bin[] = [];
     const isLocal = jitter() < 0.7;
     for (
@@ -49,7 +53,7 @@ export function repair(packer: Packer, packed: readonly Bin[], unspent: Allowanc
       unspent.spend(bin.candidate.machine, 1);
       bins.push(bin);
     }
-    if (isNoWorse) excess -= ceiling - costOfBins(again.bins);
+    if (isNoWorse) cost -= ceiling - costOfBins(again.bins);
   }
   return bins;
 }

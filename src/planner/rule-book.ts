@@ -140,10 +140,17 @@ export class RuleBook {
       .map(({ topologyKey }) => topologyKey);
     const terms = spread.honorsNodeAffinity ? ownTerms : undefined;
     const tolerated = spread.honorsTaints ? tolerations : undefined;
-    const covers = (labels: Labels, taints: readonly Taint[]) =>
-      keys.every((key) => labelValue(labels, key) !== undefined) &&
-      (terms === undefined || meetsSome(labels, terms)) &&
-      (tolerated === undefined || !untolerated(tolerated, taints));
+    const isOpenToAll =
+      keys.length === 1 &&
+      tolerated === undefined &&
+      (terms?.[0]?.length ?? 0) === 0 &&
+      terms?.length !== 0;
+    const covers = isOpenToAll
+      ? () => true
+      : (labels: Labels, taints: readonly Taint[]) =>
+          keys.every((key) => labelValue(labels, key) !== undefined) &&
+          (terms === undefined || meetsSome(labels, terms)) &&
+          (tolerated === undefined || !untolerated(tolerated, taints));
     // Unlike in affinity, an empty selector counts no pods here.
     const { selector } = spread;
     const counted = selector.labels?.length ? selector : { ...selector, labels: undefined };

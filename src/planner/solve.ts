@@ -28,33 +28,36 @@ export interface Solution extends Arrangement {
 }
 
 export function solve(problem: Problem, assignment: Assignment): Solution {
-  const blockers = new Map(assignment.blockers);
   const withoutLaunching = seatedAsThingsAre(problem);
   if (withoutLaunching !== undefined) return withoutLaunching;
 
-  const items = toItems(problem, assignment.parcels);
-  const { bins, valuation } = packByWeight(problem, items);
-  let settled = settle(problem, { seats: assignment.seats, drafts: toDrafts(bins) }, blockers);
-  let isOptimal = false;
-  if (problem.isTiny) {
-    const pods = problem.shapes
-      .filter((shape) => problem.hasAnyPlace(shape))
-      .flatMap((shape) => Array<PodShape>(problem.countOf(shape)).fill(shape));
-    const isWhole = settled.seating.seats.length === pods.length;
-    const { better, isComplete } = searchExactly(
-      problem,
-      pods,
-      isWhole ? priceOf(settled.drafts) : Infinity,
-    );
-    const other = better && settle(problem, better, new Map());
-    const isBetter =
-      other?.seating.seats.length === pods.length &&
-      (!isWhole || priceOf(other.drafts) < priceOf(settled.drafts));
-    const isAsFound = !better || (isBetter && priceOf(other.drafts) <= priceOf(better.drafts));
-    isOptimal = isComplete && isAsFound && (isWhole || isBetter) && searchCoversAll(problem);
-    if (isBetter) settled = other;
-  }
+  const blockers = new Map(assignment.blockers);
+  const { bins, valuation } = packByWeight(problem, toItems(problem, assignment.parcels));
+  const packed = settle(problem, { seats: assignment.seats, drafts: toDrafts(bins) }, blockers);
+  const { settled, isOptimal } = problem.isTiny
+    ? improveExactly(problem, packed)
+    : { settled: packed, isOptimal: false };
   return { ...seatTheRest(problem, settled), blockers, valuation, isOptimal };
+}
+
+type Settled = ReturnType<typeof settle>;
+
+function improveExactly(problem: Problem, packed: Settled) {
+  const pods = problem.shapes
+    .filter((shape) => problem.hasAnyPlace(shape))
+    .flatMap((shape) => Array<PodShape>(problem.countOf(shape)).fill(shape));
+  const costOf = ({ seating, drafts }: Settled) =>
+    seating.seats.length < pods.length ? Infinity : priceOf(drafts);
+  if (costOf(packed) === 0) return { settled: packed, isOptimal: true };
+
+  const { better, isComplete } = searchExactly(problem, pods, costOf(packed));
+  // Settling can split a node for the sake of its fallbacks, and so undo the gain.
+  const least = better ? priceOf(better.drafts) : costOf(packed);
+  const other = better && settle(problem, better, new Map());
+  const settled = other && costOf(other) < costOf(packed) ? other : packed;
+  const isOptimal =
+    isComplete && least < Infinity && costOf(settled) <= least && searchCoversAll(problem);
+  return { settled, isOptimal };
 }
 
 export function priceOf(drafts: readonly Draft[]): number {
@@ -81,7 +84,7 @@ function settle(problem: Problem, { seats, drafts }: Arrangement, blockers: Map<
  * Planning is more cautious than kube-scheduler: it counts domains and hosts that do not exist yet,
  * and leaves margins. So pods that are left over get one more look, by kube-scheduler's own rules.
  */
-function seatTheRest(problem: Problem, settled: ReturnType<typeof settle>) {
+function seatTheRest(problem: Problem, settled: Settled) {
   const { seating, hostOf, drafts, unspent } = settled;
   const seats = [...settled.seats];
   const placed = new Map<PodShape, number>();

@@ -1,4 +1,3 @@
-import { increment } from "../model/collections.ts";
 import { labelValue, type Labels } from "../model/labels.ts";
 import type { PodShape } from "../model/pod-shape.ts";
 import type { Host } from "../model/snapshot.ts";
@@ -20,7 +19,9 @@ const ALONE: Company = new Map();
 
 interface Tally {
   total: number;
-  readonly byDomain: Map<string, number>;
+  /** Each domain's position in `counts`. */
+  readonly domains: Map<string, number>;
+  readonly counts: number[];
   /** Whether the domains without members have been entered yet. */
   complete: boolean;
 }
@@ -47,7 +48,8 @@ export class Topology {
   }
 
   add(shape: PodShape, place: Place): void {
-    for (const group of this.#book.of(shape).memberOf) this.#count(group, place, 1);
+    const { memberOf } = this.#book.of(shape);
+    for (let index = 0; index < memberOf.length; index++) this.#count(memberOf[index]!, place, 1);
   }
 
   /** Has the pod's spreads count a domain that has no node yet. */
@@ -73,10 +75,11 @@ export class Topology {
   /** The first rule that keeps the pod from the place. */
   blocker(shape: PodShape, place: Place, company = ALONE): Rule | undefined {
     const { rules, memberOf } = this.#book.of(shape);
-    for (const rule of rules) {
+    for (let index = 0; index < rules.length; index++) {
+      const rule = rules[index]!;
       const { group } = rule;
       const counted = this.#membersIn(group, place);
-      const alongside = company.get(group) ?? 0;
+      const alongside = company.size === 0 ? 0 : (company.get(group) ?? 0);
       if (counted === undefined) {
         if (rule.kind === "affinity" || rule.kind === "spread") return rule;
       } else if (rule.kind === "volume") {
@@ -109,15 +112,19 @@ export class Topology {
     const tally = this.#tally(group);
     if (!tally.complete) for (const host of this.#hosts) this.#count(group, host, 0);
     tally.complete = true;
-    if (tally.byDomain.size < minDomains) return 0;
-    let fewest = Infinity;
-    for (const count of tally.byDomain.values()) if (count < fewest) fewest = count;
+    const { counts } = tally;
+    let fewest = counts.length < minDomains ? 0 : counts[0]!;
+    for (let index = 1; index < counts.length && fewest > 0; index++)
+      fewest = Math.min(fewest, counts[index]!);
     return fewest;
   }
 
   #membersIn(group: Group, { labels }: Place): number | undefined {
     const domain = labelValue(labels, group.topologyKey);
-    return domain === undefined ? undefined : (this.#tally(group).byDomain.get(domain) ?? 0);
+    if (domain === undefined) return undefined;
+    const { domains, counts } = this.#tally(group);
+    const position = domains.get(domain);
+    return position === undefined ? 0 : counts[position]!;
   }
 
   #count(group: Group, { labels, taints }: Place, count: number): void {
@@ -125,10 +132,18 @@ export class Topology {
     if (domain === undefined || group.covers?.(labels, taints) === false) return;
     const tally = this.#tally(group);
     tally.total += count;
-    if (domain !== UNNAMED) increment(tally.byDomain, domain, count);
+    if (domain === UNNAMED) return;
+    const position = tally.domains.get(domain);
+    if (position === undefined) tally.domains.set(domain, tally.counts.push(count) - 1);
+    else tally.counts[position]! += count;
   }
 
   #tally(group: Group): Tally {
-    return (this.#tallies[group.id] ??= { total: 0, byDomain: new Map(), complete: false });
+    return (this.#tallies[group.id] ??= {
+      total: 0,
+      domains: new Map(),
+      counts: [],
+      complete: false,
+    });
   }
 }

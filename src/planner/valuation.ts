@@ -31,12 +31,12 @@ interface Seller {
   readonly niches: Bitset;
 }
 
-const ROUNDS = 50;
+const ROUNDS = 40;
 const FIRST_SHARPNESS = 10;
 const LAST_SHARPNESS = 400;
 /** Sharper buyers react more to a change of price, so steps shrink as this over the sharpness. */
 const STEP = 12;
-const MAX_BUYERS = 130;
+const MAX_BUYERS = 110;
 
 export function valuate(
   machines: readonly Machine[],

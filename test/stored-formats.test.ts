@@ -1,0 +1,42 @@
+// What a release stored must open in every later one. These samples are never edited; a new version
+// of a format gets a new sample beside them.
+import { expect, test } from "vitest";
+import { recordOf } from "../src/cloud/simulated/instance-record.ts";
+import { Manifests } from "../src/manifests/manifests.ts";
+import { snapshotOfManifests } from "../src/manifests/snapshot.ts";
+import { planOf } from "../src/model/claim-plan.ts";
+import { observedOn } from "../src/model/observed.ts";
+import { POLICY } from "./support/planning.ts";
+
+const annotated = (key, text) => ({ metadata: { generation: 3, annotations: { [key]: text } } });
+
+test("a claim's plan, version 1", () => {
+  const text = `{"version":1,"offering":{"instanceType":"m5.large","zone":"a","capacityType":"spot"},"bind":true,"pods":{"0123456789abcdef":2}}`;
+  expect(planOf(annotated("joiner.sh/plan", text))).toEqual(JSON.parse(text));
+  expect(planOf(annotated("joiner.sh/plan", "{"))).toBeUndefined();
+});
+
+test("observed allocatable, version 1", () => {
+  const text = `{"version":1,"generation":3,"types":{"m5.large":{"memory":7000000000}}}`;
+  expect(observedOn(annotated("joiner.sh/observed-allocatable", text))).toEqual({
+    "m5.large": { memory: 7e9 },
+  });
+});
+
+test("a simulated instance, version 1", () => {
+  const text = `{"version":1,"providerId":"simulated:///a/sim-1","token":"t","nodeName":"sim-1","imageId":"ami-simulated","classGeneration":1,"launchedAtMs":1,"bootMs":2,"labels":{"a":"b"},"taints":[{"key":"k","effect":"NoExecute"}],"capacity":{"cpu":2000},"allocatable":{"cpu":1930},"faults":[{"fault":"NoDevices"}]}`;
+  expect(recordOf({ data: { "instance.json": text } })).toEqual(JSON.parse(text));
+});
+
+test("a snapshot, version 1", () => {
+  const text = `{"apiVersion":"v1","kind":"List","joinerSnapshot":1,"items":[
+{"apiVersion":"v1","kind":"Pod","metadata":{"name":"a","namespace":"shop","uid":"1"},"spec":{"containers":[{"resources":{"requests":{"cpu":"250m"}}}]}},
+{"apiVersion":"v1","kind":"Node","metadata":{"name":"n","uid":"2"},"spec":{},"status":{"allocatable":{"cpu":"2"}}}
+]}`;
+  expect(
+    snapshotOfManifests(new Manifests([{ name: "snapshot", text }]), [], POLICY),
+  ).toMatchObject({
+    pending: [{ pods: ["shop/a"], shape: { requests: { cpu: 250 } } }],
+    hosts: [{ name: "n", allocatable: { cpu: 2000 } }],
+  });
+});
