@@ -3,7 +3,8 @@
 import { expect, test } from "vitest";
 import { recordOf } from "../src/cloud/simulated/instance-record.ts";
 import { Manifests } from "../src/manifests/manifests.ts";
-import { snapshotOfManifests } from "../src/manifests/snapshot.ts";
+import { clusterOfManifests } from "../src/manifests/cluster.ts";
+import { buildSnapshot } from "../src/model/build-snapshot.ts";
 import { planOf } from "../src/model/claim-plan.ts";
 import { observedOn } from "../src/model/observed.ts";
 import { POLICY } from "./support/planning.ts";
@@ -34,7 +35,7 @@ test("a snapshot, version 1", () => {
 {"apiVersion":"v1","kind":"Node","metadata":{"name":"n","uid":"2"},"spec":{},"status":{"allocatable":{"cpu":"2"}}}
 ]}`;
   expect(
-    snapshotOfManifests(new Manifests([{ name: "snapshot", text }]), [], POLICY),
+    buildSnapshot(clusterOfManifests(new Manifests([{ name: "snapshot", text }]), [], POLICY)),
   ).toMatchObject({
     pending: [{ pods: ["shop/a"], shape: { requests: { cpu: 250 } } }],
     hosts: [{ name: "n", allocatable: { cpu: 2000 } }],

@@ -21,7 +21,10 @@ export interface Conditioned extends KubeObject {
 }
 
 /** A condition's new state. `true` is shorthand for True with the type as its reason. */
-export type Verdict = true | { status: "False" | "Unknown"; reason: string; message: string };
+export type Verdict = true | { status: Condition["status"]; reason: string; message: string };
+
+/** Null removes a condition. */
+export type Verdicts = Readonly<Record<string, Verdict | null>>;
 
 export const AWAITING: Verdict = {
   status: "Unknown",
@@ -47,7 +50,7 @@ export function trueSinceMs(object: Conditioned, type: string): number | undefin
 export function nextConditions(
   object: Conditioned,
   readyInputs: readonly string[],
-  verdicts: Readonly<Record<string, Verdict>>,
+  verdicts: Verdicts,
   nowMs: number,
 ): Condition[] {
   const observedGeneration = object.metadata.generation ?? 0;
@@ -66,7 +69,10 @@ export function nextConditions(
     // Deletion bumps the generation, and must not make settled conditions look stale.
     else byType.set(type, { ...old, observedGeneration });
   }
-  for (const [type, verdict] of Object.entries(verdicts)) set(type, verdict);
+  for (const [type, verdict] of Object.entries(verdicts)) {
+    if (verdict === null) byType.delete(type);
+    else set(type, verdict);
+  }
   set("Ready", readiness(readyInputs.flatMap((type) => byType.get(type) ?? [])));
   return [...byType.values()];
 }

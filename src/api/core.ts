@@ -37,6 +37,7 @@ export const replicatedSchema = z.object({
     selector: labelSelector.optional(),
     template: podTemplate,
     volumeClaimTemplates: z.array(volumeClaimSchema).optional(),
+    strategy: z.object({ type: z.string().optional() }).optional(),
   }),
 });
 
@@ -50,6 +51,30 @@ export const jobSchema = z.object({
   }),
   status: z.object({ conditions: statusConditions }).optional(),
 });
+
+const countOrPercent = z.union([z.int().min(0), z.string().regex(/^\d+%$/)], {
+  error: "must be a whole number or a percentage",
+});
+
+export const disruptionBudgetSchema = z.object({
+  metadata,
+  spec: z.object({
+    selector: labelSelector.nullish(),
+    minAvailable: countOrPercent.optional(),
+    maxUnavailable: countOrPercent.optional(),
+    unhealthyPodEvictionPolicy: z.string().optional(),
+  }),
+  status: z
+    .object({
+      observedGeneration: z.int().optional(),
+      disruptionsAllowed: z.int().default(0),
+      currentHealthy: z.int().default(0),
+      desiredHealthy: z.int().default(0),
+      expectedPods: z.int().default(0),
+    })
+    .optional(),
+});
+export type DisruptionBudget = z.output<typeof disruptionBudgetSchema>;
 
 export const namedSchema = z.object({ metadata });
 

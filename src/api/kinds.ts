@@ -16,13 +16,16 @@ export interface Kind<T extends KubeObject = KubeObject> {
   readonly schema: z.ZodType<T>;
 }
 
+export function pluralOf(kind: string): string {
+  return kind.toLowerCase() + (kind.endsWith("s") ? "es" : "s");
+}
+
 function defineKind<T extends KubeObject>(
   apiVersion: string,
   kind: string,
   schema: z.ZodType<T>,
 ): Kind<T> {
-  const plural = kind.toLowerCase() + (kind.endsWith("s") ? "es" : "s");
-  return { apiVersion, kind, plural, schema };
+  return { apiVersion, kind, plural: pluralOf(kind), schema };
 }
 
 export const Pods = defineKind("v1", "Pod", podSchema);
@@ -50,6 +53,16 @@ export const StorageClasses = defineKind(
   storage.storageClassSchema,
 );
 export const CsiNodes = defineKind("storage.k8s.io/v1", "CSINode", storage.csiNodeSchema);
+export const VolumeAttachments = defineKind(
+  "storage.k8s.io/v1",
+  "VolumeAttachment",
+  storage.volumeAttachmentSchema,
+);
+export const DisruptionBudgets = defineKind(
+  "policy/v1",
+  "PodDisruptionBudget",
+  core.disruptionBudgetSchema,
+);
 export const NodeOverlays = defineKind("karpenter.sh/v1alpha1", "NodeOverlay", nodeOverlaySchema);
 export const Leases = defineKind("coordination.k8s.io/v1", "Lease", core.leaseSchema);
 export const NodePools = defineKind("karpenter.sh/v1", "NodePool", nodePoolSchema);

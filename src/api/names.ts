@@ -9,6 +9,8 @@ export const OS = "kubernetes.io/os";
 export const WINDOWS_BUILD = "node.kubernetes.io/windows-build";
 export const EXCLUDE_FROM_LOAD_BALANCERS =
   "node.kubernetes.io/exclude-from-external-load-balancers";
+export const POD_DELETION_COST = "controller.kubernetes.io/pod-deletion-cost";
+export const POD_TEMPLATE_HASH = "pod-template-hash";
 export const NOT_READY_TAINT = "node.kubernetes.io/not-ready";
 export const UNSCHEDULABLE_TAINT = "node.kubernetes.io/unschedulable";
 
@@ -19,16 +21,25 @@ export const INITIALIZED = "karpenter.sh/initialized";
 export const DO_NOT_SYNC_TAINTS = "karpenter.sh/do-not-sync-taints";
 export const DO_NOT_DISRUPT = "karpenter.sh/do-not-disrupt";
 export const MIN_VALUES_RELAXED = "karpenter.sh/nodeclaim-min-values-relaxed";
+export const POOL_HASH = "karpenter.sh/nodepool-hash";
+export const DRAIN_DEADLINE = "karpenter.sh/nodeclaim-termination-timestamp";
 export const UNREGISTERED_TAINT = "karpenter.sh/unregistered";
 export const DISRUPTED_TAINT = "karpenter.sh/disrupted";
 export const TERMINATION_FINALIZER = "karpenter.sh/termination";
 
 export const AWS_GROUP = "karpenter.k8s.aws";
 export const NODE_CLASS = "karpenter.k8s.aws/ec2nodeclass";
+export const CLASS_HASH = "karpenter.k8s.aws/ec2nodeclass-hash";
 export const TENANCY = "karpenter.k8s.aws/instance-tenancy";
 export const NODE_CLASS_FINALIZER = "karpenter.k8s.aws/termination";
 
 export const PLACING_TAINT = "joiner.sh/placing";
+export const LEAVING_SOON_TAINT = "joiner.sh/leaving-soon";
+export const PAUSE_ANNOTATION = "joiner.sh/pause-disruption";
+export const TIME_ZONE_ANNOTATION = "joiner.sh/budget-time-zone";
+export const WINDOWS_ANNOTATION = "joiner.sh/disruption-windows";
+export const SURGE_ANNOTATION = "joiner.sh/surge";
+export const SURGING_ANNOTATION = "joiner.sh/surging";
 export const NODE_COST_ANNOTATION = "joiner.sh/node-cost-per-hour";
 export const PLAN_ANNOTATION = "joiner.sh/plan";
 export const CLASS_GENERATION_ANNOTATION = "joiner.sh/class-generation";

@@ -33,7 +33,7 @@ const template = z.object({
   }),
 });
 
-const budget = withRules(
+export const budgetSchema = withRules(
   z.object({
     nodes: z
       .string()
@@ -62,7 +62,8 @@ const budget = withRules(
     holds: ({ schedule, duration }) => (schedule === undefined) === (duration === undefined),
   },
 );
-export type Budget = z.output<typeof budget>;
+export type Budget = z.output<typeof budgetSchema>;
+export type BudgetReason = NonNullable<Budget["reasons"]>[number];
 
 const disruption = z.object({
   consolidateAfter: durationOrNever.describe("How long a node must be quiet before it may go."),
@@ -70,7 +71,7 @@ const disruption = z.object({
     .enum(["WhenEmpty", "WhenEmptyOrUnderutilized", "Balanced"])
     .default("WhenEmptyOrUnderutilized"),
   budgets: z
-    .array(budget)
+    .array(budgetSchema)
     .max(50)
     .default([{ nodes: "10%" }])
     .describe("Caps on how many nodes may be leaving at once. The strictest active one applies."),

@@ -133,6 +133,7 @@ const podSpec = z.object({
   tolerations: z.array(toleration).optional(),
   topologySpreadConstraints: z.array(spreadConstraint).optional(),
   hostNetwork: z.boolean().optional(),
+  terminationGracePeriodSeconds: z.int().optional(),
   priority: z.int().optional(),
   priorityClassName: z.string().optional(),
   runtimeClassName: z.string().optional(),

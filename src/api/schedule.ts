@@ -1,16 +1,25 @@
 import { Cron } from "croner";
 
-/** Whether the schedule fired in the window (fromMs, toMs]. */
-export type Schedule = (fromMs: number, toMs: number) => boolean;
+/** When a schedule first fires after the given time, or Infinity if it never does. */
+export type Schedule = (afterMs: number) => number;
 
-/** Reads a budget's cron schedule, which is in UTC. Returns undefined if it is not one. */
-export function parseSchedule(text: string): Schedule | undefined {
+export function isTimeZone(timeZone: string): boolean {
+  try {
+    return Boolean(new Intl.DateTimeFormat("en", { timeZone }));
+  } catch {
+    return false;
+  }
+}
+
+/** Reads a cron schedule. Returns undefined if it is not one. */
+export function parseSchedule(text: string, timezone: string): Schedule | undefined {
   const pattern = text.trim().replace("@midnight", "@daily");
   // Croner would take text with a colon for the date of a one-off job.
   if (pattern.includes(":")) return undefined;
   try {
-    const cron = new Cron(pattern, { timezone: "UTC", mode: "5-part", sloppyRanges: true });
-    return (fromMs, toMs) => (cron.nextRun(new Date(fromMs))?.getTime() ?? Infinity) <= toMs;
+    const zone = timezone === "UTC" ? { utcOffset: 0 } : { timezone };
+    const cron = new Cron(pattern, { ...zone, mode: "5-part", sloppyRanges: true });
+    return (afterMs) => cron.nextRun(new Date(afterMs))?.getTime() ?? Infinity;
   } catch {
     return undefined;
   }

@@ -44,3 +44,12 @@ export const csiNodeSchema = z.object({
   spec: z.object({ drivers: z.array(driver).nullish() }),
 });
 export type CsiNode = z.output<typeof csiNodeSchema>;
+
+export const volumeAttachmentSchema = z.object({
+  metadata,
+  spec: z.object({
+    nodeName: z.string(),
+    source: z.object({ persistentVolumeName: z.string().optional() }),
+  }),
+});
+export type VolumeAttachment = z.output<typeof volumeAttachmentSchema>;

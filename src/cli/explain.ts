@@ -3,6 +3,7 @@ import type { Pod } from "../api/pod.ts";
 import { nearest } from "../model/spelling.ts";
 import type { Plan } from "../planner/plan.ts";
 import { InputError } from "../runtime/errors.ts";
+import { explainNode } from "./explain-node.ts";
 import { notesOf, withMessages } from "./plan-output.ts";
 import { makePlan, type PlanOptions } from "./plan.ts";
 import { counted, printable } from "./table.ts";
@@ -12,9 +13,10 @@ export interface ExplainOptions extends PlanOptions {
 }
 
 export async function explainCommand(target: string, options: ExplainOptions): Promise<void> {
-  const name = /^(?:pods?|po)\/([^/]+)$/.exec(target)?.[1];
-  if (name === undefined)
-    throw new InputError(target, "this is not pod/NAME.", "Try pod/web-0 -n shop.");
+  const [, kind, name] = /^(pods?|po|nodes?|no)\/([^/]+)$/.exec(target) ?? [];
+  if (kind === undefined || name === undefined)
+    throw new InputError(target, "this is not pod/NAME or node/NAME.", "Try pod/web-0 -n shop.");
+  if (kind.startsWith("no")) return explainNode(name, options);
   const { manifests, result } = await makePlan(options);
   const given = new Map(manifests.objects(Pods).map((pod) => [keyOf(pod), pod]));
   const planned = [...result.nodes, ...result.existingNodes, ...result.unschedulable].flatMap(

@@ -35,18 +35,18 @@ const inputFlags = () => [
 
 command(
   "plan",
-  "show the nodes that pending pods or a set of manifests need, and their cost",
+  "show the nodes to launch and to remove, and what that costs and saves",
   inputFlags(),
   "Examples:\n  joiner plan -f examples/shop.yaml\n  joiner plan --live -f bigger-deployment.yaml",
 ).action(async (options: PlanOptions) => (await import("./plan.ts")).planCommand(options));
 
 command(
   "explain",
-  "say where a pod would go, or why it cannot be placed and what to change",
+  "say where a pod would go or why it cannot, or why a node is still there",
   [new Option("-n, --namespace <name>", "default: whichever has the pod"), ...inputFlags()],
-  "Examples:\n  joiner explain pod/web-7d4b9c8f6d-x2x2x\n  joiner explain pod/web-0 -f examples/shop.yaml",
+  "Examples:\n  joiner explain pod/web-7d4b9c8f6d-x2x2x\n  joiner explain pod/web-0 -f examples/shop.yaml\n  joiner explain node/ip-10-0-1-23.ec2.internal",
 )
-  .argument("<pod/NAME>")
+  .argument("<pod/NAME|node/NAME>")
   .action(async (target: string, options: ExplainOptions) =>
     (await import("./explain.ts")).explainCommand(target, options),
   );

@@ -1,5 +1,7 @@
 import { groupBy, sumOf } from "../model/collections.ts";
-import type { Plan, PlannedNode } from "../planner/plan.ts";
+import type { Move } from "../planner/disruption/search.ts";
+import type { Plan } from "../planner/plan.ts";
+import type { PlannedNode } from "../planner/roster.ts";
 import type { WhyNot } from "../planner/why-not.ts";
 import { describePreference, explain, explainSlip } from "../planner/wording.ts";
 import { counted, table } from "./table.ts";
@@ -27,35 +29,73 @@ export function notesOf({ relaxed, slips }: Plan) {
   ];
 }
 
-export function planAsJson(plan: Plan, solveSeconds: number) {
-  const toMicrodollars = (dollars: number, round = Math.round) => round(dollars * 1e6) / 1e6;
+const toMicrodollars = (dollars: number, round = Math.round) => round(dollars * 1e6) / 1e6;
+
+function nodeAsJson(node: PlannedNode) {
+  const {
+    name,
+    nodePool,
+    instanceType,
+    zone,
+    capacityType,
+    pricePerHour,
+    priceIsEstimate,
+    labels,
+    pods,
+  } = node;
+  const fallbackInstanceTypes = node.options.instanceTypes.slice(1);
   return {
-    nodes: plan.nodes.map((node) => ({
-      name: node.name,
-      nodePool: node.nodePool,
-      instanceType: node.instanceType,
-      zone: node.zone,
-      capacityType: node.capacityType,
-      pricePerHour: node.pricePerHour,
-      priceIsEstimate: node.priceIsEstimate,
-      fallbackInstanceTypes: node.options.instanceTypes.slice(1),
-      labels: node.labels,
-      pods: node.pods,
-    })),
+    name,
+    nodePool,
+    instanceType,
+    zone,
+    capacityType,
+    pricePerHour,
+    priceIsEstimate,
+    fallbackInstanceTypes,
+    labels,
+    pods,
+  };
+}
+
+export function moveAsJson({
+  reason,
+  remove,
+  launch,
+  existingNodes,
+  savingPerHour,
+  evictions,
+  atOnce,
+}: Move) {
+  return {
+    reason,
+    remove,
+    launch: launch.map(nodeAsJson),
+    existingNodes: existingNodes.map(({ name, pods }) => ({ name, pods })),
+    savingPerHour: toMicrodollars(savingPerHour),
+    evictions,
+    atOnce,
+  };
+}
+
+export function planAsJson(plan: Plan, moves: readonly Move[], solveSeconds: number) {
+  return {
+    nodes: plan.nodes.map(nodeAsJson),
     existingNodes: plan.existingNodes.map(({ name, pods }) => ({ name, pods })),
     unschedulable: plan.unschedulable.flatMap(({ pods, reasons }) => {
       const worded = withMessages(reasons);
       return pods.map((pod) => ({ pod, reasons: worded }));
     }),
     notes: notesOf(plan),
-    disruptions: [],
+    disruptions: moves.filter(({ atOnce }) => atOnce > 0).map(moveAsJson),
+    laterDisruptions: moves.filter(({ atOnce }) => atOnce === 0).map(moveAsJson),
     costPerHour: toMicrodollars(plan.costPerHour),
     lowerBoundPerHour: toMicrodollars(plan.lowerBoundPerHour + 1e-12, Math.floor),
     solveSeconds: Number(solveSeconds.toFixed(4)),
   };
 }
 
-export function planAsText(plan: Plan): string {
+export function planAsText(plan: Plan, moves: readonly Move[]): string {
   const sections = [];
   if (plan.nodes.length > 0) sections.push(nodeTable(plan.nodes), costSummary(plan));
   if (plan.existingNodes.length > 0) {
@@ -81,8 +121,9 @@ export function planAsText(plan: Plan): string {
       `  ${workloads([...new Set(alike.flatMap(({ pods }) => pods))])}: ${message}`,
   );
   if (notes.length > 0) sections.push(["Notes:", ...notes].join("\n"));
-  if (sections.length === 0) return "No pod is pending, so there is nothing to launch.";
-  if (plan.nodes.length === 0) sections.unshift("No node needs to be launched.");
+  if (sections.length === 0) sections.push("No pod is pending, so there is nothing to launch.");
+  else if (plan.nodes.length === 0) sections.unshift("No node needs to be launched.");
+  if (moves.length > 0) sections.push(moveTable(moves), moveSummary(moves));
   return sections.join("\n\n");
 }
 
@@ -109,13 +150,47 @@ function nodeTable(nodes: readonly PlannedNode[]): string {
   return table([header, ...rows], [4, 5, 6, 7]);
 }
 
+function moveTable(moves: readonly Move[]): string {
+  const rows = moves.map(({ reason, remove, launch, evictions, savingPerHour, atOnce }) => [
+    atOnce > 0 ? "now" : "later",
+    reason,
+    remove.join(", "),
+    launch.map(({ instanceType }) => instanceType).join(", ") || "-",
+    String(evictions),
+    `${launch.some((node) => node.priceIsEstimate) ? "~" : ""}${savingPerHour.toFixed(4)}`,
+  ]);
+  return table(
+    [["WHEN", "REASON", "REMOVE", "LAUNCH", "EVICTIONS", "SAVES $/HOUR"], ...rows],
+    [4, 5],
+  );
+}
+
+function moveSummary(moves: readonly Move[]): string {
+  const removed = counted(
+    sumOf(moves, ({ remove }) => remove.length),
+    "node",
+  );
+  const evictions = counted(
+    sumOf(moves, (move) => move.evictions),
+    "eviction",
+  );
+  const saving = sumOf(moves, ({ savingPerHour }) => savingPerHour);
+  const amount = `${dollars(Math.abs(saving), 4)} an hour, ${dollars(Math.abs(saving) * HOURS_PER_MONTH, 2)} a month`;
+  const waits = moves.some(({ atOnce }) => atOnce === 0)
+    ? " The later moves wait for the budgets."
+    : "";
+  return `Remove ${removed} with ${evictions}: ${saving < 0 ? "costs" : "saves"} ${amount}.${waits}`;
+}
+
+function dollars(amount: number, digits: number): string {
+  return amount.toLocaleString("en-US", {
+    style: "currency",
+    currency: "USD",
+    minimumFractionDigits: digits,
+  });
+}
+
 function costSummary({ nodes, costPerHour, lowerBoundPerHour }: Plan): string {
-  const dollars = (amount: number, digits: number) =>
-    amount.toLocaleString("en-US", {
-      style: "currency",
-      currency: "USD",
-      minimumFractionDigits: digits,
-    });
   const pods = sumOf(nodes, (node) => node.pods.length);
   const lines = [
     `Launch ${counted(nodes.length, "node")} for ${counted(pods, "pod")}: ${dollars(costPerHour, 4)} an hour, ${dollars(costPerHour * HOURS_PER_MONTH, 2)} a month.`,

@@ -1,12 +1,15 @@
 import type { ConnectionSource } from "../kube/kubeconfig.ts";
+import { clusterOfManifests } from "../manifests/cluster.ts";
+import { fleetOfManifests } from "../manifests/fleet.ts";
 import { Manifests } from "../manifests/manifests.ts";
-import { snapshotOfManifests } from "../manifests/snapshot.ts";
 import { readSources } from "../manifests/sources.ts";
+import { buildSnapshot } from "../model/build-snapshot.ts";
+import { planDisruptions } from "../planner/disruption/search.ts";
 import { plan } from "../planner/plan.ts";
 import { systemClock } from "../runtime/clock.ts";
 import { loadCatalog } from "./catalog.ts";
 import { planAsJson, planAsText } from "./plan-output.ts";
-import { policyOf, type PolicyOptions } from "./run-flags.ts";
+import { disruptionPolicyOf, policyOf, type PolicyOptions } from "./run-flags.ts";
 import { printable } from "./table.ts";
 
 export interface PlanOptions extends PolicyOptions, ConnectionSource {
@@ -17,11 +20,11 @@ export interface PlanOptions extends PolicyOptions, ConnectionSource {
 }
 
 export async function planCommand(options: PlanOptions): Promise<void> {
-  const { result, solveSeconds } = await makePlan(options);
+  const { result, disruptions, solveSeconds } = await makePlan(options);
   console.log(
     options.output === "json"
-      ? JSON.stringify(planAsJson(result, solveSeconds), null, 2)
-      : printable(planAsText(result)),
+      ? JSON.stringify(planAsJson(result, disruptions.moves, solveSeconds), null, 2)
+      : printable(planAsText(result, disruptions.moves)),
   );
 }
 
@@ -30,8 +33,16 @@ export async function makePlan(options: PlanOptions) {
   const catalog = await loadCatalog(options.catalog);
   try {
     const startMs = systemClock.monotonicMs();
-    const result = plan(snapshotOfManifests(manifests, catalog, policyOf(options)));
-    return { manifests, result, solveSeconds: (systemClock.monotonicMs() - startMs) / 1000 };
+    const cluster = clusterOfManifests(manifests, catalog, policyOf(options));
+    const result = plan(buildSnapshot(cluster));
+    const { snapshot, fleet } = fleetOfManifests(manifests, cluster, {
+      policy: disruptionPolicyOf(options),
+      nowMs: systemClock.nowMs(),
+      wanted: new Set(result.existingNodes.map(({ name }) => name)),
+    });
+    const disruptions = planDisruptions(snapshot, fleet);
+    const solveSeconds = (systemClock.monotonicMs() - startMs) / 1000;
+    return { manifests, result, fleet, disruptions, solveSeconds };
   } finally {
     for (const warning of manifests.warnings) console.error(printable(`warning: ${warning}`));
   }

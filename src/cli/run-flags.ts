@@ -2,6 +2,7 @@
 import { InvalidArgumentError, Option } from "commander";
 import { parseDurationMs } from "../api/duration.ts";
 import { parseQuantity } from "../api/quantity.ts";
+import type { DisruptionPolicy } from "../model/fleet.ts";
 import type { Policy } from "../model/snapshot.ts";
 
 export interface PolicyOptions {
@@ -9,6 +10,9 @@ export interface PolicyOptions {
   readonly preferencePolicy: Policy["preferencePolicy"];
   readonly minValuesPolicy: Policy["minValuesPolicy"];
   readonly clusterLimits?: Policy["clusterLimits"];
+  readonly evictionCost: number;
+  readonly rotateAhead: number;
+  readonly featureGates?: ReadonlyMap<string, boolean>;
 }
 
 export function policyOf(options: PolicyOptions): Policy {
@@ -16,8 +20,19 @@ export function policyOf(options: PolicyOptions): Policy {
   return { binding: !disableBinding, preferencePolicy, minValuesPolicy, clusterLimits };
 }
 
+export function disruptionPolicyOf({
+  evictionCost,
+  rotateAhead,
+  featureGates,
+}: PolicyOptions): DisruptionPolicy {
+  return {
+    evictionCost,
+    rotateAhead,
+    spotToSpot: featureGates?.get("SpotToSpotConsolidation") ?? false,
+  };
+}
+
 export interface RunOptions extends PolicyOptions {
-  readonly featureGates?: ReadonlyMap<string, boolean>;
   readonly provider: "simulated";
   readonly kubeconfig?: string;
   readonly context?: string;
@@ -30,6 +45,7 @@ export interface RunOptions extends PolicyOptions {
   readonly kubeClientBurst: number;
   readonly batchIdleDuration: number;
   readonly batchMaxDuration: number;
+  readonly surgeTimeout: number;
   readonly launchTimeout: number;
   readonly registrationTimeout: number;
   readonly initializationTimeout: number;
@@ -64,6 +80,14 @@ const whole = (least: number, most: number): Type<number> => ({
   placeholder: "<number>",
   expected: `a whole number from ${least} to ${most}`,
   parse: (value) => (/^\d+$/.test(value) && +value >= least && +value <= most ? +value : undefined),
+});
+const percent = (most: number): Type<number> => ({
+  placeholder: "<percent>",
+  expected: `a percentage from 0% to ${most}%`,
+  parse: (value) =>
+    /^(0|\d*\.?\d+%)$/.test(value) && parseFloat(value) <= most
+      ? parseFloat(value) / 100
+      : undefined,
 });
 const durationRange: Type<[number, number]> = {
   placeholder: "<min..max>",
@@ -153,6 +177,24 @@ export const policyFlags = () => [
   ),
   choice("preference-policy", ["Respect", "Ignore"], "Respect", "whether pods' preferences count"),
   choice("min-values-policy", ["Strict", "BestEffort"], "Strict", "whether minValues must hold"),
+  flag(
+    "eviction-cost",
+    percent(1000),
+    "4%",
+    "what a move must save for each pod, of the pool's price per pod",
+  ),
+  flag(
+    "rotate-ahead",
+    percent(50),
+    "10%",
+    "the last part of a node's life, in which it is replaced early",
+  ),
+  flag(
+    "feature-gates",
+    gates,
+    undefined,
+    "any of NodeOverlay, NodeRepair, SpotToSpotConsolidation, StaticCapacity, as Name=true",
+  ),
   // Unlike the other variables, a malformed one stops startup: a cap must never lapse in silence.
   new Option(
     "--cluster-limits <list>",
@@ -171,7 +213,12 @@ export function runFlags(): Option[] {
     ...connectionFlags(),
     ...policyFlags(),
     bootTimeFlag("5s..15s"),
-    flag("feature-gates", gates, undefined, "NodeOverlay=true turns overlays on"),
+    flag(
+      "surge-timeout",
+      duration,
+      "10m",
+      "how long a pod with joiner.sh/surge waits for its successor",
+    ),
     flag("batch-idle-duration", duration, "1s", "the longest wait for one more pending pod"),
     flag("batch-max-duration", duration, "10s", "the longest that pending pods are gathered"),
     flag("launch-timeout", duration, "5m", "when to give up on a launch"),

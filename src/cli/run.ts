@@ -13,14 +13,14 @@ import { Credentials } from "../kube/credentials.ts";
 import { findConnection } from "../kube/kubeconfig.ts";
 import { LeaderElection } from "../kube/leader-election.ts";
 import { HttpTransport, type TransportSettings } from "../kube/transport.ts";
-import { untilAborted } from "../runtime/async.ts";
+import { stopSwitch, untilAborted } from "../runtime/async.ts";
 import { systemClock as clock } from "../runtime/clock.ts";
 import { InputError, messageOf } from "../runtime/errors.ts";
 import { createLog, type Log } from "../runtime/log.ts";
 import { serve } from "../server/probes.ts";
 import { loadCatalog } from "./catalog.ts";
-import { policyOf, type RunOptions } from "./run-flags.ts";
-import { stopOnSignals, stopSwitch } from "./signals.ts";
+import { disruptionPolicyOf, policyOf, type RunOptions } from "./run-flags.ts";
+import { stopOnSignals } from "./signals.ts";
 
 /** Kubernetes kills a pod 30 s after asking it to stop. */
 const SHUTDOWN_MS = 15_000;
@@ -61,6 +61,7 @@ export async function runCommand(options: RunOptions, version: string): Promise<
     nodes: cluster.nodes,
     pods: cluster.pods,
     daemonSets: cluster.daemonSets,
+    kubelets: "full",
     bootTimeMs: options.bootTime,
     catalog,
     clock,
@@ -68,7 +69,7 @@ export async function runCommand(options: RunOptions, version: string): Promise<
   });
 
   const registry = new Registry();
-  const planner = new PlannerThread();
+  const planners = { provisioning: new PlannerThread(), disruption: new PlannerThread() };
   const watching = stopSwitch();
   const servers = [];
   try {
@@ -84,7 +85,7 @@ export async function runCommand(options: RunOptions, version: string): Promise<
     await Promise.race([cluster.synced(), untilAborted(stop.signal)]);
     synced = !stop.signal.aborted;
     const [metrics, settings] = [createMetrics(registry), settingsOf(options)];
-    const ports = { settings, cluster, client, cloud, metrics, planner, nameSuffix, clock, log };
+    const ports = { settings, cluster, client, cloud, metrics, planners, nameSuffix, clock, log };
     // Writes can sit in a connection's queue, and none may go out once another replica can lead.
     const silence = () =>
       Promise.all(transports.slice(election ? 1 : 0).map((each) => each.close()));
@@ -92,7 +93,7 @@ export async function runCommand(options: RunOptions, version: string): Promise<
   } finally {
     watching.abort();
     for (const server of servers) server.close();
-    await Promise.all([planner.close(), ...transports.map((transport) => transport.close())]);
+    await Promise.all([...Object.values(planners), ...transports].map((each) => each.close()));
   }
 }
 
@@ -182,6 +183,11 @@ function describeProcess(registry: Registry, version: string, isLeading: () => b
 function settingsOf(options: RunOptions): Settings {
   return {
     policy: policyOf(options),
+    disruption: disruptionPolicyOf(options),
+    nodeRepair: options.featureGates?.get("NodeRepair") ?? false,
+    staticCapacity: options.featureGates?.get("StaticCapacity") ?? false,
+    surgeTimeoutMs: options.surgeTimeout,
+    driftCheckIntervalMs: 5 * 60_000,
     batchIdleMs: options.batchIdleDuration,
     batchMaxMs: options.batchMaxDuration,
     launchTimeoutMs: options.launchTimeout,

@@ -1,11 +1,4 @@
-import { setMaxListeners } from "node:events";
-
-/** An AbortController that many loops can wait on. */
-export function stopSwitch(): AbortController {
-  const controller = new AbortController();
-  setMaxListeners(0, controller.signal);
-  return controller;
-}
+import { stopSwitch } from "../runtime/async.ts";
 
 /** Aborts when the process is asked to stop. npm passes Ctrl-C on, so it may be asked twice. */
 export function stopOnSignals(): AbortController {

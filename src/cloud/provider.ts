@@ -1,5 +1,6 @@
 import type { Verdict } from "../api/conditions.ts";
 import type { EC2NodeClass } from "../api/ec2-node-class.ts";
+import type { NodeClaim } from "../api/node-claim.ts";
 import type { Catalog, InstanceType, Offering, OfferingRef } from "../model/catalog.ts";
 import type { Labels } from "../model/labels.ts";
 import type { Resources } from "../model/resources.ts";
@@ -58,6 +59,8 @@ export interface CloudProvider {
   findByToken(token: string): Promise<Instance | undefined>;
   /** Every instance of this cluster that is not terminated. */
   list(): Promise<Instance[]>;
+  /** How the claim's instance differs from what the class would launch now, such as `AMIDrift`. */
+  driftOf(claim: NodeClaim, nodeClass: EC2NodeClass): Promise<string | undefined>;
   /** May return before the instance is gone. */
   terminate(providerId: string): Promise<void>;
   /** Background work. It runs only on the leader, until `signal` aborts. */

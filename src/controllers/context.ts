@@ -4,6 +4,7 @@ import type { NodeClaim } from "../api/node-claim.ts";
 import type { CloudProvider } from "../cloud/provider.ts";
 import type { KubeClient } from "../kube/client.ts";
 import type { EventRecorder } from "../kube/events.ts";
+import type { DisruptionPolicy } from "../model/fleet.ts";
 import type { Policy } from "../model/snapshot.ts";
 import type { Clock } from "../runtime/clock.ts";
 import type { Log } from "../runtime/log.ts";
@@ -11,9 +12,17 @@ import type { Metrics } from "./metrics.ts";
 import type { Catalogs } from "./state/catalogs.ts";
 import type { ClusterState } from "./state/cluster-state.ts";
 import type { LaunchHistory } from "./state/launch-history.ts";
+import type { MoveBoard } from "./state/move-board.ts";
+import type { Penalties } from "./state/penalties.ts";
+import type { Setbacks } from "./state/setbacks.ts";
 
 export interface Settings {
   readonly policy: Policy;
+  readonly disruption: DisruptionPolicy;
+  readonly nodeRepair: boolean;
+  readonly staticCapacity: boolean;
+  readonly surgeTimeoutMs: number;
+  readonly driftCheckIntervalMs: number;
   readonly batchIdleMs: number;
   readonly batchMaxMs: number;
   readonly launchTimeoutMs: number;
@@ -32,6 +41,14 @@ export interface Context {
   readonly history: LaunchHistory;
   /** Until when, on the monotonic clock, a pending pod counts on each claim. By claim name. */
   readonly wantedUntilMs: Map<string, number>;
+  /** When a pod last came to or began to leave each node, by node name. The claim's status lags it. */
+  readonly podEventAtMs: Map<string, number>;
+  readonly board: MoveBoard;
+  readonly setbacks: Setbacks;
+  /** By pod UID. */
+  readonly surgeFailures: Penalties;
+  /** A few random characters to end a new claim's name. */
+  readonly nameSuffix: () => string;
   readonly events: EventRecorder;
   readonly metrics: Metrics;
   readonly clock: Clock;

@@ -1,6 +1,8 @@
 import { EventRecorder } from "../kube/events.ts";
+import { aging } from "./aging/aging.ts";
+import { stamps } from "./aging/stamps.ts";
 import type { Context } from "./context.ts";
-import { Emptiness } from "./emptiness/emptiness.ts";
+import { Disruption } from "./disruption/disruption.ts";
 import { garbageCollection } from "./garbage-collection/garbage-collection.ts";
 import { lifecycle } from "./lifecycle/lifecycle.ts";
 import { nodeClassStatus } from "./node-class/node-class.ts";
@@ -11,11 +13,18 @@ import type { Planner } from "./provisioning/planner-thread.ts";
 import { Provisioner } from "./provisioning/provisioner.ts";
 import { Catalogs } from "./state/catalogs.ts";
 import { LaunchHistory } from "./state/launch-history.ts";
+import { MoveBoard } from "./state/move-board.ts";
+import { Penalties } from "./state/penalties.ts";
+import { Setbacks } from "./state/setbacks.ts";
+import { staticPools } from "./static-pools/static-pools.ts";
+import { surges } from "./termination/surge.ts";
 
-export interface Ports extends Omit<Context, "catalogs" | "history" | "wantedUntilMs" | "events"> {
-  readonly planner: Planner;
-  /** A few random characters to end a new claim's name. */
-  readonly nameSuffix: () => string;
+export interface Ports extends Pick<
+  Context,
+  "settings" | "cluster" | "client" | "cloud" | "metrics" | "nameSuffix" | "clock" | "log"
+> {
+  /** Two, so that a long search for savings never keeps a pending pod waiting. */
+  readonly planners: { readonly provisioning: Planner; readonly disruption: Planner };
 }
 
 /** Runs every controller until `signal` aborts. The cluster state must be synced. */
@@ -25,6 +34,10 @@ export async function runControllers(ports: Ports, signal: AbortSignal): Promise
     catalogs: new Catalogs(ports.cloud, ports.cluster),
     history: new LaunchHistory(ports.clock),
     wantedUntilMs: new Map(),
+    podEventAtMs: new Map(),
+    board: new MoveBoard(ports.clock),
+    setbacks: new Setbacks(ports.cluster, ports.clock),
+    surgeFailures: new Penalties(ports.clock, 10 * 60_000, 6 * 60 * 60_000),
     // Users' alerts select Events by this name.
     events: new EventRecorder("karpenter", ports),
   };
@@ -34,10 +47,14 @@ export async function runControllers(ports: Ports, signal: AbortSignal): Promise
     nodeClassStatus(context),
     poolStatus(context),
     overlayStatus(context),
-    new Provisioner(context, ports.planner, ports.nameSuffix),
+    new Provisioner(context, ports.planners.provisioning),
     lifecycle(context),
     placement,
-    new Emptiness(context),
+    aging(context),
+    ...stamps(context),
+    new Disruption(context, ports.planners.disruption),
+    surges(context),
+    ...(ports.settings.staticCapacity ? [staticPools(context)] : []),
     garbageCollection(context),
   ];
   await Promise.all(controllers.map((controller) => controller.run(signal)));

@@ -1,6 +1,6 @@
 import { describe, expect, test } from "vitest";
 import { node, pod } from "../../test/support/objects.ts";
-import { VirtualClock } from "../../test/support/virtual-clock.ts";
+import { VirtualClock } from "../simulation/virtual-clock.ts";
 import { refusal } from "../cloud/simulated/kubelet-rules.ts";
 import { planAnnotation } from "../model/claim-plan.ts";
 import { hostAsExpected } from "../model/hosts.ts";

@@ -2,6 +2,8 @@ import { Counter, Gauge, Histogram, type Registry } from "prom-client";
 
 export type Metrics = ReturnType<typeof createMetrics>;
 
+const MOVE_LABELS = ["decision", "reason", "consolidation_type"];
+
 /** Those named `karpenter_` have Karpenter's meaning and labels. */
 export function createMetrics(registry: Registry) {
   const describe = (name: string, help: string, labelNames: string[] = []) => ({
@@ -44,6 +46,34 @@ export function createMetrics(registry: Registry) {
       describe("karpenter_scheduler_scheduling_duration_seconds", "Time to make a plan.", [
         "controller",
       ]),
+    ),
+    poolAllowance: gauge(
+      "karpenter_nodepools_allowed_disruptions",
+      "Nodes that may start to leave now.",
+      ["nodepool", "reason"],
+    ),
+    movesStarted: counter(
+      "karpenter_voluntary_disruption_decisions_total",
+      "Disruptions begun.",
+      MOVE_LABELS,
+    ),
+    movesFailed: counter(
+      "karpenter_voluntary_disruption_queue_failures_total",
+      "Disruptions called off.",
+      MOVE_LABELS,
+    ),
+    eligibleNodes: gauge(
+      "karpenter_voluntary_disruption_eligible_nodes",
+      "Nodes that nothing keeps from being disrupted.",
+      ["reason"],
+    ),
+    poolDrifted: gauge("joiner_nodepools_drifted_nodes", "Drifted nodes yet to be replaced.", [
+      "nodepool",
+    ]),
+    savings: gauge(
+      "joiner_consolidation_saving_dollars_per_hour",
+      "The sum over all consolidations, as predicted and as reached.",
+      ["nodepool", "kind"],
     ),
     podsBound: counter("joiner_pods_bound_total", "Pods bound to their planned node."),
     podsUnplaceable: gauge(

@@ -1,12 +1,13 @@
 /** Small writes that several controllers make. Each is skipped when it would change nothing. */
 import { isDeepStrictEqual } from "node:util";
-import { nextConditions, type Verdict } from "../api/conditions.ts";
+import { nextConditions, type Verdicts } from "../api/conditions.ts";
 import type { Node } from "../api/core.ts";
 import { isDeleting } from "../api/kinds.ts";
 import { CLAIM_READY_INPUTS, type NodeClaim } from "../api/node-claim.ts";
 import type { KubeObject } from "../api/schema.ts";
 import type { Informer } from "../kube/informer.ts";
 import { ignoring } from "../kube/transport.ts";
+import type { Taint } from "../model/taints.ts";
 import type { Context } from "./context.ts";
 
 export async function writeStatus<T extends KubeObject & { status?: object }>(
@@ -21,7 +22,7 @@ export async function writeStatus<T extends KubeObject & { status?: object }>(
 export function writeClaimStatus(
   { cluster, clock }: Context,
   claim: NodeClaim,
-  verdicts: Record<string, Verdict>,
+  verdicts: Verdicts,
   fields: Omit<NonNullable<NodeClaim["status"]>, "conditions"> = {},
 ): Promise<NodeClaim> {
   const conditions = nextConditions(claim, CLAIM_READY_INPUTS, verdicts, clock.nowMs());
@@ -58,8 +59,13 @@ export function hasTaint({ spec }: Node, key: string): boolean {
   return spec.taints?.some((taint) => taint.key === key) ?? false;
 }
 
-export async function removeTaint(nodes: Informer<Node>, node: Node, key: string): Promise<void> {
-  if (!hasTaint(node, key)) return;
+export async function addTaint(nodes: Informer<Node>, node: Node, taint: Taint): Promise<void> {
+  if (!hasTaint(node, taint.key))
+    await nodes.update(node, { spec: { taints: [...(node.spec.taints ?? []), taint] } });
+}
+
+export async function removeTaint(nodes: Informer<Node>, node: Node, key: string): Promise<Node> {
+  if (!hasTaint(node, key)) return node;
   const taints = node.spec.taints?.filter((taint) => taint.key !== key);
-  await nodes.update(node, { spec: { taints } }).catch(ignoring(404));
+  return (await nodes.update(node, { spec: { taints } }).catch(ignoring(404))) ?? node;
 }

@@ -2,7 +2,7 @@ import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { folderWith, serverWith } from "../../test/support/scratch.ts";
-import { VirtualClock } from "../../test/support/virtual-clock.ts";
+import { VirtualClock } from "../simulation/virtual-clock.ts";
 import { Credentials } from "./credentials.ts";
 import { findConnection } from "./kubeconfig.ts";
 import { HttpTransport } from "./transport.ts";

@@ -1,6 +1,6 @@
 import { describe, expect, test } from "vitest";
 import { silentLog as log } from "../../test/support/scratch.ts";
-import { VirtualClock } from "../../test/support/virtual-clock.ts";
+import { VirtualClock } from "../simulation/virtual-clock.ts";
 import { Pods } from "../api/kinds.ts";
 import { EventRecorder } from "./events.ts";
 import { LeaderElection } from "./leader-election.ts";

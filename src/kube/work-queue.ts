@@ -41,7 +41,8 @@ export class WorkQueue {
     const atMs = clock.monotonicMs() + delayMs;
     const earlier = this.#timers.get(key);
     if (this.#state === "stopped" || (earlier !== undefined && earlier.atMs <= atMs)) return;
-    earlier?.cancel.abort();
+    // Without a reason, aborting builds an error with a stack trace.
+    earlier?.cancel.abort("superseded");
     const cancel = new AbortController();
     this.#timers.set(key, { atMs, cancel });
     void clock.sleep(delayMs, cancel.signal).then(() => {

@@ -5,8 +5,9 @@ import { parseAllDocuments, stringify } from "yaml";
 import { deployment, node, pod, pool, statefulSet } from "../../test/support/objects.ts";
 import { POLICY, snapshotOf } from "../../test/support/planning.ts";
 import { folderWith } from "../../test/support/scratch.ts";
+import { buildSnapshot } from "../model/build-snapshot.ts";
 import { Manifests } from "./manifests.ts";
-import { snapshotOfManifests } from "./snapshot.ts";
+import { clusterOfManifests } from "./cluster.ts";
 import { readSources } from "./sources.ts";
 
 const example = readFileSync("examples/shop.yaml", "utf8");
@@ -16,7 +17,7 @@ const list = { apiVersion: "v1", kind: "List", items: objects };
 async function read(content) {
   const sources = await readSources(join(folderWith({ "in.yaml": content }), "in.yaml"));
   const manifests = new Manifests(sources.map((source) => ({ ...source, name: "in.yaml" })));
-  return snapshotOfManifests(manifests, [], POLICY);
+  return buildSnapshot(clusterOfManifests(manifests, [], POLICY));
 }
 
 describe("the same manifests give the same snapshot", () => {

@@ -23,6 +23,7 @@ const NAMESPACED: readonly Kind[] = [
   kinds.StatefulSets,
   kinds.Jobs,
   kinds.LimitRanges,
+  kinds.DisruptionBudgets,
   kinds.VolumeClaims,
 ];
 const KNOWN = new Map(

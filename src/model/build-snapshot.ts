@@ -14,6 +14,7 @@ import { hostAsExpected, hostAsItIs, type Expectation } from "./hosts.ts";
 import type { PodShape } from "./pod-shape.ts";
 
 import { toPool, usageOf, type Member } from "./pools.ts";
+import { arranged, type Arrangements } from "./seats.ts";
 import type { Host, PodClass, Policy, Snapshot } from "./snapshot.ts";
 import type { Storage } from "./volumes.ts";
 
@@ -28,6 +29,9 @@ export interface Cluster
   readonly nodes: readonly Node[];
   readonly storage: Storage;
   readonly csiNodes: readonly CsiNode[];
+  /** Those of the pending pods that still have a node. */
+  readonly departing?: ReadonlySet<Pod>;
+  readonly arrangements?: Arrangements;
   podsOn(nodeName: string): readonly Pod[];
   whyUnusable(pool: NodePool): string | undefined;
   backingOff(pool: NodePool): ReadonlySet<string>;
@@ -35,7 +39,8 @@ export interface Cluster
 
 /** `catalogs` is by pool name. */
 export function buildSnapshot(cluster: Cluster): Snapshot {
-  const { soldOut, daemons, pending, namespaces, policy, storage } = cluster;
+  const { soldOut, daemons, pending, namespaces, policy, storage, departing, arrangements } =
+    cluster;
   const attached = pending.flatMap(({ shape }) => [
     ...Object.keys(shape.requests).filter(isAttachResource),
     ...shape.sharedVolumes.map(({ resource }) => resource),
@@ -60,7 +65,13 @@ export function buildSnapshot(cluster: Cluster): Snapshot {
   );
 
   const hosts = members.map(({ claim, node }): Host => {
-    const parts = { node, pods: node ? cluster.podsOn(node.metadata.name) : [], daemons, storage };
+    const parts = {
+      node,
+      pods: node ? cluster.podsOn(node.metadata.name) : [],
+      daemons,
+      storage,
+      departing,
+    };
     const machine =
       claim && !isTrue(claim, "Initialized") ? machineOf(claim, cluster.catalogs) : undefined;
     const host = claim
@@ -79,7 +90,7 @@ export function buildSnapshot(cluster: Cluster): Snapshot {
     catalogs,
     soldOut,
     daemons,
-    hosts,
+    hosts: arrangements ? arranged(hosts, arrangements) : hosts,
     pending,
     namespaces,
     ...policy,
@@ -88,7 +99,7 @@ export function buildSnapshot(cluster: Cluster): Snapshot {
 }
 
 /** Matches by provider ID, never by name: a new instance can reuse a dead node's name. */
-function pairUp(claims: readonly NodeClaim[], nodes: readonly Node[]): Member[] {
+export function pairUp(claims: readonly NodeClaim[], nodes: readonly Node[]): Member[] {
   const byProviderId = new Map(nodes.map((node) => [node.spec.providerID, node]));
   const claimed = claims.map((claim) => {
     const providerId = claim.status?.providerID;

@@ -9,7 +9,6 @@ import { planOf } from "./claim-plan.ts";
 import { getOrCreate } from "./collections.ts";
 import { runsOn, type Daemon } from "./daemons.ts";
 import { NODE_NAME, withAliases, type Labels } from "./labels.ts";
-import type { PodShape } from "./pod-shape.ts";
 import { daemonSetOf, isTerminal, isWorkload, shapeOf } from "./pods.ts";
 import { plus, shortfall, toResources, withoutZeros, type Resources } from "./resources.ts";
 import type { Host, Resident } from "./snapshot.ts";
@@ -52,6 +51,8 @@ export interface HostParts {
   readonly pods: readonly Pod[];
   readonly daemons: readonly Daemon[];
   readonly storage?: Storage;
+  /** Pods that are being planned a new place. */
+  readonly departing?: ReadonlySet<Pod>;
 }
 
 /** The node exactly as kube-scheduler and its kubelet see it now, but for Joiner's own taint. */
@@ -126,7 +127,7 @@ function taintsOf(node: Node): Taint[] {
 }
 
 function toHost(
-  { node, claim, pods, daemons, storage }: HostParts,
+  { node, claim, pods, daemons, storage, departing }: HostParts,
   view: Pick<Host, "name" | "labels" | "taints" | "allocatable"> & {
     running: boolean;
     holdsSeats: boolean;
@@ -137,7 +138,7 @@ function toHost(
   const present = pods.filter((pod) => !isTerminal(pod));
   const arrived = new Set(present.map(daemonSetOf));
   const awaited = daemons.filter((each) => !arrived.has(each.name) && runsOn(each, labels, taints));
-  const residents = residentsOf(present, storage);
+  const residents = residentsOf(present, { storage, departing });
   for (const { shape } of awaited) {
     const room = residents.reduce(
       (left, each) => plus(left, each.shape.requests, -each.count),
@@ -163,12 +164,16 @@ function toHost(
   };
 }
 
-function residentsOf(pods: readonly Pod[], storage: Storage | undefined): Resident[] {
-  const residents = new Map<string, { shape: PodShape; count: number; terminating: boolean }>();
+function residentsOf(
+  pods: readonly Pod[],
+  parts: Pick<HostParts, "storage" | "departing">,
+): Resident[] {
+  const residents = new Map<string, Resident & { count: number }>();
   for (const pod of pods) {
-    const [shape, terminating] = [storage?.residentShapeOf(pod) ?? shapeOf(pod), isDeleting(pod)];
-    const key = `${shape.key}/${terminating}`;
-    getOrCreate(residents, key, () => ({ shape, count: 0, terminating })).count++;
+    const shape = parts.storage?.residentShapeOf(pod) ?? shapeOf(pod);
+    const [terminating, departing] = [isDeleting(pod), parts.departing?.has(pod) ?? false];
+    const key = terminating || departing ? `${shape.key}/${terminating}/${departing}` : shape.key;
+    getOrCreate(residents, key, () => ({ shape, count: 0, terminating, departing })).count++;
   }
   return [...residents.values()];
 }

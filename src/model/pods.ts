@@ -1,13 +1,27 @@
 /** What a pod's state means for scaling. */
 import { createdAtMs, isDeleting } from "../api/kinds.ts";
 import type { Pod } from "../api/pod.ts";
+import type { KubeObject } from "../api/schema.ts";
 import { getOrCreate, minBy } from "./collections.ts";
 import { podShape, type PodShape } from "./pod-shape.ts";
 
 const shapes = new WeakMap<Pod, PodShape>();
 
+/** Replicas share one shape, which is then worked out, stored and sent to a thread only once. */
+const shared = new Map<string, PodShape>();
+const MOST_SHARED = 20_000;
+
 export function shapeOf(pod: Pod): PodShape {
-  return getOrCreate(shapes, pod, () => podShape(pod.metadata.namespace ?? "default", pod));
+  return (
+    shapes.get(pod) ??
+    getOrCreate(shapes, pod, () => {
+      const { namespace = "default", labels, annotations = {} } = pod.metadata;
+      const spec = { ...pod.spec, nodeName: undefined, volumes: undefined };
+      const identity = JSON.stringify([namespace, labels, Object.keys(annotations), spec]);
+      if (shared.size >= MOST_SHARED) shared.clear();
+      return getOrCreate(shared, identity, () => podShape(namespace, pod));
+    })
+  );
 }
 
 export function isTerminal({ status }: Pod): boolean {
@@ -39,6 +53,16 @@ export function needsNode(pod: Pod): boolean {
 export function isUnschedulable({ status }: Pod): boolean {
   const scheduled = status?.conditions?.find(({ type }) => type === "PodScheduled");
   return scheduled?.status === "False" && scheduled.reason === "Unschedulable";
+}
+
+export function isPodReady({ status }: Pod): boolean {
+  return (
+    status?.conditions?.some((each) => each.type === "Ready" && each.status === "True") ?? false
+  );
+}
+
+export function ownerOf({ metadata }: KubeObject, kind: string) {
+  return metadata.ownerReferences?.find((owner) => owner.kind === kind);
 }
 
 export function newest(pods: Iterable<Pod>): Pod | undefined {

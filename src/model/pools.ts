@@ -1,3 +1,4 @@
+import { isTrue } from "../api/conditions.ts";
 import type { Node } from "../api/core.ts";
 import { isDeleting } from "../api/kinds.ts";
 import { CAPACITY_TYPE, INSTANCE_TYPE, NODE_CLASS, NODE_POOL, ZONE } from "../api/names.ts";
@@ -43,6 +44,14 @@ export interface Member {
   readonly node?: Node;
 }
 
+/** It is being deleted, or has been chosen for removal. */
+export function isLeaving({ claim, node }: Member): boolean {
+  return (
+    (claim !== undefined && (isDeleting(claim) || isTrue(claim, "DisruptionReason"))) ||
+    (node !== undefined && isDeleting(node))
+  );
+}
+
 export interface Usage {
   /** By pool name. Nodes on their way out are left out, so that they can be replaced. */
   readonly byPool: ReadonlyMap<string, Resources>;
@@ -60,14 +69,14 @@ export function usageOf(members: Iterable<Member>, catalogs: ReadonlyMap<string,
     if (object === undefined || (pool === undefined && member.claim === undefined)) continue;
     const { capacity, price } = charge(member, catalogs.get(pool ?? "") ?? []);
     cluster = plus(cluster, { ...capacity, nodes: 1, [DOLLARS]: price });
-    if (pool === undefined || isDeleting(object)) continue;
+    if (pool === undefined || isLeaving(member)) continue;
     byPool.set(pool, plus(byPool.get(pool) ?? {}, { ...capacity, nodes: 1 }));
   }
   return { byPool, cluster };
 }
 
 /** Until the cloud has chosen, a claim counts as the largest and dearest that it may become. */
-function charge({ claim, node }: Member, catalog: Catalog) {
+export function charge({ claim, node }: Member, catalog: Catalog) {
   const isLaunched = claim === undefined || claim.status?.capacity !== undefined;
   const known = requireLabels({ ...node?.metadata.labels, ...claim?.metadata.labels });
   const allowing = (key: string) => {

@@ -17,6 +17,8 @@ export interface Resident {
   readonly shape: PodShape;
   readonly count: number;
   readonly terminating?: boolean;
+  /** It is being planned a new place. Until it has gone, it still draws pods that want to be near. */
+  readonly departing?: boolean;
 }
 
 /** A node that exists, or is on its way. */

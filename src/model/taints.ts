@@ -1,5 +1,6 @@
 import {
   DISRUPTED_TAINT,
+  LEAVING_SOON_TAINT,
   NOT_READY_TAINT,
   PLACING_TAINT,
   UNREGISTERED_TAINT,
@@ -12,6 +13,8 @@ export type { Taint, Toleration };
 /** Keeps kube-scheduler off a new node while its planned pods are bound. */
 export const PLACING: Taint = { key: PLACING_TAINT, effect: "NoSchedule" };
 export const DISRUPTED: Taint = { key: DISRUPTED_TAINT, effect: "NoSchedule" };
+/** Steers new pods away from a node that is about to go. */
+export const LEAVING_SOON: Taint = { key: LEAVING_SOON_TAINT, effect: "PreferNoSchedule" };
 export const NOT_READY: Taint = { key: NOT_READY_TAINT, effect: "NoSchedule" };
 
 export function tolerates(tolerations: readonly Toleration[], taint: Taint): boolean {

@@ -73,6 +73,13 @@ export class Allowance {
     }
   }
 
+  /** Gives a pool back what a node that is leaving took. The cluster pays for it until it is gone. */
+  release(pool: string | undefined, charge: Resources): void {
+    for (const limit of this.#limits) {
+      if (limit.pool && limit.pool.name === pool) limit.left += charge[limit.resource] ?? 0;
+    }
+  }
+
   charge(pool: Pool, charge: Resources, times: number): void {
     for (const limit of this.#limits) {
       if (binds(limit, pool)) limit.left -= (charge[limit.resource] ?? 0) * times;

@@ -2,7 +2,7 @@
  * Settles everything about a pod but its machine: pod by pod, it takes a seat on an existing node,
  * or picks topology domains for a new one. The packer is then free of rules that span nodes.
  */
-import { groupBy, increment, minBy, sumOf } from "../model/collections.ts";
+import { getOrCreate, groupBy, increment, minBy, sumOf } from "../model/collections.ts";
 import { labelValue } from "../model/labels.ts";
 import type { PodShape } from "../model/pod-shape.ts";
 import type { Host } from "../model/snapshot.ts";
@@ -39,35 +39,66 @@ interface Site {
   parcel?: Parcel;
 }
 
+/** Given a shape, returns a function that seats one such pod on an existing node if it can. */
+export type Usher = (shape: PodShape) => () => boolean;
+
 export function assign(problem: Problem): Assignment {
-  return new Assigner(problem).run();
+  const { snapshot, shapes, book, dimensions } = problem;
+  const seating = new Seating(snapshot.hosts, book, dimensions);
+  const waiting = new Map(shapes.map((shape) => [shape, problem.countOf(shape)]));
+  problem.expectDomains(seating.topology);
+  seating.honor(bookingsOn(snapshot.hosts, shapes), waiting);
+  return assignWith(problem, seating, waiting, (shape) => {
+    const hosts = snapshot.hosts.filter((host) => seating.suits(shape, host)).toReversed();
+    return () => takeSeat(seating, shape, hosts);
+  });
+}
+
+/** Serves `waiting` in its order, and leaves in it the pods that found no place. */
+export function assignWith(
+  problem: Problem,
+  seating: Seating,
+  waiting: Map<PodShape, number>,
+  usher: Usher,
+): Assignment {
+  return new Assigner(problem, seating, usher).run(waiting);
+}
+
+/** `hosts` has the preferred one last, and loses those that can never take this shape again. */
+function takeSeat(seating: Seating, shape: PodShape, hosts: Host[]): boolean {
+  for (let index = hosts.length - 1; index >= 0; index--) {
+    const host = hosts[index]!;
+    const fits = seating.fits(shape, host);
+    const blocker = fits ? seating.topology.blocker(shape, host) : undefined;
+    if (fits && blocker === undefined) {
+      seating.seat(shape, host);
+      return true;
+    }
+    if (blocker?.kind !== "spread" || blocker.group.perHost) hosts.splice(index, 1);
+  }
+  return false;
 }
 
 class Assigner {
   readonly #problem: Problem;
   readonly #seating: Seating;
+  readonly #usher: Usher;
   readonly #parcels: Parcel[] = [];
   readonly #blockers = new Map<PodShape, Rule>();
   readonly #sites = new Map<PodShape, Site[]>();
   readonly #cpuBySite = new Map<string, number>();
 
-  constructor(problem: Problem) {
+  constructor(problem: Problem, seating: Seating, usher: Usher) {
     this.#problem = problem;
-    this.#seating = new Seating(problem.snapshot.hosts, problem.book, problem.dimensions);
+    this.#seating = seating;
+    this.#usher = usher;
   }
 
-  run(): Assignment {
-    const { snapshot, shapes } = this.#problem;
-    const waiting = new Map(snapshot.pending.map(({ shape, pods }) => [shape, pods.length]));
-    for (const shape of shapes) this.#sites.set(shape, this.#findSites(shape));
-    this.#problem.expectDomains(this.#seating.topology);
-    this.#seating.honor(bookingsOn(snapshot.hosts, shapes), waiting);
-
+  run(waiting: Map<PodShape, number>): Assignment {
     // A pod that is blocked now may be let in by one that comes later.
     for (let moved = true; moved;) {
       moved = false;
-      for (const shape of shapes) {
-        const count = waiting.get(shape)!;
+      for (const [shape, count] of waiting) {
         const left = count === 0 ? 0 : this.#serve(shape, count);
         waiting.set(shape, left);
         moved ||= left < count;
@@ -79,12 +110,11 @@ class Assigner {
 
   /** Returns how many pods are left over. */
   #serve(shape: PodShape, count: number): number {
-    const { book, snapshot } = this.#problem;
-    const { rules, memberOf } = book.of(shape);
-    const hosts = snapshot.hosts.filter((host) => this.#seating.suits(shape, host)).toReversed();
+    const { rules, memberOf } = this.#problem.book.of(shape);
+    const seatOne = this.#usher(shape);
     this.#blockers.delete(shape);
     for (let left = count; left > 0; left--) {
-      if (this.#takeSeat(shape, hosts)) continue;
+      if (seatOne()) continue;
       const site = this.#chooseSite(shape);
       if (site === undefined) {
         if (this.#joinParcel(shape)) continue;
@@ -106,26 +136,14 @@ class Assigner {
     return 0;
   }
 
-  /** `hosts` has the preferred one last, and loses those that can never take this shape again. */
-  #takeSeat(shape: PodShape, hosts: Host[]): boolean {
-    const seating = this.#seating;
-    for (let index = hosts.length - 1; index >= 0; index--) {
-      const host = hosts[index]!;
-      const fits = seating.fits(shape, host);
-      const blocker = fits ? seating.topology.blocker(shape, host) : undefined;
-      if (fits && blocker === undefined) {
-        seating.seat(shape, host);
-        return true;
-      }
-      if (blocker?.kind !== "spread" || blocker.group.perHost) hosts.splice(index, 1);
-    }
-    return false;
+  #sitesOf(shape: PodShape): Site[] {
+    return this.#sites.get(shape) ?? getOrCreate(this.#sites, shape, () => this.#findSites(shape));
   }
 
   #chooseSite(shape: PodShape): Site | undefined {
     const { topology } = this.#seating;
     let best: Site | undefined;
-    for (const site of this.#sites.get(shape)!) {
+    for (const site of this.#sitesOf(shape)) {
       const blocker = topology.blocker(
         shape,
         site.sample,
@@ -162,7 +180,7 @@ class Assigner {
       .filter(({ copies, shapes }) => copies > 0 && shapes.some(attracts))
       .toSorted((a, b) => a.shapes.length - b.shapes.length);
     for (const parcel of parcels) {
-      for (const site of this.#sites.get(shape)!) {
+      for (const site of this.#sitesOf(shape)) {
         const joined = this.#joined(parcel, shape, site);
         if (joined === undefined) continue;
         if (parcel.copies === 1) Object.assign(parcel, joined);

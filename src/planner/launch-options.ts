@@ -25,14 +25,19 @@ export interface LaunchOptions {
 
 /**
  * Any pairing of these types and zones holds the pods. The cloud picks, so the largest and dearest
- * of them is charged to `unspent` in place of the planned one.
+ * of them is charged to `unspent` in place of the planned one. Not even `minValues` passes `ceiling`.
  */
-export function launchOptions(problem: Problem, draft: Draft, unspent: Allowance): LaunchOptions {
+export function launchOptions(
+  problem: Problem,
+  draft: Draft,
+  unspent: Allowance,
+  ceiling = Infinity,
+): LaunchOptions {
   const { type: planned, offering, niche } = draft.machine;
   const variety = new Variety(niche.pool);
   variety.add(planned);
-  const dearest = offering.price * DEAREST_FALLBACK;
-  const machines = machinesFor(problem, draft, variety.unmet ? Infinity : dearest).filter(
+  const dearest = Math.min(ceiling, offering.price * DEAREST_FALLBACK);
+  const machines = machinesFor(problem, draft, variety.unmet ? ceiling : dearest).filter(
     (each) => each.offering.capacityType === offering.capacityType,
   );
   const byType = groupBy(machines, ({ type }) => type);

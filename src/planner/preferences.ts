@@ -80,6 +80,11 @@ export function solveWithPreferences(snapshot: Snapshot): Outcome {
   }
 }
 
+/** The shape with all of its preferences as rules. */
+export function withPreferences(shape: PodShape, snapshot: Snapshot): PodShape {
+  return cohort(shape, preferencesOf(shape, snapshot), []).shape;
+}
+
 function preferencesOf(
   shape: PodShape,
   { pools, preferencePolicy }: Snapshot,

@@ -16,14 +16,19 @@ const TRIES_PER_BIN = 40;
 const MOST_EMPTIED = 8;
 
 /** `unspent` already has `packed` taken off, and is kept up to date. */
-export function repair(packer: Packer, packed: readonly Bin[], unspent: Allowance): Bin[] {
+export function repair(
+  packer: Packer,
+  packed: readonly Bin[],
+  unspent: Allowance,
+  scale: number,
+): Bin[] {
   const bins = [...packed];
   const jitter = sequence();
   const [firstEffort, worth] = [packer.effort, sumOf(bins, (bin) => bin.worth)];
   let cost = costOfBins(bins);
   for (let tries = 0; tries < TRIES_PER_BIN * bins.length; tries++) {
     const { effort = 0 } = EFFORT_BY_GAP.find(({ above }) => cost > worth * (1 + above)) ?? {};
-    if (packer.effort - firstEffort + tries * bins.length * 20 >= effort) break;
+    if (packer.effort - firstEffort + tries * bins.length * 20 >= effort * scale) break;
     const emptied: Bin[] = [];
     const isLocal = jitter() < 0.7;
     for (

@@ -11,6 +11,8 @@ export interface Group {
   readonly perHost: boolean;
   /** For the users of one volume: the resource of which it takes one on each of their hosts. */
   readonly attaches?: string;
+  /** Some pod must share a domain, wider than a host, with its members. */
+  readonly attracts?: boolean;
   /** Spread groups only: the nodes whose domains and pods count. */
   readonly covers?: (labels: Labels, taints: readonly Taint[]) => boolean;
 }
@@ -118,7 +120,12 @@ export class RuleBook {
     const required = shape.affinity.filter(({ soft }) => !soft).map(({ selector }) => selector);
     for (const { topologyKey, selector, soft } of shape.affinity) {
       const selectors = soft ? [selector] : required;
-      rules.push({ kind: "affinity", group: this.#selectorGroup("near", topologyKey, selectors) });
+      rules.push({
+        kind: "affinity",
+        group: this.#selectorGroup("near", topologyKey, selectors, {
+          attracts: topologyKey !== HOSTNAME,
+        }),
+      });
     }
     for (const spread of shape.spreads) {
       rules.push({ kind: "spread", group: this.#spreadGroup(shape, spread), spread });
@@ -162,10 +169,10 @@ export class RuleBook {
     identity: unknown,
     topologyKey: string,
     selectors: readonly PodSelector[],
-    { covers, repelledBy }: Pick<Group, "covers"> & Pick<Matcher, "repelledBy"> = {},
+    { repelledBy, ...more }: Pick<Group, "covers" | "attracts"> & Pick<Matcher, "repelledBy"> = {},
   ): Group {
     const known = this.#groups.size;
-    const group = this.#group([identity, selectors], topologyKey, { covers });
+    const group = this.#group([identity, selectors], topologyKey, more);
     if (group.id < known) return group;
 
     const anchor = selectors[0]?.labels?.find(({ operator }) => operator === "In");
@@ -179,7 +186,7 @@ export class RuleBook {
   #group(
     identity: unknown,
     topologyKey: string,
-    more: Pick<Group, "covers" | "attaches"> = {},
+    more: Pick<Group, "covers" | "attaches" | "attracts"> = {},
   ): Group {
     return getOrCreate(this.#groups, JSON.stringify([identity, topologyKey]), () => ({
       id: this.#groups.size,
@@ -187,6 +194,7 @@ export class RuleBook {
       perHost: topologyKey === HOSTNAME || topologyKey === NODE_NAME,
       covers: more.covers,
       attaches: more.attaches,
+      attracts: more.attracts,
     }));
   }
 

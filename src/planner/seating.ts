@@ -26,6 +26,7 @@ export class Seating {
   readonly #dimensions: Dimensions;
   readonly #room = new Map<Host, number[]>();
   readonly #demands = new Map<PodShape, Vector>();
+  #roomsBefore: Map<Host, number[]> | undefined;
 
   constructor(hosts: readonly Host[], book: RuleBook, dimensions: Dimensions) {
     this.topology = new Topology(book, hosts);
@@ -59,9 +60,23 @@ export class Seating {
   }
 
   seat(shape: PodShape, host: Host): void {
+    if (this.#roomsBefore?.has(host) === false)
+      this.#roomsBefore.set(host, [...this.#roomOn(host)]);
     addTo(this.#roomOn(host), this.#demandOn(shape, host), -1);
     this.topology.add(shape, host);
     this.seats.push({ host, shape });
+  }
+
+  /** Returns a function that undoes every change from now until it is called. */
+  checkpoint(): () => void {
+    const [undoCounts, seated] = [this.topology.checkpoint(), this.seats.length];
+    const rooms = (this.#roomsBefore = new Map<Host, number[]>());
+    return () => {
+      undoCounts();
+      this.seats.length = seated;
+      rooms.forEach((room, host) => this.#roomOn(host).splice(0, room.length, ...room));
+      this.#roomsBefore = undefined;
+    };
   }
 
   /**

@@ -32,7 +32,8 @@ export function solve(problem: Problem, assignment: Assignment): Solution {
   if (withoutLaunching !== undefined) return withoutLaunching;
 
   const blockers = new Map(assignment.blockers);
-  const { bins, valuation } = packByWeight(problem, toItems(problem, assignment.parcels));
+  const items = toItems(problem, assignment.parcels);
+  const { bins, valuation } = packByWeight(problem, items, Allowance.of(problem.snapshot));
   const packed = settle(problem, { seats: assignment.seats, drafts: toDrafts(bins) }, blockers);
   const { settled, isOptimal } = problem.isTiny
     ? improveExactly(problem, packed)

@@ -1,6 +1,6 @@
 /** Offers items to the pools in order of weight, and decides who waits when limits bind. */
 import { groupBy, increment, sumOf } from "../model/collections.ts";
-import { Allowance } from "./allowance.ts";
+import type { Allowance } from "./allowance.ts";
 import { intersects } from "./bitset.ts";
 import type { Bin } from "./filler.ts";
 import type { Item } from "./items.ts";
@@ -10,17 +10,22 @@ import type { Problem } from "./problem.ts";
 import { repair } from "./repair.ts";
 import type { Valuation } from "./valuation.ts";
 
-/** There is a valuation if one covered every machine on sale. */
-export function packByWeight(problem: Problem, items: readonly Item[]) {
-  const whole = packTiers(problem, items, items, Allowance.of(problem.snapshot));
+/** There is a valuation if one covered every machine on sale. `effort` scales the repair's. */
+export function packByWeight(
+  problem: Problem,
+  items: readonly Item[],
+  allowance: Allowance,
+  effort = 1,
+) {
+  const whole = packTiers(problem, items, items, allowance.copy(), effort);
   const bands = [...groupBy(items, ({ priority }) => priority)].toSorted(([a], [b]) => b - a);
   const weights = new Set(problem.market.niches.map(({ pool }) => pool.weight));
   if (whole.isComplete || bands.length === 1 || weights.size === 1 || !hasClusterLimits(problem))
     return whole;
 
   // A heavy pool's unimportant pods may have used up what a light pool's important ones need.
-  const unspent = Allowance.of(problem.snapshot);
-  const bins = bands.flatMap(([, band]) => packTiers(problem, items, band, unspent).bins);
+  const unspent = allowance.copy();
+  const bins = bands.flatMap(([, band]) => packTiers(problem, items, band, unspent, effort).bins);
   return { bins, valuation: undefined };
 }
 
@@ -34,6 +39,7 @@ function packTiers(
   items: readonly Item[],
   chosen: readonly Item[],
   unspent: Allowance,
+  effort: number,
 ) {
   const { market } = problem;
   const bins: Bin[] = [];
@@ -51,7 +57,7 @@ function packTiers(
     if (packing.leftOver.size > 0)
       packing = ration(problem, packer, niches, stock, packing, unspent);
     for (const { candidate } of packing.bins) unspent.spend(candidate.machine, 1);
-    for (const bin of repair(packer, packing.bins, unspent)) bins.push(bin);
+    for (const bin of repair(packer, packing.bins, unspent, effort)) bins.push(bin);
     waiting = new Map([...passedOver, ...packing.leftOver]);
   }
   return { bins, valuation, isComplete: waiting.size === 0 };

@@ -26,6 +26,12 @@ interface Tally {
   complete: boolean;
 }
 
+interface Change {
+  readonly group: Group;
+  readonly place: Place;
+  readonly count: number;
+}
+
 /** Where the members of each group are, and kube-scheduler's verdict on one more pod. */
 export class Topology {
   /** While planning, an empty host can appear at any moment, so a spread over hosts counts from zero. */
@@ -34,17 +40,26 @@ export class Topology {
   readonly #hosts: readonly Host[];
   /** By group id. */
   readonly #tallies: (Tally | undefined)[] = [];
+  #journal: Change[] | undefined;
 
   constructor(book: RuleBook, hosts: readonly Host[]) {
     this.#book = book;
     this.#hosts = hosts;
-    for (const host of hosts) {
-      for (const { shape, count, terminating } of host.residents) {
-        for (const group of book.of(shape).memberOf) {
-          if (!terminating || group.covers === undefined) this.#count(group, host, count);
-        }
-      }
-    }
+    for (const host of hosts) this.#countResidents(host, 1, true);
+  }
+
+  /** Stops counting the host's pods, but for the pull that they have until they are gone. */
+  vacate(host: Host): void {
+    this.#countResidents(host, -1, false);
+  }
+
+  /** Returns a function that undoes every change from now until it is called. */
+  checkpoint(): () => void {
+    const journal: Change[] = (this.#journal = []);
+    return () => {
+      this.#journal = undefined;
+      for (const { group, place, count } of journal) this.#count(group, place, -count);
+    };
   }
 
   add(shape: PodShape, place: Place): void {
@@ -127,9 +142,22 @@ export class Topology {
     return position === undefined ? 0 : counts[position]!;
   }
 
-  #count(group: Group, { labels, taints }: Place, count: number): void {
+  #countResidents(host: Host, times: number, withPull: boolean): void {
+    for (const { shape, count, terminating, departing } of host.residents) {
+      for (const group of this.#book.of(shape).memberOf) {
+        const counts = group.attracts
+          ? withPull
+          : !departing && (!terminating || group.covers === undefined);
+        if (counts) this.#count(group, host, count * times);
+      }
+    }
+  }
+
+  #count(group: Group, place: Place, count: number): void {
+    const { labels, taints } = place;
     const domain = labelValue(labels, group.topologyKey);
     if (domain === undefined || group.covers?.(labels, taints) === false) return;
+    this.#journal?.push({ group, place, count });
     const tally = this.#tally(group);
     tally.total += count;
     if (domain === UNNAMED) return;

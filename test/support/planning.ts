@@ -1,5 +1,6 @@
 import { Manifests } from "../../src/manifests/manifests.ts";
-import { snapshotOfManifests } from "../../src/manifests/snapshot.ts";
+import { clusterOfManifests } from "../../src/manifests/cluster.ts";
+import { buildSnapshot } from "../../src/model/build-snapshot.ts";
 import { catalogFileSchema, toCatalog } from "../../src/model/catalog.ts";
 import { plan } from "../../src/planner/plan.ts";
 import { SIZES } from "./objects.ts";
@@ -14,7 +15,7 @@ export const POLICY = {
 export function snapshotOf(objects, { types = SIZES, ...policy } = {}) {
   const manifests = new Manifests([{ name: "test", text: JSON.stringify(objects) }]);
   const catalog = toCatalog(catalogFileSchema.parse({ instanceTypes: types }));
-  return snapshotOfManifests(manifests, catalog, { ...POLICY, ...policy });
+  return buildSnapshot(clusterOfManifests(manifests, catalog, { ...POLICY, ...policy }));
 }
 
 export const planFor = (objects, options?) => plan(snapshotOf(objects, options));

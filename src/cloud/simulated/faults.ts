@@ -21,6 +21,7 @@ export const faultSchema = z.discriminatedUnion("fault", [
   fault("SlowReply", { duration }),
   fault("NeverJoins", {}),
   fault("NoDevices", {}),
+  fault("PodsNeverReady", {}),
   fault("LessMemory", { by: z.string().refine(isQuantity, "must be a quantity") }),
   fault("ExtraTaint", { taint }),
   fault("NodeName", { name: z.string() }),

@@ -1,7 +1,7 @@
 /** Plays the kubelet of every simulated instance: registers, heartbeats, runs and ends pods. */
 import type { ConfigMap, DaemonSet, Node } from "../../api/core.ts";
 import { formatTimestamp } from "../../api/duration.ts";
-import { isDeleting, Leases, Nodes, ownedBy, Pods } from "../../api/kinds.ts";
+import { Leases, Nodes, ownedBy } from "../../api/kinds.ts";
 import { DO_NOT_SYNC_TAINTS, HOSTNAME } from "../../api/names.ts";
 import type { Pod } from "../../api/pod.ts";
 import type { InformerPorts } from "../../kube/informer.ts";
@@ -12,12 +12,11 @@ import { WorkQueue, type Next } from "../../kube/work-queue.ts";
 import { minBy } from "../../model/collections.ts";
 import { isNodeReady } from "../../model/hosts.ts";
 import { withAliases } from "../../model/labels.ts";
-import { isTerminal } from "../../model/pods.ts";
 import { toResourceList } from "../../model/resources.ts";
-import { allFinished } from "../../runtime/async.ts";
 import { faultOf } from "./faults.ts";
 import { recordOf, type InstanceRecord } from "./instance-record.ts";
-import { hasDevices, refusal, reported } from "./kubelet-rules.ts";
+import { hasDevices, reported } from "./kubelet-rules.ts";
+import { PodRunner } from "./pod-runner.ts";
 
 const HEARTBEAT_MS = 10_000;
 /** A node registers some time before its network is up. */
@@ -36,11 +35,13 @@ export class Kubelets {
   /** Both are keyed by node name. Heartbeats never wait behind pods. */
   readonly #sync: WorkQueue;
   readonly #heartbeats: WorkQueue;
+  readonly #runner: PodRunner;
   /** Nodes whose instance has just gone. */
   readonly #dying = new Map<string, string>();
 
   constructor(instances: Store<ConfigMap>, ports: KubeletPorts) {
     this.#ports = ports;
+    this.#runner = new PodRunner(ports);
     const queue = (name: string, reconcile: (key: string) => Promise<Next>) =>
       new WorkQueue({ ...ports, name, concurrency: 16, reconcile });
     this.#sync = queue("simulated.kubelet", (name) => this.#syncNode(name));
@@ -62,8 +63,12 @@ export class Kubelets {
     });
   }
 
-  async run(signal: AbortSignal): Promise<void> {
-    await Promise.all([this.#sync.run(signal), this.#heartbeats.run(signal)]);
+  run(signal: AbortSignal): Promise<void> {
+    return this.#sync.run(signal);
+  }
+
+  beat(signal: AbortSignal): Promise<void> {
+    return this.#heartbeats.run(signal);
   }
 
   #recordFor(nodeName: string): InstanceRecord | undefined {
@@ -95,8 +100,11 @@ export class Kubelets {
       await this.#report(node, { ...resources, conditions });
       return { afterMs: 0 };
     }
-    await this.#syncPods(node, running);
-    return undefined;
+    return this.#runner.sync(
+      node,
+      this.#podsOn(name),
+      faultOf(record.faults, "PodsNeverReady") === undefined,
+    );
   }
 
   async #register(record: InstanceRecord): Promise<Next> {
@@ -142,57 +150,6 @@ export class Kubelets {
       ...["Memory", "Disk", "PID"].map((each) => condition(`${each}Pressure`, false, "Simulated")),
       condition("Ready", ready, ready ? "KubeletReady" : "KubeletNotReady"),
     ];
-  }
-
-  async #syncPods(node: Node, running: Pod[]): Promise<void> {
-    const { client, pods } = this.#ports;
-    const writes = this.#podsOn(node.metadata.name).map(async (pod) => {
-      if (isDeleting(pod)) return this.#finish(pod);
-      const isReady = pod.status?.conditions?.some(
-        (c) => c.type === "Ready" && c.status === "True",
-      );
-      if (isTerminal(pod) || isReady) return undefined;
-
-      const isNew = !running.includes(pod);
-      const reason = isNew ? refusal(pod, node, running) : undefined;
-      if (isNew && reason === undefined) running.push(pod);
-      const status = reason
-        ? { phase: "Failed", reason, message: `The simulated kubelet refused the pod: ${reason}` }
-        : this.#runningStatus(pod);
-      const patch = { metadata: { uid: pod.metadata.uid }, status };
-      return pods.put(await client.patch(Pods, pod.metadata, patch));
-    });
-    await allFinished(writes);
-  }
-
-  async #finish(pod: Pod): Promise<void> {
-    const { client } = this.#ports;
-    // A finalizer keeps the object, and its owner waits to be told that the containers have ended.
-    if (pod.metadata.finalizers?.length && !isTerminal(pod)) {
-      await client.update(Pods, pod, { status: { phase: "Failed" } });
-    }
-    await client.delete(Pods, pod, { gracePeriodSeconds: 0 });
-  }
-
-  #runningStatus({ spec, status }: Pod) {
-    const now = formatTimestamp(this.#ports.clock.nowMs());
-    const passed = ["Initialized", "ContainersReady", "Ready"];
-    return {
-      phase: "Running",
-      startTime: status?.startTime ?? now,
-      conditions: [
-        ...(status?.conditions ?? []).filter(({ type }) => !passed.includes(type)),
-        ...passed.map((type) => ({ type, status: "True", lastTransitionTime: now })),
-      ],
-      containerStatuses: spec.containers.map(({ name, image }) => ({
-        name,
-        image,
-        imageID: "",
-        ready: true,
-        restartCount: 0,
-        state: { running: { startedAt: now } },
-      })),
-    };
   }
 
   async #heartbeat(name: string): Promise<Next> {

@@ -15,6 +15,8 @@ import { recordOf, toConfigMap } from "./instance-record.ts";
 import { Kubelets, type KubeletPorts } from "./kubelets.ts";
 
 export interface SimulatedSettings extends KubeletPorts {
+  /** `quiet` ones send no heartbeats, for a cluster in which nothing listens for them. */
+  readonly kubelets: "full" | "quiet" | "elsewhere";
   readonly catalog: Catalog;
   readonly bootTimeMs: readonly [least: number, most: number];
 }
@@ -115,6 +117,11 @@ export class SimulatedProvider implements CloudProvider {
     return (await this.#settings.client.list(ConfigMaps, scope)).map(recordOf);
   }
 
+  /** A simulated instance has no image, subnet or security group that could change. */
+  driftOf(): Promise<undefined> {
+    return Promise.resolve(undefined);
+  }
+
   async terminate(providerId: string): Promise<void> {
     const found = await this.#read(nameIn(providerId));
     if (found !== undefined) await this.#instances.delete(found).catch(ignoring(404));
@@ -122,8 +129,14 @@ export class SimulatedProvider implements CloudProvider {
 
   async run(signal: AbortSignal): Promise<void> {
     signal.addEventListener("abort", () => this.#stopping.abort());
+    if (this.#settings.kubelets === "elsewhere") return;
     const kubelets = new Kubelets(this.#instances, this.#settings);
-    await Promise.all([this.#instances.run(signal), kubelets.run(signal)]);
+    const heartbeats = this.#settings.kubelets === "full" && kubelets.beat(signal);
+    await Promise.all([
+      this.#instances.run(signal),
+      kubelets.run(signal),
+      Promise.resolve(heartbeats),
+    ]);
   }
 
   #read(name: string): Promise<ConfigMap | undefined> {

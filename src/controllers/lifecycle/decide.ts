@@ -77,7 +77,11 @@ export function decide({ claim, nodes, hasWorkloads, nowMs }: Situation, timeout
         ? { kind: "wait", on: "Initialized", why: failure, untilMs }
         : { kind: "giveUp", reason: "initialization_timeout", failure };
     }
-    if (!includesTaint(node?.spec.taints, PLACING)) return { kind: "initialize", node: node! };
+    // A replacement has no pods of its own, and stays closed until the move evicts some.
+    const isFilling =
+      includesTaint(node?.spec.taints, PLACING) &&
+      Object.keys(planOf(claim)?.pods ?? {}).length > 0;
+    if (!isFilling) return { kind: "initialize", node: node! };
     // This wait is our own doing and has its own limit, so it is never held against the node.
     return { kind: "wait", on: "Initialized", why: CLOSED, untilMs: nowMs };
   }

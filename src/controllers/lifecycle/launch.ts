@@ -1,11 +1,17 @@
 import { createdAtMs, NodeClaims } from "../../api/kinds.ts";
 import { CAPACITY_TYPE, INSTANCE_TYPE, NODE_POOL, TERMINATION_FINALIZER } from "../../api/names.ts";
-import { CLASS_GENERATION_ANNOTATION, UNREGISTERED_TAINT, ZONE } from "../../api/names.ts";
+import {
+  CLASS_GENERATION_ANNOTATION,
+  CLASS_HASH,
+  UNREGISTERED_TAINT,
+  ZONE,
+} from "../../api/names.ts";
 import type { NodeClaim } from "../../api/node-claim.ts";
 import type { Instance, LaunchRequest } from "../../cloud/provider.ts";
 import type { Next } from "../../kube/work-queue.ts";
 import { offeringId, offeringLabels, type Catalog } from "../../model/catalog.ts";
 import { planOf } from "../../model/claim-plan.ts";
+import { classStamp } from "../../model/drift.ts";
 import { canonicalKey, MACHINE_LABELS, meetsAll } from "../../model/labels.ts";
 import { shortfall, toResourceList, toResources, withoutZeros } from "../../model/resources.ts";
 import { backoffMs } from "../../runtime/clock.ts";
@@ -128,7 +134,14 @@ export class Launcher {
     history.offeringLaunched(offering);
 
     // Labels go first: once Launched is True, this step is never repeated.
-    const annotations = { [CLASS_GENERATION_ANNOTATION]: instance.classGeneration?.toString() };
+    const nodeClass = cluster.classes.get(claim.spec.nodeClassRef.name);
+    const { classGeneration = nodeClass?.metadata.generation } = instance;
+    const annotations = {
+      ...(nodeClass && classStamp(nodeClass)),
+      // The class was edited during the launch, and the hash of what it was is lost.
+      ...(classGeneration !== nodeClass?.metadata.generation && { [CLASS_HASH]: "0" }),
+      [CLASS_GENERATION_ANNOTATION]: instance.classGeneration?.toString(),
+    };
     const labelled = await cluster.claims.patch(claim, { metadata: { labels, annotations } });
     const status = {
       providerID: instance.providerId,

@@ -10,6 +10,8 @@ import { hasStatus } from "../../kube/transport.ts";
 import { WorkQueue, type Next } from "../../kube/work-queue.ts";
 import { hostAsItIs } from "../../model/hosts.ts";
 import { isWorkload } from "../../model/pods.ts";
+import { arranged, hostId } from "../../model/seats.ts";
+import type { Host } from "../../model/snapshot.ts";
 import { legalBindings } from "../../planner/bindings.ts";
 import { allFinished } from "../../runtime/async.ts";
 import { messageOf } from "../../runtime/errors.ts";
@@ -114,19 +116,22 @@ export class Placement implements Controller {
 
   /** Returns the nodes that have nothing more to wait for. */
   async #fill(usable: ReadonlySet<string>): Promise<string[]> {
-    const { cluster } = this.#context;
-    if (usable.size === 0) return [];
+    const { cluster, board } = this.#context;
+    const pending = usable.size === 0 ? [] : cluster.pending().classes;
+    if (pending.length === 0)
+      return [...usable].filter((name) => this.#isDone(name, SCHEDULER_LAG_MS.quiet));
     const daemons = cluster.daemons();
-    const hosts = cluster.nodes.all().map((node) => {
+    const asTheyAre = cluster.nodes.all().map((node) => {
       const pods = cluster.podsOn(node.metadata.name);
       return hostAsItIs({ node, claim: cluster.claimOf(node), pods, daemons });
     });
+    const hosts = arranged(asTheyAre, {
+      leaving: new Set(),
+      taken: [],
+      reserved: board.arrangements().reserved,
+    });
     const ready = hosts.filter(({ name }) => usable.has(name));
-    const world = {
-      hosts,
-      pending: cluster.pending().classes,
-      namespaces: cluster.namespaceLabels(),
-    };
+    const world = { hosts, pending, namespaces: cluster.namespaceLabels() };
     const { chains, unfinished } = legalBindings(world, ready);
 
     const missed = new Set(unfinished);
@@ -146,7 +151,7 @@ export class Placement implements Controller {
       planned.map(async (chain) => {
         let isIntact = true;
         for (const { pod, host } of chain) {
-          isIntact &&= await this.#bind(pod, host.name);
+          isIntact &&= await this.#bind(pod, host);
           if (isIntact) continue;
           cluster.forget(pod);
           missed.add(host);
@@ -156,19 +161,23 @@ export class Placement implements Controller {
     if (left === 0) this.#queue.addAfter(PASS, 0);
     const lagMs = SCHEDULER_LAG_MS[cluster.pending().classes.length > 0 ? "busy" : "quiet"];
     const names = ready.filter((host) => !missed.has(host)).map(({ name }) => name);
-    return names.filter((name) => this.#isSettled(name, lagMs));
+    return names.filter((name) => this.#isDone(name, lagMs));
   }
 
-  #isSettled(nodeName: string, lagMs: number): boolean {
-    const { cluster, clock } = this.#context;
+  #isDone(nodeName: string, lagMs: number): boolean {
+    const { cluster, board, clock } = this.#context;
+    const node = cluster.nodes.get(nodeName);
+    if (node && board.keepsClosed(cluster.claimOf(node)?.metadata.name ?? "")) return false;
     const quietForMs = clock.monotonicMs() - (this.#lastArrivalMs.get(nodeName) ?? -Infinity);
     return quietForMs >= lagMs && cluster.podsOn(nodeName).every(({ spec }) => spec.nodeName);
   }
 
-  async #bind(pod: Pod, nodeName: string): Promise<boolean> {
-    const { client, metrics, log } = this.#context;
+  async #bind(pod: Pod, host: Host): Promise<boolean> {
+    const { client, board, metrics, log } = this.#context;
+    const nodeName = host.name;
     try {
       await client.bind(pod, nodeName);
+      board.arrived(pod, hostId(host));
       metrics.podsBound.inc();
       return true;
     } catch (error) {

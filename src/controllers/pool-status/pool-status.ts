@@ -4,10 +4,14 @@ import { NODE_POOL } from "../../api/names.ts";
 import { POOL_READY_INPUTS } from "../../api/node-pool.ts";
 import type { Gauge } from "prom-client";
 import { WorkQueue, type Next } from "../../kube/work-queue.ts";
+import { BUDGET_REASONS } from "../../model/budgets.ts";
+import { PAUSE_NAMESPACE } from "../../model/holds.ts";
+import { isNodeReady } from "../../model/hosts.ts";
 import { usageOf } from "../../model/pools.ts";
 import { toResourceList, toResources, type Resources } from "../../model/resources.ts";
 import type { Context, Controller } from "../context.ts";
 import { writeStatus } from "../writes.ts";
+import { disruptionStatus } from "./disruption-status.ts";
 import { poolVerdicts, registrationHealth } from "./verdicts.ts";
 
 const HEALTHY = "NodeRegistrationHealthy";
@@ -17,8 +21,7 @@ const GATHER_MS = 500;
 
 /** Keeps each pool's totals and conditions current. */
 export function poolStatus(context: Context): Controller {
-  const { cluster, catalogs, history, metrics, clock } = context;
-  const claimsOf = cluster.claims.index(({ metadata }) => metadata.labels?.[NODE_POOL]);
+  const { cluster, catalogs, history, setbacks, metrics, clock } = context;
   const [showUsage, showLimits] = [perResource(metrics.poolUsage), perResource(metrics.poolLimit)];
 
   async function reconcile(name: string): Promise<Next> {
@@ -27,9 +30,11 @@ export function poolStatus(context: Context): Controller {
       history.forgetOutcomes(name);
       showUsage(name, {});
       showLimits(name, {});
+      metrics.poolDrifted.remove({ nodepool: name });
+      for (const reason of BUDGET_REASONS) metrics.poolAllowance.remove({ nodepool: name, reason });
       return undefined;
     }
-    const members = claimsOf(name).map((claim) => ({ claim, node: cluster.nodesOf(claim)[0] }));
+    const members = cluster.membersOf(name);
     const usage = {
       ...ALWAYS_SHOWN,
       ...usageOf(members, catalogs.overlaid().catalogs).byPool.get(name),
@@ -44,7 +49,17 @@ export function poolStatus(context: Context): Controller {
       pool.status?.nodeClassObservedGeneration !== nodeClassObservedGeneration;
     if (wasEdited) history.forgetOutcomes(name);
     const health = wasEdited ? AWAITING : registrationHealth(history.outcomes(name));
+    const disruption = disruptionStatus(pool, {
+      members,
+      pauseNamespace: cluster.namespaces.get(PAUSE_NAMESPACE),
+      halt: setbacks.haltOf(pool),
+      nowMs: clock.nowMs(),
+    });
+    metrics.poolDrifted.set({ nodepool: name }, disruption.drifted);
+    for (const { reason, allowed } of disruption.allowances)
+      metrics.poolAllowance.set({ nodepool: name, reason }, allowed);
     const verdicts = {
+      ...disruption.verdicts,
       ...poolVerdicts(pool, cluster.classes),
       ...(health && { [HEALTHY]: health }),
     };
@@ -57,13 +72,20 @@ export function poolStatus(context: Context): Controller {
       nodeClassObservedGeneration,
       conditions: nextConditions(pool, POOL_READY_INPUTS, verdicts, clock.nowMs()),
     });
-    return undefined;
+    return disruption.changesAtMs < Infinity
+      ? { afterMs: disruption.changesAtMs - clock.nowMs() }
+      : undefined;
   }
 
   const queue = new WorkQueue({ ...context, name: "nodepool.status", concurrency: 4, reconcile });
   cluster.pools.onChange((previous, next) => queue.add((next ?? previous)?.metadata.name));
-  cluster.classes.onChange(() => {
-    for (const { metadata } of cluster.pools.all()) queue.add(metadata.name);
+  const addAll = () => cluster.pools.all().forEach(({ metadata }) => queue.add(metadata.name));
+  cluster.classes.onChange(addAll);
+  cluster.namespaces.onChange((_, next) => next?.metadata.name === PAUSE_NAMESPACE && addAll());
+  cluster.nodes.onChange((previous, next) => {
+    const pool = next?.metadata.labels?.[NODE_POOL];
+    if (pool && previous && isNodeReady(previous) !== isNodeReady(next))
+      queue.addAfter(pool, GATHER_MS);
   });
   cluster.claims.onChange((previous, next) => {
     const pool = (next ?? previous)?.metadata.labels?.[NODE_POOL];

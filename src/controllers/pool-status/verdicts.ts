@@ -10,7 +10,7 @@ import type { Failure } from "../state/launch-history.ts";
 export function poolVerdicts(
   pool: NodePool,
   classes: Store<EC2NodeClass>,
-): Record<string, Verdict> {
+): Record<"ValidationSucceeded" | "NodeClassReady", Verdict> {
   const message = poolProblems(pool)
     .map((problem) => `${problem.path.join(".")} ${problem.message}`)
     .join("; ");

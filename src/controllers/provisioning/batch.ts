@@ -1,7 +1,13 @@
+import type { PlannedNode } from "../../planner/roster.ts";
 import type { Settings } from "../context.ts";
 
 const FIRST_WAIT_MS = 40;
 const WAIT_PER_ARRIVAL_MS = 40;
+/** In a long burst, the first look for nodes that are full already comes this soon. */
+const PEEK_MS = 1000;
+const FULL = 0.97;
+/** Roughly, for a general-purpose machine. */
+const CPU_SHARE_OF_PRICE = 0.7;
 
 /**
  * Decides how long to gather pending pods before planning. A lone pod hardly waits. The more that
@@ -9,7 +15,7 @@ const WAIT_PER_ARRIVAL_MS = 40;
  */
 export class Batch {
   readonly #settings: Pick<Settings, "batchIdleMs" | "batchMaxMs">;
-  #window: { openedAtMs: number; lastAtMs: number; arrivals: number } | undefined;
+  #window: { openedAtMs: number; lastAtMs: number; arrivals: number; peekAtMs: number } | undefined;
 
   constructor(settings: Pick<Settings, "batchIdleMs" | "batchMaxMs">) {
     this.#settings = settings;
@@ -20,18 +26,34 @@ export class Batch {
   }
 
   arrive(nowMs: number): void {
-    const { openedAtMs = nowMs, arrivals = 0 } = this.#window ?? {};
-    this.#window = { openedAtMs, lastAtMs: nowMs, arrivals: arrivals + 1 };
+    const { openedAtMs = nowMs, arrivals = 0, peekAtMs = nowMs + PEEK_MS } = this.#window ?? {};
+    this.#window = { openedAtMs, lastAtMs: nowMs, arrivals: arrivals + 1, peekAtMs };
   }
 
-  /** How much longer to wait. At zero the batch is over, and the next arrival starts another. */
-  remainingMs(nowMs: number): number {
-    if (this.#window === undefined) return 0;
-    const { openedAtMs, lastAtMs, arrivals } = this.#window;
+  /** A `plan` ends the batch. At a `peek` it goes on, and only full nodes are launched. */
+  next(nowMs: number): { action: "wait" | "peek" | "plan"; afterMs: number } {
+    if (this.#window === undefined) return { action: "plan", afterMs: 0 };
+    const { openedAtMs, lastAtMs, arrivals, peekAtMs } = this.#window;
     const { batchIdleMs, batchMaxMs } = this.#settings;
     const idleMs = Math.min(batchIdleMs, FIRST_WAIT_MS + WAIT_PER_ARRIVAL_MS * (arrivals - 1));
-    const leftMs = Math.min(lastAtMs + idleMs, openedAtMs + batchMaxMs) - nowMs;
-    if (leftMs <= 0) this.#window = undefined;
-    return Math.max(0, leftMs);
+    const endsAtMs = Math.min(lastAtMs + idleMs, openedAtMs + batchMaxMs);
+    if (nowMs >= endsAtMs) {
+      this.#window = undefined;
+      return { action: "plan", afterMs: 0 };
+    }
+    if (nowMs < peekAtMs) return { action: "wait", afterMs: Math.min(endsAtMs, peekAtMs) - nowMs };
+    this.#window.peekAtMs = nowMs + Math.max(PEEK_MS / 2, (nowMs - openedAtMs) / 4);
+    return { action: "peek", afterMs: 0 };
   }
+
+  /** Tells that nodes were launched, so that it will take a while for more to fill. */
+  served(): void {
+    if (this.#window !== undefined) this.#window.peekAtMs += 2 * PEEK_MS;
+  }
+}
+
+/** Whether pods that are yet to come could do little to make the node a better buy. */
+export function isFull({ requests, allocatable }: PlannedNode): boolean {
+  const used = (name: string) => (requests[name] ?? 0) / (allocatable[name] || 1);
+  return CPU_SHARE_OF_PRICE * used("cpu") + (1 - CPU_SHARE_OF_PRICE) * used("memory") >= FULL;
 }

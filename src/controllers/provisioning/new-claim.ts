@@ -10,14 +10,44 @@ import {
 import type { NodePool } from "../../api/node-pool.ts";
 import type { NewObject } from "../../kube/client.ts";
 import { planAnnotation } from "../../model/claim-plan.ts";
-import { canonicalKey } from "../../model/labels.ts";
+import { groupBy } from "../../model/collections.ts";
+import { poolStamp } from "../../model/drift.ts";
+import { canonicalKey, MACHINE_LABELS } from "../../model/labels.ts";
+import { poolLabels } from "../../model/pools.ts";
 import { toResourceList } from "../../model/resources.ts";
-import type { PlannedNode } from "../../planner/plan.ts";
+import type { PlannedNode } from "../../planner/roster.ts";
+import { possibleValues } from "../../planner/variants.ts";
 
 const MAX_REQUIREMENTS = 100;
 
-export function newClaim(pool: NodePool, node: PlannedNode, suffix: string): NewObject {
+/** With no `node`, it is for any machine that the pool allows. */
+export function newClaim(pool: NodePool, node: PlannedNode | undefined, suffix: string): NewObject {
   const { metadata, spec } = pool.spec.template;
+  const { labels, annotations, ...own } = node ? asPlanned(pool, node) : asOpen(pool);
+  return {
+    metadata: {
+      name: `${pool.metadata.name}-${suffix}`,
+      labels,
+      annotations: { ...metadata?.annotations, ...annotations, ...poolStamp(pool) },
+      finalizers: [TERMINATION_FINALIZER],
+      ownerReferences: [ownedBy(NodePools, pool)],
+    },
+    spec: { ...spec, ...own },
+  };
+}
+
+function asOpen(pool: NodePool) {
+  const labels: Record<string, string> = poolLabels(pool);
+  const byKey = groupBy(pool.spec.template.spec.requirements, ({ key }) => canonicalKey(key));
+  for (const [key, requirements] of byKey) {
+    const [value] = MACHINE_LABELS.has(key) ? [] : possibleValues(requirements);
+    if (value !== undefined) labels[key] ??= value;
+  }
+  return { labels, annotations: {} };
+}
+
+function asPlanned(pool: NodePool, node: PlannedNode) {
+  const { spec } = pool.spec.template;
   const { instanceType, zone, capacityType, options, bind } = node;
   const decided = new Map([
     [INSTANCE_TYPE, options.instanceTypes],
@@ -44,17 +74,9 @@ export function newClaim(pool: NodePool, node: PlannedNode, suffix: string): New
   const offering = { instanceType, zone, capacityType };
   const plan = planAnnotation({ offering, bind, pods: Object.fromEntries(node.shapes) });
   return {
-    metadata: {
-      name: `${pool.metadata.name}-${suffix}`,
-      labels: node.labels,
-      annotations: {
-        ...metadata?.annotations,
-        ...plan,
-        [MIN_VALUES_RELAXED]: String(!options.meetsMinValues),
-      },
-      finalizers: [TERMINATION_FINALIZER],
-      ownerReferences: [ownedBy(NodePools, pool)],
-    },
-    spec: { ...spec, requirements, resources: { requests: toResourceList(node.requests) } },
+    labels: node.labels,
+    annotations: { ...plan, [MIN_VALUES_RELAXED]: String(!options.meetsMinValues) },
+    requirements,
+    resources: { requests: toResourceList(node.requests) },
   };
 }

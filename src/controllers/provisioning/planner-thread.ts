@@ -1,31 +1,50 @@
 import { Worker } from "node:worker_threads";
+import type { Fleet } from "../../model/fleet.ts";
 import type { Snapshot } from "../../model/snapshot.ts";
+import type { Disruptions } from "../../planner/disruption/search.ts";
 import type { Plan } from "../../planner/plan.ts";
 import type { Job } from "./planner-worker.ts";
 
 export interface Planner {
   plan(snapshot: Snapshot): Promise<Plan>;
+  disrupt(
+    snapshot: Snapshot,
+    fleet: Fleet,
+    searched: Disruptions["searched"],
+  ): Promise<Disruptions>;
 }
 
 /** Plans off the event loop, one snapshot at a time, so that leases and probes never wait. */
 export class PlannerThread implements Planner {
   #thread: { worker: Worker; catalogs: Snapshot["catalogs"] } | undefined;
 
-  plan({ catalogs, ...snapshot }: Snapshot): Promise<Plan> {
+  plan(snapshot: Snapshot): Promise<Plan> {
+    return this.#run(snapshot, undefined);
+  }
+
+  disrupt(
+    snapshot: Snapshot,
+    fleet: Fleet,
+    searched: Disruptions["searched"],
+  ): Promise<Disruptions> {
+    return this.#run(snapshot, { fleet, searched });
+  }
+
+  #run<T>({ catalogs, ...snapshot }: Snapshot, search: Job["search"]): Promise<T> {
     const { worker, catalogs: sent } = this.#thread ?? this.#start();
     this.#thread = { worker, catalogs };
     const changed = Array.from(
       catalogs,
       ([name, catalog]) => [name, sent.get(name) === catalog ? undefined : catalog] as const,
     );
-    return new Promise<Plan>((resolve, reject) => {
+    return new Promise<T>((resolve, reject) => {
       const onExit = () => reject(new Error("the planner's thread ended"));
       worker.once("error", reject).once("exit", onExit);
-      worker.once("message", (plan: Plan) => {
+      worker.once("message", (result: T) => {
         worker.off("error", reject).off("exit", onExit);
-        resolve(plan);
+        resolve(result);
       });
-      worker.postMessage({ snapshot, catalogs: new Map(changed) } satisfies Job);
+      worker.postMessage({ snapshot, catalogs: new Map(changed), search } satisfies Job);
     });
   }
 

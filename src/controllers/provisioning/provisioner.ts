@@ -1,25 +1,27 @@
 /** Turns pending pods into NodeClaims. */
 import { isDeepStrictEqual } from "node:util";
 import { isTrue } from "../../api/conditions.ts";
-import { isDeleting, NodePools } from "../../api/kinds.ts";
+import { isDeleting } from "../../api/kinds.ts";
 import type { NodePool } from "../../api/node-pool.ts";
 import type { Pod } from "../../api/pod.ts";
 
-import { hasStatus, ignoring } from "../../kube/transport.ts";
+import { ignoring } from "../../kube/transport.ts";
 import { WorkQueue, type Next } from "../../kube/work-queue.ts";
+import { buildSnapshot } from "../../model/build-snapshot.ts";
 import { planAnnotation, planOf } from "../../model/claim-plan.ts";
 import { increment } from "../../model/collections.ts";
 import { holdsSeats } from "../../model/hosts.ts";
 import { isUnschedulable, needsNode } from "../../model/pods.ts";
+import { hostId } from "../../model/seats.ts";
 import type { Host } from "../../model/snapshot.ts";
-import type { ExistingNode, PlannedNode } from "../../planner/plan.ts";
+import type { ExistingNode, PlannedNode } from "../../planner/roster.ts";
 
 import { allFinished } from "../../runtime/async.ts";
-import { messageOf } from "../../runtime/errors.ts";
 import type { Context, Controller } from "../context.ts";
-import { Batch } from "./batch.ts";
-import { liveSnapshot } from "./live-snapshot.ts";
-import { newClaim } from "./new-claim.ts";
+import { liveCluster } from "../state/live-cluster.ts";
+import { Batch, isFull } from "./batch.ts";
+import { createClaim } from "./create-claim.ts";
+import { displacedPods } from "./demand.ts";
 import type { Planner } from "./planner-thread.ts";
 
 import { Reporter } from "./reporter.ts";
@@ -34,18 +36,14 @@ const WANTED_FOR_MS = 3 * RECHECK_MS;
 export class Provisioner implements Controller {
   readonly #context: Context;
   readonly #planner: Planner;
-  readonly #nameSuffix: () => string;
   readonly #batch: Batch;
   readonly #reporter: Reporter;
   readonly #queue: WorkQueue;
   #poolsChanged = true;
-  /** The last leader, or a create whose reply was lost, may have made claims that we have not seen. */
-  #mayBeBehind = true;
 
-  constructor(context: Context, planner: Planner, nameSuffix: () => string) {
+  constructor(context: Context, planner: Planner) {
     this.#context = context;
     this.#planner = planner;
-    this.#nameSuffix = nameSuffix;
     this.#reporter = new Reporter(context);
     this.#batch = new Batch(context.settings);
     const reconcile = () => this.#round();
@@ -82,73 +80,62 @@ export class Provisioner implements Controller {
   }
 
   async #round(): Promise<Next> {
-    const { cluster, clock, metrics } = this.#context;
-    const afterMs = this.#batch.remainingMs(clock.monotonicMs());
-    if (afterMs > 0) return { afterMs };
-    if (this.#mayBeBehind) await Promise.all([cluster.claims.refresh(), cluster.nodes.refresh()]);
-    this.#mayBeBehind = false;
-    const pending = cluster.pending();
+    const context = this.#context;
+    const { cluster, board, clock, metrics } = context;
+    const { action, afterMs } = this.#batch.next(clock.monotonicMs());
+    if (action === "wait") return { afterMs };
+    await cluster.catchUp();
+    const displaced = displacedPods(context);
+    const { classes: pending, storage } = cluster.pending(displaced);
+    const next = () =>
+      cluster.hasUnschedulablePods || cluster.deletingClaims().length > 0
+        ? { afterMs: RECHECK_MS }
+        : undefined;
     // Planning for no pods has the planner index a new catalog before a pod has to wait for that.
-    if (pending.classes.length === 0 && !this.#poolsChanged) {
+    if (pending.length === 0 && !this.#poolsChanged) {
       metrics.podsUnplaceable.set(0);
-      return { afterMs: RECHECK_MS };
+      return action === "peek" ? { afterMs: 0 } : next();
     }
     this.#poolsChanged = false;
 
     const startedAtMs = clock.monotonicMs();
     const pools = new Map(cluster.pools.all().map((pool) => [pool.metadata.name, pool]));
-    const snapshot = liveSnapshot(this.#context, pending);
+    const snapshot = buildSnapshot(
+      liveCluster(context, { pending, storage, departing: new Set(displaced) }),
+    );
+    const destinations = board.destinations();
     const plan = await this.#planner.plan(snapshot);
     metrics.planning.observe(
       { controller: "provisioner" },
       (clock.monotonicMs() - startedAtMs) / 1000,
     );
-    this.#reporter.report(plan);
+    if (action === "plan") this.#reporter.report(plan);
 
+    const nodes = action === "peek" ? plan.nodes.filter(isFull) : plan.nodes;
+    if (nodes.length > 0) this.#batch.served();
     const existing = new Map(plan.existingNodes.map((node) => [node.name, node]));
     await allFinished([
-      ...plan.nodes.map((node) => this.#launch(pools.get(node.nodePool)!, node)),
-      ...snapshot.hosts.map((host) => this.#reserve(host, existing.get(host.name))),
+      ...nodes.map((node) => this.#launch(pools.get(node.nodePool)!, node)),
+      // A move looks after its own destinations.
+      ...snapshot.hosts
+        .filter((host) => !destinations.has(hostId(host)))
+        .map((host) => this.#reserve(host, existing.get(host.name))),
     ]);
-    return { afterMs: RECHECK_MS };
+    return action === "peek" ? { afterMs: 0 } : next();
   }
 
   async #launch(pool: NodePool, node: PlannedNode): Promise<void> {
-    const { cluster, history, metrics, events, clock, log } = this.#context;
+    const { cluster, history, clock } = this.#context;
     const triedAtMs = clock.nowMs() - 1;
     const current = cluster.pools.get(node.nodePool)?.metadata;
     // The pool changed while we planned, and the round that this brings will use the new rules.
     if (current?.uid !== pool.metadata.uid || current.generation !== pool.metadata.generation)
       return;
 
-    const claim = await cluster.claims
-      .create(newClaim(pool, node, this.#nameSuffix()))
-      .catch((error: unknown) => {
-        if (!hasStatus(error, 400, 403, 422)) {
-          this.#mayBeBehind = true;
-          throw error;
-        }
-        history.claimRefused(node.nodePool, node.shapes.keys(), triedAtMs);
-        // Failing the round for one pool's bad claims would slow every other pool down.
-        const message = `Cannot create a NodeClaim: ${messageOf(error)}`;
-        events.record(NodePools, pool, { type: "Warning", reason: "FailedCreate", message });
-        log.error(
-          { NodePool: { name: node.nodePool }, error: messageOf(error) },
-          "cannot create nodeclaim",
-        );
-      });
-    if (!claim) return;
-
-    const { name } = claim.metadata;
-    const { nodePool: nodepool, instanceType, zone, capacityType, pricePerHour, pods } = node;
-    metrics.claimsCreated.inc({
-      reason: "provisioned",
-      nodepool,
-      min_values_relaxed: String(!node.options.meetsMinValues),
-    });
-    const fields = { instanceType, zone, capacityType, pricePerHour, pods: pods.length };
-    log.info({ NodeClaim: { name }, NodePool: { name: nodepool }, ...fields }, "created nodeclaim");
-    this.#nominate(pods, name, `nodeclaim/${name}`);
+    const name = (await createClaim(this.#context, pool, node, "provisioned"))?.metadata.name;
+    // Failing the round for one pool's bad claims would slow every other pool down.
+    if (name === undefined) history.claimRefused(node.nodePool, node.shapes.keys(), triedAtMs);
+    else this.#nominate(node.pods, name, `nodeclaim/${name}`);
   }
 
   /** Records on a starting claim which pods it now has seats for, so that the next round agrees. */

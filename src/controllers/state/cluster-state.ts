@@ -1,18 +1,27 @@
-import type { DaemonSet, LimitRange, Node } from "../../api/core.ts";
+import type { DaemonSet, DisruptionBudget, LimitRange, Node } from "../../api/core.ts";
 import type { EC2NodeClass } from "../../api/ec2-node-class.ts";
 import * as kinds from "../../api/kinds.ts";
 import { createdAtMs, isDeleting, keyOf } from "../../api/kinds.ts";
+import { NODE_POOL } from "../../api/names.ts";
 import type { NodeClaim } from "../../api/node-claim.ts";
 import type { NodeOverlay } from "../../api/node-overlay.ts";
 import type { NodePool } from "../../api/node-pool.ts";
 import type { Pod } from "../../api/pod.ts";
 import type { KubeObject } from "../../api/schema.ts";
-import type { CsiNode, StorageClass, Volume, VolumeClaim } from "../../api/storage.ts";
+import type {
+  CsiNode,
+  StorageClass,
+  Volume,
+  VolumeAttachment,
+  VolumeClaim,
+} from "../../api/storage.ts";
 import { Informer, type InformerPorts } from "../../kube/informer.ts";
 import type { Index } from "../../kube/store.ts";
 import { classesOfPods } from "../../model/build-snapshot.ts";
+import { awaitedNodeOf } from "../../model/daemon-room.ts";
 import { toDaemon, type Daemon } from "../../model/daemons.ts";
 import { compareText, type Labels } from "../../model/labels.ts";
+import { PodBudgets } from "../../model/pod-budgets.ts";
 import { daemonSetOf, isUnschedulable, needsNode, newest } from "../../model/pods.ts";
 import type { PodClass } from "../../model/snapshot.ts";
 
@@ -20,6 +29,7 @@ import { hasVolumes, Storage } from "../../model/volumes.ts";
 
 const WAITING = "waiting";
 const BOUND = "bound";
+const DELETING = "deleting";
 
 /** The watched objects, and the questions that controllers ask of them. */
 export class ClusterState {
@@ -32,11 +42,18 @@ export class ClusterState {
   /** Stays empty unless the feature is on: its CRD may not be installed. */
   readonly overlays: Informer<NodeOverlay>;
   readonly csiNodes: Informer<CsiNode>;
+  readonly namespaces: Informer<KubeObject>;
+  readonly disruptionBudgets: Informer<DisruptionBudget>;
+  /** By pool name. */
+  readonly claimsOf: Index<NodeClaim>;
+  /** By node name, the daemon pods that were made for it and cannot be scheduled. */
+  readonly daemonPodsAwaiting: Index<Pod>;
+  readonly #deletingClaims: Index<NodeClaim>;
+  readonly #attachmentsOn: Index<VolumeAttachment>;
   readonly #volumeClaims: Informer<VolumeClaim>;
   readonly #volumes: Informer<Volume>;
   readonly #storageClasses: Informer<StorageClass>;
   readonly #withVolumes: Index<Pod>;
-  readonly #namespaces: Informer<KubeObject>;
   readonly #limitRanges: Informer<LimitRange>;
   readonly #informers: Pick<Informer<KubeObject>, "run" | "synced">[] = [];
   readonly #podsOn: Index<Pod>;
@@ -47,6 +64,9 @@ export class ClusterState {
   /** Pods that we are binding, or have bound, while the cache still shows them pending. */
   readonly #assumed = new Map<string, string>();
   readonly #assumedOn = new Map<string, Set<string>>();
+  #podBudgets: PodBudgets | undefined;
+  /** The last leader, or a create whose reply was lost, may have made claims that we have not seen. */
+  #caughtUp: Promise<unknown> | undefined;
 
   constructor(ports: InformerPorts, { nodeOverlays }: { nodeOverlays: boolean }) {
     const watch = <T extends KubeObject>(kind: kinds.Kind<T>) => {
@@ -67,7 +87,10 @@ export class ClusterState {
     this.#volumeClaims = watch(kinds.VolumeClaims);
     this.#volumes = watch(kinds.Volumes);
     this.#storageClasses = watch(kinds.StorageClasses);
-    this.#namespaces = watch(kinds.Namespaces);
+    this.namespaces = watch(kinds.Namespaces);
+    this.disruptionBudgets = watch(kinds.DisruptionBudgets);
+    this.disruptionBudgets.onChange(() => (this.#podBudgets = undefined));
+    this.#attachmentsOn = watch(kinds.VolumeAttachments).index(({ spec }) => spec.nodeName);
     this.#limitRanges = watch(kinds.LimitRanges);
 
     this.#podsOn = this.pods.index(({ spec }) => spec.nodeName);
@@ -78,6 +101,9 @@ export class ClusterState {
     this.#withVolumes = this.pods.index((pod) =>
       pod.spec.nodeName && hasVolumes(pod) ? BOUND : undefined,
     );
+    this.daemonPodsAwaiting = this.pods.index(awaitedNodeOf);
+    this.claimsOf = this.claims.index(({ metadata }) => metadata.labels?.[NODE_POOL]);
+    this.#deletingClaims = this.claims.index((claim) => (isDeleting(claim) ? DELETING : undefined));
     this.#nodesWithId = this.nodes.index(({ spec }) => spec.providerID);
     this.#claimsWithId = this.claims.index(({ status }) => status?.providerID);
     this.pods.onChange((previous, next) => {
@@ -91,6 +117,27 @@ export class ClusterState {
 
   async synced(): Promise<void> {
     await Promise.all(this.#informers.map((informer) => informer.synced));
+  }
+
+  /** Resolves once every claim and node that may have been made is in the cache. */
+  async catchUp(): Promise<void> {
+    this.#caughtUp ??= Promise.all([this.claims.refresh(), this.nodes.refresh()]);
+    await this.#caughtUp.catch((error: unknown) => {
+      this.markBehind();
+      throw error;
+    });
+  }
+
+  markBehind(): void {
+    this.#caughtUp = undefined;
+  }
+
+  podBudgets(): PodBudgets {
+    return (this.#podBudgets ??= new PodBudgets(this.disruptionBudgets.all()));
+  }
+
+  podsIn(namespace: string | undefined): Pod[] {
+    return this.pods.all().filter(({ metadata }) => metadata.namespace === namespace);
   }
 
   podsOn(nodeName: string): Pod[] {
@@ -114,23 +161,45 @@ export class ClusterState {
     if (this.#assumedOn.get(nodeName)?.size === 0) this.#assumedOn.delete(nodeName);
   }
 
-  /** Pods that kube-scheduler cannot place, oldest first. */
-  pending(): { classes: PodClass[]; storage: Storage } {
+  get hasUnschedulablePods(): boolean {
+    return this.#unschedulable(WAITING).length > 0;
+  }
+
+  /** Pods that kube-scheduler cannot place, oldest first, and after them the `displaced`. */
+  pending(displaced: readonly Pod[] = []): { classes: PodClass[]; storage: Storage } {
     const pods = this.#unschedulable(WAITING).filter(
       (pod) => !this.#assumed.has(keyOf(pod)) && !this.#isPreempting(pod),
     );
     pods.sort((a, b) => createdAtMs(a) - createdAtMs(b) || compareText(keyOf(a), keyOf(b)));
-    const storage = pods.some(hasVolumes)
-      ? new Storage(
-          {
-            claims: this.#volumeClaims.all(),
-            volumes: this.#volumes.all(),
-            classes: this.#storageClasses.all(),
-          },
-          [...this.#withVolumes(BOUND), ...pods],
-        )
+    const all = [...pods, ...displaced];
+    const storage = all.some(hasVolumes)
+      ? this.storage(pods)
       : new Storage({ claims: [], volumes: [], classes: [] }, []);
-    return { classes: classesOfPods(pods, storage), storage };
+    return { classes: classesOfPods(all, storage), storage };
+  }
+
+  /** It knows the volumes of every bound pod, and of the `unbound`. */
+  storage(unbound: readonly Pod[]): Storage {
+    const [claims, volumes, classes] = [
+      this.#volumeClaims.all(),
+      this.#volumes.all(),
+      this.#storageClasses.all(),
+    ];
+    return new Storage({ claims, volumes, classes }, [...this.#withVolumes(BOUND), ...unbound]);
+  }
+
+  /** Names of PersistentVolumes. */
+  volumesOf({ metadata: { namespace, name }, spec }: Pod): string[] {
+    return (spec.volumes ?? []).flatMap((volume) => {
+      const claim = volume.persistentVolumeClaim?.claimName ?? `${name}-${volume.name}`;
+      return this.#volumeClaims.get(`${namespace}/${claim}`)?.spec.volumeName ?? [];
+    });
+  }
+
+  volumesAttachedTo(nodeName: string): string[] {
+    return this.#attachmentsOn(nodeName).flatMap(
+      ({ spec }) => spec.source.persistentVolumeName ?? [],
+    );
   }
 
   daemons(): Daemon[] {
@@ -147,8 +216,16 @@ export class ClusterState {
 
   namespaceLabels(): Map<string, Labels> {
     return new Map(
-      this.#namespaces.all().map(({ metadata }) => [metadata.name, metadata.labels ?? {}]),
+      this.namespaces.all().map(({ metadata }) => [metadata.name, metadata.labels ?? {}]),
     );
+  }
+
+  membersOf(pool: string): { claim: NodeClaim; node: Node | undefined }[] {
+    return this.claimsOf(pool).map((claim) => ({ claim, node: this.nodesOf(claim)[0] }));
+  }
+
+  deletingClaims(): NodeClaim[] {
+    return this.#deletingClaims(DELETING);
   }
 
   nodesOf({ status }: NodeClaim): Node[] {

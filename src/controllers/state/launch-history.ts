@@ -35,6 +35,11 @@ export class LaunchHistory {
     return this.#offerings.active();
   }
 
+  /** When something that is being avoided may next be tried again. */
+  nextPardonMs(): number {
+    return Math.min(this.#offerings.nextEndMs(), this.#shapes.nextEndMs());
+  }
+
   backingOff(pool: string): Set<string> {
     const own = [...this.#shapes.active()].filter((key) => key.startsWith(`${pool}/`));
     return new Set(own.map((key) => key.slice(pool.length + 1)));
@@ -61,7 +66,8 @@ export class LaunchHistory {
     if (!this.#isNews(claim)) return;
     // Creation times are cut to the second, which would make quick retries look like one attempt.
     const triedAtMs = Math.min(createdAtMs(claim) + 999, this.#clock.nowMs());
-    for (const key of shapeKeys(claim)) this.#shapes.strike(key, triedAtMs, SOLD_OUT_TRIES - 1);
+    for (const key of shapeKeys(claim))
+      this.#shapes.strike(key, triedAtMs, { allowed: SOLD_OUT_TRIES - 1 });
   }
 
   claimFailed(claim: NodeClaim, failure: Failure): void {

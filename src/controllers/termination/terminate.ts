@@ -1,28 +1,26 @@
-/** Ends a deleted claim: drain, then the instance, then the Node, and the claim last of all. */
-import { isTrue } from "../../api/conditions.ts";
+/** Ends a deleted claim: drain, volumes, then the instance, then the Node, and the claim last of all. */
+import { isTrue, type Verdicts } from "../../api/conditions.ts";
 import type { Node } from "../../api/core.ts";
 import { formatTimestamp } from "../../api/duration.ts";
-import { isDeleting, keyOf, Nodes, Pods } from "../../api/kinds.ts";
+import { NodeClaims, Nodes } from "../../api/kinds.ts";
 import * as names from "../../api/names.ts";
 import type { NodeClaim } from "../../api/node-claim.ts";
-import type { Pod } from "../../api/pod.ts";
-import { hasStatus } from "../../kube/transport.ts";
 import type { Next } from "../../kube/work-queue.ts";
-import { DISRUPTED } from "../../model/taints.ts";
-import { allFinished } from "../../runtime/async.ts";
-import { messageOf } from "../../runtime/errors.ts";
+import { isDrainable } from "../../model/eviction.ts";
+import { drainDeadlineMs } from "../../model/lifetime.ts";
+import { isTerminal } from "../../model/pods.ts";
 import type { Context } from "../context.ts";
-import { hasFinalizer, hasTaint, removeFinalizer, writeClaimStatus } from "../writes.ts";
-import { isProtected, nextToLeave } from "./drain.ts";
+import { hasFinalizer, removeFinalizer, writeClaimStatus } from "../writes.ts";
+import { drain } from "./drain.ts";
 
 const POLL_MS = 2000;
-/** Lets a binding that kube-scheduler chose before the taint arrive. Timestamps lose up to 1 s. */
-const TAINT_SETTLE_MS = 3000;
+/** A drain can be blocked for days, and each look asks the cloud. A pod's going still wakes it at once. */
+const SLOW = { afterMs: 5 * 60_000, pollMs: 10_000 };
 
 export async function terminate(context: Context, given: NodeClaim): Promise<Next> {
-  const { cluster, cloud, metrics, log } = context;
+  const { cluster, cloud, metrics, clock, log } = context;
   if (!hasFinalizer(given, names.TERMINATION_FINALIZER)) return undefined;
-  let claim = given;
+  let claim = await withDeadline(context, given);
   const providerId = claim.status?.providerID;
   // A launch can succeed and never be recorded, so the token has the last word.
   const instance = await (providerId
@@ -30,19 +28,21 @@ export async function terminate(context: Context, given: NodeClaim): Promise<Nex
     : cloud.findByToken(claim.metadata.uid));
 
   if (instance !== undefined) {
-    if (!isTrue(claim, "InstanceTerminating")) {
-      const drained = await Promise.all(cluster.nodesOf(claim).map((node) => drain(context, node)));
-      if (!drained.every(Boolean)) {
-        const message = "Pods are still leaving the node";
-        await writeClaimStatus(context, claim, {
-          Drained: { status: "Unknown", reason: "Draining", message },
-        });
-        return { afterMs: POLL_MS };
-      }
+    const { verdicts, isClear } = isTrue(claim, "InstanceTerminating")
+      ? { verdicts: {}, isClear: true }
+      : await clear(context, claim);
+    if (!isClear) {
+      await writeClaimStatus(context, claim, verdicts);
+      const drainedForMs = clock.nowMs() - Date.parse(claim.metadata.deletionTimestamp!);
+      return { afterMs: drainedForMs > SLOW.afterMs ? SLOW.pollMs : POLL_MS };
     }
     await cloud.terminate(instance.providerId);
-    const verdicts = { Drained: true, InstanceTerminating: true } as const;
-    claim = await writeClaimStatus(context, claim, verdicts, { providerID: instance.providerId });
+    claim = await writeClaimStatus(
+      context,
+      claim,
+      { ...verdicts, InstanceTerminating: true },
+      { providerID: instance.providerId },
+    );
     if ((await cloud.get(instance.providerId)) !== undefined) return { afterMs: POLL_MS };
   }
 
@@ -64,50 +64,62 @@ export async function removeNode({ cluster }: Context, node: Node): Promise<void
   await cluster.nodes.delete(node);
 }
 
-/** The API server's own list, for decisions that the cache could be too far behind for. */
-export function livePodsOn({ client }: Context, node: Node): Promise<Pod[]> {
-  return client.list(Pods, { fieldSelector: `spec.nodeName=${node.metadata.name}` });
+/** Has the claim's drain end by `deadlineMs`, unless it must end sooner already. */
+export async function hasten(
+  { cluster }: Context,
+  claim: NodeClaim,
+  deadlineMs: number,
+): Promise<NodeClaim> {
+  const isWritten = claim.metadata.annotations?.[names.DRAIN_DEADLINE] !== undefined;
+  const soonestMs = Math.min(deadlineMs, drainDeadlineMs(claim));
+  if (soonestMs === Infinity || (isWritten && soonestMs === drainDeadlineMs(claim))) return claim;
+  const annotations = { [names.DRAIN_DEADLINE]: formatTimestamp(soonestMs) };
+  return cluster.claims.update(claim, { metadata: { annotations } });
 }
 
-/** Returns whether the node is empty enough to go. */
-async function drain(context: Context, node: Node): Promise<boolean> {
-  const { cluster, clock } = context;
-  const { name, labels } = node.metadata;
-  const wasTainted = hasTaint(node, names.DISRUPTED_TAINT);
-  if (!wasTainted || labels?.[names.EXCLUDE_FROM_LOAD_BALANCERS] === undefined) {
-    await cluster.nodes.update(node, {
-      metadata: { labels: { [names.EXCLUDE_FROM_LOAD_BALANCERS]: "karpenter" } },
-      spec: {
-        taints: (node.spec.taints ?? []).concat(
-          wasTainted ? [] : { ...DISRUPTED, timeAdded: formatTimestamp(clock.nowMs()) },
-        ),
-      },
-    });
-  }
-  let leaving = nextToLeave(cluster.podsOn(name), clock.nowMs());
-  if (leaving.length === 0) leaving = nextToLeave(await livePodsOn(context, node), clock.nowMs());
-  await allFinished(
-    leaving.filter((pod) => !isDeleting(pod)).map((pod) => evict(context, node, pod)),
-  );
-  const taintedAt = node.spec.taints?.find(({ key }) => key === names.DISRUPTED_TAINT)?.timeAdded;
-  const isSettling =
-    !wasTainted || Math.abs(clock.nowMs() - Date.parse(taintedAt ?? "")) < TAINT_SETTLE_MS;
-  return leaving.length === 0 && !isSettling;
+async function withDeadline(context: Context, given: NodeClaim): Promise<NodeClaim> {
+  const claim = await hasten(context, given, Infinity);
+  if (claim === given) return claim;
+  const message = `Every pod will be deleted by ${formatTimestamp(drainDeadlineMs(claim))}`;
+  const notice = { type: "Warning" as const, reason: "TerminationGracePeriodExpiring", message };
+  context.events.record(NodeClaims, claim, notice);
+  for (const node of context.cluster.nodesOf(claim)) context.events.record(Nodes, node, notice);
+  return claim;
 }
 
-async function evict({ client, events, clock }: Context, node: Node, pod: Pod): Promise<void> {
-  const blocked = (cause: string) => {
-    const message = `Cannot evict ${keyOf(pod)}: ${cause}`;
-    events.record(Nodes, node, { type: "Warning", reason: "FailedDraining", message });
-  };
-  if (isProtected(pod, clock.nowMs())) return blocked(`it has ${names.DO_NOT_DISRUPT}`);
-  try {
-    await client.evict(pod);
-    const message = `Evicted because node ${node.metadata.name} is being removed`;
-    events.record(Pods, pod, { type: "Normal", reason: "Evicted", message });
-  } catch (error) {
-    // 500 is the answer for a pod under two PodDisruptionBudgets.
-    if (!hasStatus(error, 429, 500)) throw error;
-    blocked(messageOf(error));
+/** Works toward a node with no pods and no volumes. */
+async function clear(
+  context: Context,
+  claim: NodeClaim,
+): Promise<{ verdicts: Verdicts; isClear: boolean }> {
+  const { cluster, events, clock } = context;
+  const [nodes, deadlineMs] = [cluster.nodesOf(claim), drainDeadlineMs(claim)];
+  const drained = await Promise.all(nodes.map((node) => drain(context, node, deadlineMs)));
+  if (!drained.every(Boolean)) {
+    const Drained = {
+      status: "Unknown" as const,
+      reason: "Draining",
+      message: "Pods are still leaving the node",
+    };
+    return { verdicts: { Drained }, isClear: false };
   }
+
+  // A volume that is still attached when its instance ends takes minutes longer to reach its next node.
+  const attached = nodes.filter(({ metadata: { name } }) => {
+    const staying = cluster
+      .podsOn(name)
+      .filter((pod) => !isTerminal(pod) && !isDrainable(pod, clock.nowMs()));
+    const kept = new Set(staying.flatMap((pod) => cluster.volumesOf(pod)));
+    return cluster.volumesAttachedTo(name).some((volume) => !kept.has(volume));
+  });
+  if (attached.length === 0)
+    return { verdicts: { Drained: true, VolumesDetached: true }, isClear: true };
+  const isClear = clock.nowMs() >= deadlineMs;
+  const [status, reason] = isClear
+    ? (["False", "TerminationGracePeriodElapsed"] as const)
+    : (["Unknown", "AwaitingVolumeDetachment"] as const);
+  const message = "Volumes are still attached to the node";
+  for (const node of isClear ? [] : attached)
+    events.record(Nodes, node, { type: "Normal", reason, message });
+  return { verdicts: { Drained: true, VolumesDetached: { status, reason, message } }, isClear };
 }

@@ -1,41 +1,39 @@
 import { isEC2ClassRef } from "../../api/kinds.ts";
 import type { NodePool } from "../../api/node-pool.ts";
-import { buildSnapshot } from "../../model/build-snapshot.ts";
-import type { Snapshot } from "../../model/snapshot.ts";
+import type { Cluster } from "../../model/build-snapshot.ts";
 import type { Context } from "../context.ts";
 import { poolVerdicts } from "../pool-status/verdicts.ts";
 
-import type { ClusterState } from "../state/cluster-state.ts";
-
-export function liveSnapshot(
+/** The cache as the model takes it. */
+export function liveCluster<T extends Pick<Cluster, "storage"> & Partial<Cluster>>(
   context: Context,
-  { classes: pending, storage }: ReturnType<ClusterState["pending"]>,
-): Snapshot {
-  const { cluster, catalogs, history, settings, clock } = context;
+  own: T,
+) {
+  const { cluster, catalogs, history, settings, clock, board } = context;
   const whyUnusable = (pool: NodePool) => {
     if (cluster.pools.unreadable.has(pool.metadata.name))
       return "its latest version cannot be read";
     const verdicts = Object.values(poolVerdicts(pool, cluster.classes));
     return verdicts.find((verdict) => verdict !== true)?.message;
   };
-  return buildSnapshot({
+  return {
     nodePools: cluster.pools
       .all()
       .filter(({ spec }) => isEC2ClassRef(spec.template.spec.nodeClassRef)),
     claims: cluster.claims.all(),
     nodes: cluster.nodes.all(),
-    podsOn: (name) => cluster.podsOn(name),
-    pending,
+    podsOn: (name: string) => cluster.podsOn(name),
     daemons: cluster.daemons(),
     namespaces: cluster.namespaceLabels(),
     catalogs: catalogs.overlaid().catalogs,
-    storage,
     csiNodes: cluster.csiNodes.all(),
     soldOut: history.soldOut(),
     whyUnusable,
-    backingOff: ({ metadata }) => history.backingOff(metadata.name),
+    backingOff: ({ metadata }: NodePool) => history.backingOff(metadata.name),
+    arrangements: board.arrangements(),
     policy: settings.policy,
     nowMs: clock.nowMs(),
     initializationTimeoutMs: settings.initializationTimeoutMs,
-  });
+    ...own,
+  };
 }

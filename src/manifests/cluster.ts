@@ -1,7 +1,7 @@
 import * as kinds from "../api/kinds.ts";
 import { keyOf } from "../api/kinds.ts";
 import { poolProblems } from "../api/pool-problems.ts";
-import { buildSnapshot } from "../model/build-snapshot.ts";
+import type { Cluster } from "../model/build-snapshot.ts";
 import type { Catalog } from "../model/catalog.ts";
 import { catalogForClass } from "../model/class-catalog.ts";
 import { groupBy } from "../model/collections.ts";
@@ -9,16 +9,16 @@ import { toDaemon } from "../model/daemons.ts";
 import { correctCatalog, observedOn } from "../model/observed.ts";
 import { overlay } from "../model/overlays.ts";
 import { daemonSetOf, newest } from "../model/pods.ts";
-import type { Policy, Snapshot } from "../model/snapshot.ts";
+import type { Policy } from "../model/snapshot.ts";
 import type { Manifests } from "./manifests.ts";
 import { fault } from "./validate.ts";
 import { podsOf } from "./pods.ts";
 
-export function snapshotOfManifests(
+export function clusterOfManifests(
   manifests: Manifests,
   catalog: Catalog,
   policy: Policy,
-): Snapshot {
+): Cluster {
   for (const entry of manifests.entries(kinds.NodePools)) {
     const [problem] = poolProblems(entry.object);
     if (problem && !entry.isFromCluster)
@@ -47,7 +47,7 @@ export function snapshotOfManifests(
   const { pods, pending, storage } = podsOf(manifests, policies);
   const podsByNode = groupBy(pods, ({ spec }) => spec.nodeName);
   const podsByDaemonSet = groupBy(pods, daemonSetOf);
-  return buildSnapshot({
+  return {
     nodePools,
     catalogs,
     policy,
@@ -76,5 +76,5 @@ export function snapshotOfManifests(
     // Files have no "now": claims that are still starting will finish, and taints are there to stay.
     nowMs: Number.MAX_SAFE_INTEGER,
     initializationTimeoutMs: Infinity,
-  });
+  };
 }

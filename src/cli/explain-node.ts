@@ -1,0 +1,60 @@
+import { nearest } from "../model/spelling.ts";
+import type { Stay } from "../planner/disruption/stay.ts";
+import { describeReason, explainStay } from "../planner/disruption/wording.ts";
+import { InputError } from "../runtime/errors.ts";
+import { moveAsJson } from "./plan-output.ts";
+import { makePlan, type PlanOptions } from "./plan.ts";
+import { counted, printable } from "./table.ts";
+
+export async function explainNode(name: string, options: PlanOptions): Promise<void> {
+  const { fleet, disruptions } = await makePlan(options);
+  const node = fleet.nodes.find((each) => each.name === name);
+  if (node === undefined) {
+    const meant = nearest(
+      name,
+      fleet.nodes.map((each) => each.name),
+      2,
+    );
+    throw new InputError(
+      `node/${name}`,
+      "there is no such node.",
+      meant ? `Did you mean ${meant}?` : "Check the name.",
+    );
+  }
+  const move = disruptions.moves.find(({ remove }) => remove.includes(name));
+  const waits: Stay[] = move?.atOnce === 0 ? [{ code: "BudgetInUse", pool: node.pool ?? "" }] : [];
+  const reasons = (disruptions.stays.get(name) ?? waits).map((stay) => ({
+    ...stay,
+    message: explainStay(stay),
+  }));
+  const { pool: nodePool, price: pricePerHour, due } = node;
+  if (options.output === "json") {
+    const status = move ? "Removable" : "Stays";
+    const fields = {
+      node: name,
+      nodePool,
+      pricePerHour,
+      status,
+      due,
+      disruption: move && moveAsJson(move),
+      reasons,
+    };
+    return console.log(JSON.stringify(fields, null, 2));
+  }
+
+  const lines = reasons.map(({ message }) => message);
+  let summary = due
+    ? `should be replaced, as ${describeReason(due.reason, due)}, but stays:`
+    : "stays:";
+  if (move !== undefined) {
+    const others = move.remove.filter((each) => each !== name);
+    const types = move.launch.map(({ instanceType }) => instanceType);
+    summary = `can go, as ${describeReason(move.reason, due)}:`;
+    lines.unshift(
+      ...(others.length > 0 ? [`It goes together with ${others.join(", ")}.`] : []),
+      ...(types.length > 0 ? [`First to be launched: ${types.join(", ")}.`] : []),
+      `That takes ${counted(move.evictions, "eviction")}, and ${move.savingPerHour < 0 ? "costs" : "saves"} $${Math.abs(move.savingPerHour).toFixed(4)} an hour.`,
+    );
+  }
+  console.log(printable([`${name} ${summary}`, ...lines.map((line) => `  - ${line}`)].join("\n")));
+}

@@ -1,0 +1,143 @@
+/** What time and edits do to a running claim: it goes quiet, drifts, expires or falls ill. */
+import { conditionOf, isTrue, type Verdict } from "../../api/conditions.ts";
+import { formatTimestamp } from "../../api/duration.ts";
+import { isDeleting } from "../../api/kinds.ts";
+import { NODE_POOL } from "../../api/names.ts";
+import type { NodeClaim } from "../../api/node-claim.ts";
+import type { NodePool } from "../../api/node-pool.ts";
+import type { Pod } from "../../api/pod.ts";
+import { WorkQueue, type Next } from "../../kube/work-queue.ts";
+import { driftOf } from "../../model/drift.ts";
+import { consolidateAfterMs, expiresAtMs, quietSinceMs } from "../../model/lifetime.ts";
+import { daemonSetOf, isTerminal } from "../../model/pods.ts";
+import { messageOf } from "../../runtime/errors.ts";
+import { deleteClaim, isOurs, type Context, type Controller } from "../context.ts";
+import { classProblem } from "../state/catalogs.ts";
+import { writeClaimStatus } from "../writes.ts";
+import { repair } from "./repair.ts";
+
+/** A busy node's pod events are written together. */
+const POD_EVENT_WRITE_MS = 10_000;
+
+export function aging(context: Context): Controller {
+  const { cluster, cloud, catalogs, podEventAtMs, settings, clock, log } = context;
+
+  async function reconcile(name: string): Promise<Next> {
+    const claim = cluster.claims.get(name);
+    if (claim === undefined || !isOurs(cloud, claim)) return undefined;
+    const repairAtMs = settings.nodeRepair ? await repair(context, claim) : Infinity;
+    if (repairAtMs === undefined) return undefined;
+    if (isDeleting(claim)) return until(repairAtMs);
+    if (clock.nowMs() >= expiresAtMs(claim))
+      return deleteClaim(context, claim, "expired").then(() => undefined);
+
+    const pool = cluster.pools.get(claim.metadata.labels?.[NODE_POOL] ?? "");
+    const judgedAgainAtMs = pool && isTrue(claim, "Launched") ? await judge(claim, pool) : Infinity;
+    return until(Math.min(repairAtMs, expiresAtMs(claim), judgedAgainAtMs));
+  }
+
+  const until = (atMs: number): Next =>
+    atMs < Infinity ? { afterMs: atMs - clock.nowMs() } : undefined;
+
+  async function judge(claim: NodeClaim, pool: NodePool): Promise<number> {
+    const seenAtMs = podEventAtMs.get(claim.status?.nodeName ?? "");
+    const quietAtMs =
+      pool.spec.replicas === undefined
+        ? quietSinceMs(claim, seenAtMs) + consolidateAfterMs(pool)
+        : Infinity;
+    const Drifted = await drift(claim, pool);
+    const nowMs = clock.nowMs();
+
+    const writtenMs = Date.parse(claim.status?.lastPodEventTime ?? "") || -Infinity;
+    const writeAtMs =
+      seenAtMs !== undefined && seenAtMs >= writtenMs + 1000
+        ? writtenMs + POD_EVENT_WRITE_MS
+        : Infinity;
+    const fields = nowMs >= writeAtMs ? { lastPodEventTime: formatTimestamp(seenAtMs!) } : {};
+    await writeClaimStatus(
+      context,
+      claim,
+      { Consolidatable: nowMs >= quietAtMs || null, ...(Drifted !== undefined && { Drifted }) },
+      fields,
+    );
+    return Math.min(
+      ...[quietAtMs, writeAtMs, nowMs + settings.driftCheckIntervalMs].filter(
+        (atMs) => atMs > nowMs,
+      ),
+    );
+  }
+
+  /** Undefined if it cannot be told, which never counts as drift. */
+  async function drift(claim: NodeClaim, pool: NodePool): Promise<Verdict | null | undefined> {
+    const className = pool.spec.template.spec.nodeClassRef.name;
+    const nodeClass = cluster.classes.get(className);
+    const isResolved = nodeClass !== undefined && classProblem(className, nodeClass) === undefined;
+    const catalog = isResolved ? catalogs.of(nodeClass) : [];
+    let reason: string | undefined = driftOf(claim, {
+      pool,
+      nodeClass,
+      catalog,
+      nowMs: clock.nowMs(),
+    });
+    try {
+      if (reason === undefined && !isResolved) return undefined;
+      reason ??= await cloud.driftOf(claim, nodeClass!);
+    } catch (error) {
+      log.error(
+        { NodeClaim: { name: claim.metadata.name }, error: messageOf(error) },
+        "cannot check for drift",
+      );
+      return undefined;
+    }
+    if (reason !== undefined && reason !== conditionOf(claim, "Drifted")?.reason)
+      log.info({ NodeClaim: { name: claim.metadata.name }, reason }, "nodeclaim has drifted");
+    return reason === undefined ? null : { status: "True", reason, message: reason };
+  }
+
+  const queue = new WorkQueue({
+    ...context,
+    name: "nodeclaim.disruption",
+    concurrency: 16,
+    reconcile,
+  });
+  const addAll = (claims: readonly NodeClaim[]) =>
+    claims.forEach(({ metadata }) => queue.add(metadata.name));
+  cluster.claims.onChange((_, next) => queue.add(next?.metadata.name));
+  cluster.pools.onChange((previous, next) => {
+    if (next && previous?.metadata.generation !== next.metadata.generation)
+      addAll(cluster.claimsOf(next.metadata.name));
+  });
+  cluster.classes.onChange((_, next) =>
+    addAll(
+      cluster.claims.all().filter(({ spec }) => spec.nodeClassRef.name === next?.metadata.name),
+    ),
+  );
+  cluster.nodes.onChange((previous, next) => {
+    if (previous && !next) podEventAtMs.delete(previous.metadata.name);
+    if (next && settings.nodeRepair) queue.add(cluster.claimOf(next)?.metadata.name);
+  });
+  let isListening = false;
+  cluster.pods.onChange((previous, next) => {
+    // The pods that are there at the start are no news.
+    const node =
+      isListening && isPodEvent(previous, next)
+        ? cluster.nodes.get((next ?? previous)!.spec.nodeName!)
+        : undefined;
+    if (node === undefined) return;
+    podEventAtMs.set(node.metadata.name, clock.nowMs());
+    queue.add(cluster.claimOf(node)?.metadata.name);
+  });
+  isListening = true;
+  return queue;
+}
+
+/** Whether a pod other than a daemon's has come to a node, or has begun to leave it. */
+export function isPodEvent(previous: Pod | undefined, next: Pod | undefined): boolean {
+  const isPresent = (pod: Pod | undefined) =>
+    pod !== undefined &&
+    Boolean(pod.spec.nodeName) &&
+    !isDeleting(pod) &&
+    !isTerminal(pod) &&
+    !daemonSetOf(pod);
+  return isPresent(previous) !== isPresent(next);
+}

@@ -1,0 +1,57 @@
+/** Replaces nodes that have been unhealthy for long. */
+import type { Node } from "../../api/core.ts";
+import { isDeleting, Nodes } from "../../api/kinds.ts";
+import { NODE_POOL } from "../../api/names.ts";
+import type { NodeClaim } from "../../api/node-claim.ts";
+import { deleteClaim, type Context } from "../context.ts";
+import { hasten } from "../termination/terminate.ts";
+
+const MINUTE_MS = 60_000;
+/** By `type=status`. */
+const TOLERATED_MS = new Map([
+  ...[
+    "Ready=False",
+    "Ready=Unknown",
+    "StorageReady=False",
+    "NetworkingReady=False",
+    "KernelReady=False",
+    "ContainerRuntimeReady=False",
+  ].map((illness) => [illness, 30 * MINUTE_MS] as const),
+  ["AcceleratedHardwareReady=False", 10 * MINUTE_MS],
+]);
+/** When more than this share is unhealthy, the fault is unlikely to lie with the machines. */
+const MOST_UNHEALTHY = 0.2;
+const RETRY_MS = 5 * MINUTE_MS;
+
+/** When the node's time is up, or Infinity if it is healthy. */
+function repairDueMs({ status }: Node): number {
+  const times = (status.conditions ?? []).map(({ type, status: state, lastTransitionTime }) => {
+    return (
+      Date.parse(lastTransitionTime ?? "") + (TOLERATED_MS.get(`${type}=${state}`) ?? Infinity) ||
+      Infinity
+    );
+  });
+  return Math.min(...times);
+}
+
+/** Returns when to look again, or undefined if it has changed the claim. */
+export async function repair(context: Context, claim: NodeClaim): Promise<number | undefined> {
+  const { cluster, events, clock } = context;
+  const [node] = cluster.nodesOf(claim);
+  const dueMs = node ? repairDueMs(node) : Infinity;
+  if (node === undefined || clock.nowMs() < dueMs) return dueMs;
+
+  const pool = claim.metadata.labels?.[NODE_POOL];
+  const peers = pool
+    ? cluster.claimsOf(pool).flatMap((each) => cluster.nodesOf(each))
+    : cluster.nodes.all();
+  const unhealthy = peers.filter((each) => repairDueMs(each) < Infinity).length;
+  if (unhealthy > Math.ceil(peers.length * MOST_UNHEALTHY)) {
+    const message = `${unhealthy} of the ${peers.length} nodes of ${pool ? `NodePool ${pool}` : "the cluster"} are unhealthy, which is too many to replace`;
+    events.record(Nodes, node, { type: "Warning", reason: "NodeRepairBlocked", message });
+    return clock.nowMs() + RETRY_MS;
+  }
+  const hastened = await hasten(context, claim, clock.nowMs());
+  if (!isDeleting(hastened)) await deleteClaim(context, hastened, "unhealthy");
+  return undefined;
+}

@@ -1,0 +1,58 @@
+import { CLASS_HASH, POOL_HASH } from "../../api/names.ts";
+import { isEC2ClassRef } from "../../api/kinds.ts";
+import type { NodeClaim } from "../../api/node-claim.ts";
+import type { KubeObject } from "../../api/schema.ts";
+import type { Informer } from "../../kube/informer.ts";
+import { WorkQueue } from "../../kube/work-queue.ts";
+import { classStamp, poolStamp, restamp, stampOn, type Stamp } from "../../model/drift.ts";
+import { allFinished } from "../../runtime/async.ts";
+import { isOurs, type Context, type Controller } from "../context.ts";
+
+/** Keeps the hash on each pool and class current, and brings claims of other hash versions into line. */
+export function stamps(context: Context): Controller[] {
+  const { cluster, cloud } = context;
+
+  function stamping<T extends KubeObject>(
+    owners: Informer<T>,
+    key: string,
+    stampOf: (owner: T) => Stamp | undefined,
+    claimsOf: (name: string) => NodeClaim[],
+  ): Controller {
+    async function reconcile(name: string): Promise<undefined> {
+      const owner = owners.get(name);
+      const stamp = owner && stampOf(owner);
+      if (owner === undefined || stamp === undefined) return;
+      if (
+        Object.entries(stamp).every(
+          ([field, value]) => owner.metadata.annotations?.[field] === value,
+        )
+      )
+        return;
+      // Claims go first, so that a run that is cut short is simply repeated.
+      const isForeign = stampOn(owner, key).version !== stamp[`${key}-version`];
+      await allFinished(
+        (isForeign ? claimsOf(name) : []).map(async (claim) => {
+          const annotations = isOurs(cloud, claim) && restamp(claim, owner, key, stamp);
+          if (annotations) await cluster.claims.update(claim, { metadata: { annotations } });
+        }),
+      );
+      await owners.update(owner, { metadata: { annotations: stamp } });
+    }
+    const name = `${owners.kind.kind.toLowerCase()}.hash`;
+    const queue = new WorkQueue({ ...context, name, concurrency: 4, reconcile });
+    owners.onChange((_, next) => queue.add(next?.metadata.name));
+    return queue;
+  }
+
+  return [
+    stamping(
+      cluster.pools,
+      POOL_HASH,
+      (pool) => (isEC2ClassRef(pool.spec.template.spec.nodeClassRef) ? poolStamp(pool) : undefined),
+      cluster.claimsOf,
+    ),
+    stamping(cluster.classes, CLASS_HASH, classStamp, (name) =>
+      cluster.claims.all().filter(({ spec }) => spec.nodeClassRef.name === name),
+    ),
+  ];
+}

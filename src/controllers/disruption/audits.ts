@@ -1,0 +1,75 @@
+import { createdAtMs, NodePools } from "../../api/kinds.ts";
+import { NODE_POOL } from "../../api/names.ts";
+import { planOf } from "../../model/claim-plan.ts";
+import { sumOf } from "../../model/collections.ts";
+import { charge } from "../../model/pools.ts";
+import type { Context } from "../context.ts";
+import type { ActiveMove } from "../state/move-board.ts";
+
+/** Time for a pod that found no room to have caused a launch. */
+const AUDIT_AFTER_MS = 15_000;
+const LEAST_SHARE_REACHED = 0.5;
+
+/** Compares what each consolidation saved with what it was to save, and backs off if that was far less. */
+export class Audits {
+  readonly #context: Context;
+  readonly #pending: { move: ActiveMove; shapes: ReadonlySet<string>; atMs: number }[] = [];
+
+  constructor(context: Context) {
+    this.#context = context;
+  }
+
+  /** `shapes` has the keys of the pods that it moved. */
+  add(move: ActiveMove, shapes: ReadonlySet<string>): void {
+    this.#pending.push({ move, shapes, atMs: this.#context.clock.monotonicMs() + AUDIT_AFTER_MS });
+  }
+
+  /** Returns the time until the next one is due. */
+  run(): number {
+    const nowMs = this.#context.clock.monotonicMs();
+    while (this.#pending[0] !== undefined && this.#pending[0].atMs <= nowMs) {
+      const { move, shapes } = this.#pending.shift()!;
+      this.#audit(move, shapes);
+    }
+    return (this.#pending[0]?.atMs ?? Infinity) - nowMs;
+  }
+
+  #audit(move: ActiveMove, shapes: ReadonlySet<string>): void {
+    const { cluster, catalogs, setbacks, events, metrics, clock, log } = this.#context;
+    const added = cluster.claims.all().filter((claim) => {
+      const isLater = createdAtMs(claim) + 1000 > (move.movedAtMs ?? Infinity);
+      const isForStrays =
+        isLater && Object.keys(planOf(claim)?.pods ?? {}).some((key) => shapes.has(key));
+      return isForStrays || move.replacements.includes(claim.metadata.name);
+    });
+    const byPool = catalogs.overlaid().catalogs;
+    const spent = sumOf(
+      added,
+      (claim) =>
+        charge({ claim }, byPool.get(claim.metadata.labels?.[NODE_POOL] ?? "") ?? []).price,
+    );
+    const [predicted, reached] = [
+      move.predictedSaving,
+      sumOf(move.sources, ({ price }) => price) - spent,
+    ];
+    const pools = [...new Set(move.sources.map(({ pool }) => pool))];
+    metrics.savings.inc({ nodepool: pools[0], kind: "predicted" }, predicted);
+    metrics.savings.inc({ nodepool: pools[0], kind: "reached" }, reached);
+    const claims = move.sources.map(({ claim }) => claim);
+    log.info(
+      { nodeClaims: claims, predictedPerHour: predicted, reachedPerHour: reached },
+      "checked a saving",
+    );
+    if (reached >= predicted * LEAST_SHARE_REACHED) return;
+
+    const cause = `a consolidation saved $${reached.toFixed(4)} an hour, not $${predicted.toFixed(4)}`;
+    for (const pool of pools.flatMap((name) => cluster.pools.get(name) ?? [])) {
+      setbacks.ofSavings.strike(pool.metadata.name, move.movedAtMs ?? clock.nowMs(), { cause });
+      events.record(NodePools, pool, {
+        type: "Warning",
+        reason: "SavingMissed",
+        message: `Backing off, because ${cause}`,
+      });
+    }
+  }
+}

@@ -1,0 +1,152 @@
+/** Searches for moves when something has changed, and keeps those under way going. */
+import { WorkQueue, type Next } from "../../kube/work-queue.ts";
+import { isPodEvent } from "../aging/aging.ts";
+import type { Context, Controller } from "../context.ts";
+import type { Planner } from "../provisioning/planner-thread.ts";
+import { messageOf } from "../../runtime/errors.ts";
+import { Audits } from "./audits.ts";
+import { liveFleet } from "./live-fleet.ts";
+import { Marks } from "./marks.ts";
+import { Mover } from "./mover.ts";
+import { Notices } from "./notices.ts";
+
+const TICK = "tick";
+const MOVING_TICK_MS = 500;
+/** Prices change with no event, so they are compared this often. */
+const RESTING_TICK_MS = 5 * 60_000;
+/** While pods come and go, a search waits for a lull of this length, but no longer than the other. */
+const LULL_MS = 5000;
+const LONGEST_WAIT_MS = 20_000;
+const SEARCH_GAP_MS = 1000;
+/** Searching may take up this share of the time. */
+const SEARCH_SHARE = 0.2;
+
+export class Disruption implements Controller {
+  readonly #context: Context;
+  readonly #planner: Planner;
+  readonly #marks: Marks;
+  readonly #audits: Audits;
+  readonly #mover: Mover;
+  readonly #notices: Notices;
+  readonly #queue: WorkQueue;
+  #signal = AbortSignal.abort();
+  /** All on the monotonic clock. */
+  #changedAtMs = -Infinity;
+  #lullAtMs = -Infinity;
+  #restedAtMs = -Infinity;
+  /** What the last search went by and found. */
+  #last:
+    | { catalogs: unknown; validUntilMs: number; searched: ReadonlySet<string> | undefined }
+    | undefined;
+  #queued: ReadonlySet<string> = new Set();
+
+  constructor(context: Context, planner: Planner) {
+    this.#context = context;
+    this.#planner = planner;
+    this.#marks = new Marks(context);
+    this.#audits = new Audits(context);
+    this.#mover = new Mover(context, this.#marks, this.#audits);
+    this.#notices = new Notices(context);
+    const reconcile = () => this.#tick();
+    this.#queue = new WorkQueue({ ...context, name: "disruption", concurrency: 1, reconcile });
+  }
+
+  async run(signal: AbortSignal): Promise<void> {
+    const { cluster, board, clock, log } = this.#context;
+    this.#signal = signal;
+    const changed = () => {
+      this.#changedAtMs = Math.min(this.#changedAtMs, clock.monotonicMs());
+      this.#queue.addAfter(TICK, MOVING_TICK_MS);
+    };
+    const { nodes, claims, pools, overlays, daemonSets, disruptionBudgets, namespaces } = cluster;
+    for (const store of [nodes, claims, pools, overlays, daemonSets, disruptionBudgets, namespaces])
+      store.onChange(changed);
+    cluster.pods.onChange((previous, next) => {
+      changed();
+      if (!isPodEvent(previous, next)) return;
+      const node = cluster.nodes.get((next ?? previous)!.spec.nodeName!);
+      const host = (node && cluster.claimOf(node)) ?? node;
+      if (next && host && !previous?.spec.nodeName) board.arrived(next, host.metadata.name);
+      if (board.moves.size === 0) this.#lullAtMs = clock.monotonicMs() + LULL_MS;
+    });
+    this.#changedAtMs = clock.monotonicMs();
+    await this.#queue.run(signal);
+
+    board.moves.clear();
+    await this.#marks.align(new Set()).catch((error: unknown) => {
+      log.error({ error: messageOf(error) }, "cannot lift every taint");
+    });
+  }
+
+  async #tick(): Promise<Next> {
+    const { cluster, board, catalogs, clock } = this.#context;
+    await cluster.catchUp();
+    const before = board.moves.size;
+    await this.#mover.advance(this.#signal);
+    const isStale =
+      this.#last?.catalogs !== catalogs.overlaid() || clock.nowMs() >= this.#last.validUntilMs;
+    if (isStale || board.moves.size < before)
+      this.#changedAtMs = Math.min(this.#changedAtMs, clock.monotonicMs());
+    await this.#marks
+      .align(this.#queued)
+      .catch(() => (this.#changedAtMs = Math.min(this.#changedAtMs, clock.monotonicMs())));
+    if (this.#untilSearchMs() <= 0 && !this.#signal.aborted) await this.#search();
+
+    const untilStaleMs =
+      this.#changedAtMs < Infinity ? Infinity : this.#last!.validUntilMs - clock.nowMs();
+    const tickMs = board.moves.size > 0 ? MOVING_TICK_MS : RESTING_TICK_MS;
+    return { afterMs: Math.min(tickMs, this.#untilSearchMs(), untilStaleMs, this.#audits.run()) };
+  }
+
+  #untilSearchMs(): number {
+    const calmAtMs = Math.min(this.#lullAtMs, this.#changedAtMs + LONGEST_WAIT_MS);
+    return (
+      Math.max(this.#changedAtMs, calmAtMs, this.#restedAtMs) - this.#context.clock.monotonicMs()
+    );
+  }
+
+  async #search(): Promise<void> {
+    const context = this.#context;
+    const { cluster, catalogs, history, wantedUntilMs, metrics, clock } = context;
+    const [startedAtMs, nowMs] = [clock.monotonicMs(), clock.nowMs()];
+    const generations = new Map(
+      cluster.pools.all().map(({ metadata }) => [metadata.name, metadata.generation]),
+    );
+    const { snapshot, fleet } = liveFleet(context);
+    const wantedMs = [...wantedUntilMs.values()].reduce(
+      (first, atMs) => (atMs > startedAtMs ? Math.min(first, atMs) : first),
+      Infinity,
+    );
+    const validUntilMs = Math.min(
+      fleet.nextChangeMs,
+      history.nextPardonMs(),
+      nowMs + wantedMs - startedAtMs,
+    );
+    const seen = { catalogs: catalogs.overlaid(), validUntilMs };
+    this.#changedAtMs = Infinity;
+
+    const found = await this.#planner
+      .disrupt(snapshot, fleet, this.#last?.searched)
+      .catch((error: unknown) => {
+        this.#changedAtMs = startedAtMs;
+        throw error;
+      });
+    const tookMs = clock.monotonicMs() - startedAtMs;
+    metrics.planning.observe({ controller: "disruption" }, tookMs / 1000);
+    this.#restedAtMs = clock.monotonicMs() + Math.max(SEARCH_GAP_MS, tookMs / SEARCH_SHARE);
+    this.#last = { ...seen, searched: found.searched };
+    if (found.searched !== undefined) this.#changedAtMs = startedAtMs;
+    this.#notices.report(fleet, found);
+
+    const waiting = [...found.stays]
+      .filter(([, [stay]]) => stay?.code === "BudgetInUse")
+      .map(([name]) => name);
+    const later = found.moves.filter(({ atOnce }) => atOnce === 0).flatMap(({ remove }) => remove);
+    const nodes = [...waiting, ...later].flatMap((name) => cluster.nodes.get(name) ?? []);
+    this.#queued = new Set(nodes.flatMap((node) => cluster.claimOf(node)?.metadata.name ?? []));
+    for (const move of found.moves)
+      if (move.atOnce > 0 && !this.#signal.aborted)
+        await this.#mover.start(move, fleet, generations);
+    await this.#marks.align(this.#queued);
+  }
+}

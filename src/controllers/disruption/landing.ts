@@ -1,0 +1,169 @@
+/**
+ * Deletes nodes and sees their pods to the seats that the move has for them. Left alone,
+ * kube-scheduler would send them to the emptiest nodes, which are the next to go. So for a few
+ * seconds every node with room is closed, and the pods are bound as they are on a new node.
+ */
+import { formatTimestamp } from "../../api/duration.ts";
+import { PLACING_TAINT } from "../../api/names.ts";
+import type { Pod } from "../../api/pod.ts";
+import { buildSnapshot, classesOfPods } from "../../model/build-snapshot.ts";
+import { increment } from "../../model/collections.ts";
+import { isEvictee } from "../../model/eviction.ts";
+import { isWorkload, shapeOf } from "../../model/pods.ts";
+import { hostId } from "../../model/seats.ts";
+import type { Host } from "../../model/snapshot.ts";
+import { PLACING } from "../../model/taints.ts";
+import { reseat } from "../../planner/disruption/reseat.ts";
+import { deleteClaim, isOurs, type Context } from "../context.ts";
+import { liveCluster } from "../state/live-cluster.ts";
+import type { ActiveMove, Source } from "../state/move-board.ts";
+import { livePodsOn } from "../termination/drain.ts";
+import { addTaint, removeTaint } from "../writes.ts";
+import { budgetLeft, checkSource, objectsOf, type Verdict } from "./check.ts";
+import { circumstances } from "./live-fleet.ts";
+import { announce, metricReasonOf } from "./notices.ts";
+
+/** Lets kube-scheduler see the taints, and a binding that it chose before them reach the API server. */
+const SETTLE_MS = 1000;
+/** Pods that come later, as under a PodDisruptionBudget, are left to kube-scheduler. */
+const LONGEST_LANDING_MS = 10_000;
+const POLL_MS = 200;
+/** With more nodes to close than this, steering by `leaving-soon` taints has to do. */
+const MOST_CLOSED = 100;
+
+/** Checks the move's seats against the cluster, and replaces them with ones that hold. */
+export function reseatMove(
+  context: Context,
+  move: ActiveMove,
+  livePods: ReadonlyMap<Source, readonly Pod[]> = new Map(),
+) {
+  const { cluster, board } = context;
+  const evictees = move.sources.flatMap((source) => {
+    const node = objectsOf(context, source)?.node;
+    return (livePods.get(source) ?? cluster.podsOn(node?.metadata.name ?? "")).filter(isEvictee);
+  });
+  if (!move.seatsPods || evictees.length === 0) {
+    move.seats = [];
+    return { evictees, hosts: [], rivals: [], stranded: undefined };
+  }
+  const storage = cluster.storage([]);
+  const own = {
+    pending: classesOfPods(evictees, storage),
+    departing: new Set(evictees),
+    arrangements: board.arrangements(move),
+  };
+  const snapshot = buildSnapshot(liveCluster(context, { storage, ...own }));
+  const isLast = ({ taints }: Host) =>
+    Number(taints.some(({ effect }) => effect === "PreferNoSchedule"));
+  const spare = snapshot.hosts
+    .filter(({ state }) => state === "running")
+    .toSorted((a, b) => isLast(a) - isLast(b));
+  const { seats, ...found } = reseat(snapshot, move.seats, spare);
+  move.seats = seats;
+  return { evictees, hosts: snapshot.hosts, ...found };
+}
+
+/** `onVerdict` hears of each move that could not go ahead. */
+export async function land(
+  context: Context,
+  moves: readonly ActiveMove[],
+  onVerdict: (move: ActiveMove, verdict: Verdict) => Promise<void>,
+  signal: AbortSignal,
+): Promise<void> {
+  const { board, clock } = context;
+  try {
+    await prepare(context, moves);
+    await clock.sleep(SETTLE_MS, signal);
+    for (const move of moves)
+      if (!signal.aborted) await onVerdict(move, await commit(context, move));
+    const untilMs = clock.monotonicMs() + LONGEST_LANDING_MS;
+    const isAwaited = ({ inTransit, isLanding }: ActiveMove) => isLanding && inTransit.size > 0;
+    while (
+      board.closed.size > 0 &&
+      moves.some(isAwaited) &&
+      clock.monotonicMs() < untilMs &&
+      !signal.aborted
+    )
+      await clock.sleep(POLL_MS, signal);
+  } finally {
+    board.closed.clear();
+  }
+}
+
+/** Closes the nodes that the pods could go to, or where that would do harm, opens the replacements. */
+async function prepare(context: Context, moves: readonly ActiveMove[]): Promise<void> {
+  const { cluster, cloud, board, settings, clock } = context;
+  const checks = moves.map((move) => reseatMove(context, move));
+  const evictees = checks.flatMap((each) => (each.hosts.length > 0 ? each.evictees : []));
+  const waiting = [...board.moves].flatMap(({ sources }) =>
+    sources.filter(({ stage }) => stage === "waiting").map(({ claim }) => claim),
+  );
+  const { isWanted } = circumstances(context);
+  const claims = [
+    ...new Set([
+      ...checks.flatMap(({ rivals }) => rivals.map(hostId)),
+      ...(evictees.length > 0 ? waiting : []),
+    ]),
+  ]
+    .flatMap((name) => cluster.claims.get(name) ?? [])
+    .filter((claim) => isOurs(cloud, claim) && !isWanted({ claim }));
+  const nodes = claims.flatMap((claim) => cluster.nodesOf(claim));
+
+  // A pod that finds every node closed would preempt a lesser one on a node that is not.
+  const highest = evictees.reduce((most, pod) => Math.max(most, shapeOf(pod).priority), -Infinity);
+  const isOutranked = (pod: Pod) =>
+    Boolean(pod.spec.nodeName) && isWorkload(pod) && (pod.spec.priority ?? 0) < highest;
+  const isTight =
+    settings.policy.binding &&
+    nodes.length <= MOST_CLOSED &&
+    evictees.some((pod) => shapeOf(pod).bindable) &&
+    !cluster.pods.all().some(isOutranked);
+  if (isTight) for (const { metadata } of claims) board.closed.add(metadata.name);
+  for (const move of moves) move.movedAtMs ??= clock.nowMs();
+
+  const replacements = moves
+    .flatMap((move) => move.replacements)
+    .flatMap((name) => cluster.claims.get(name) ?? []);
+  const taint = { ...PLACING, timeAdded: formatTimestamp(clock.nowMs()) };
+  // A node that cannot be closed only costs precision.
+  await Promise.allSettled(
+    isTight
+      ? nodes.map((node) => addTaint(cluster.nodes, node, taint))
+      : replacements
+          .flatMap((claim) => cluster.nodesOf(claim))
+          .map((node) => removeTaint(cluster.nodes, node, PLACING_TAINT)),
+  );
+}
+
+/** Looks once more, at the API server's own lists, and deletes the marked nodes if all is as planned. */
+async function commit(context: Context, move: ActiveMove): Promise<Verdict> {
+  const marked = move.sources.filter(({ stage }) => stage === "marked");
+  const livePods = new Map<Source, readonly Pod[]>();
+  for (const source of marked) {
+    const node = objectsOf(context, source)?.node;
+    livePods.set(source, node ? await livePodsOn(context, node) : []);
+  }
+  const now = circumstances(context);
+  const verdicts = marked.map((source) =>
+    checkSource(context, move, source, now, livePods.get(source)),
+  );
+  const objection = verdicts.find(({ kind }) => kind === "callOff");
+  if (objection !== undefined) return objection;
+  const { stranded } = reseatMove(context, move, livePods);
+  if (stranded !== undefined)
+    return { kind: "callOff", cause: `there is no longer room for pod ${stranded}` };
+
+  for (const source of marked.filter((_, index) => verdicts[index]!.kind === "go")) {
+    const objects = objectsOf(context, source);
+    if (objects === undefined || budgetLeft(context, move, source) <= 0) continue;
+    // The seats must be there for the round of provisioning that the deletion sets off.
+    move.isLanding = true;
+    await deleteClaim(context, objects.claim, metricReasonOf(move.reason));
+    for (const pod of livePods.get(source)!.filter(isEvictee))
+      increment(move.inTransit, shapeOf(pod).key);
+    source.stage = "deleted";
+    move.progressAtMs = context.clock.monotonicMs();
+    announce(context, objects, "DisruptionTerminating", `Removing the node: ${move.reason}`);
+  }
+  return { kind: "go" };
+}

@@ -1,0 +1,46 @@
+import { conditionOf } from "../../api/conditions.ts";
+import { buildFleet } from "../../model/build-fleet.ts";
+import { crowdedOut } from "../../model/daemon-room.ts";
+import { PAUSE_NAMESPACE, type Circumstances } from "../../model/holds.ts";
+import { isOurs, type Context } from "../context.ts";
+import { liveCluster } from "../state/live-cluster.ts";
+
+export function circumstances({
+  cluster,
+  board,
+  setbacks,
+  wantedUntilMs,
+  podEventAtMs,
+  clock,
+}: Context): Circumstances {
+  const [destinations, setbackOf] = [board.destinations(), setbacks.judge()];
+  return {
+    nowMs: clock.nowMs(),
+    podBudgets: cluster.podBudgets(),
+    pauseNamespace: cluster.namespaces.get(PAUSE_NAMESPACE),
+    isWanted: ({ claim }) =>
+      clock.monotonicMs() < (wantedUntilMs.get(claim?.metadata.name ?? "") ?? -Infinity),
+    awaitsMovedPods: ({ claim }) => destinations.has(claim?.metadata.name ?? ""),
+    lastPodEventMs: ({ metadata }) => podEventAtMs.get(metadata.name),
+    backoff({ claim, pool }, reason) {
+      const setback = setbackOf(claim?.metadata.name ?? "", pool, reason);
+      return setback && { code: "BackingOff", ...setback };
+    },
+  };
+}
+
+export function liveFleet(context: Context) {
+  const { cluster, cloud, board, settings } = context;
+  return buildFleet(liveCluster(context, { storage: cluster.storage([]) }), {
+    ...circumstances(context),
+    policy: settings.disruption,
+    manages: ({ claim }) => claim !== undefined && isOurs(cloud, claim),
+    driftOf: (claim) => conditionOf(claim, "Drifted")?.reason,
+    crowdedOut(node) {
+      const { name } = node.metadata;
+      const waiting = cluster.daemonPodsAwaiting(name);
+      return waiting.length > 0 ? crowdedOut(node, cluster.podsOn(name), waiting) : undefined;
+    },
+    reluctance: board.reluctance(),
+  });
+}

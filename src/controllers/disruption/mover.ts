@@ -1,0 +1,323 @@
+/** Takes each move from its start, through the replacements and the removals, to its end. */
+import { isTrue } from "../../api/conditions.ts";
+import { isDeleting } from "../../api/kinds.ts";
+import { isEvictee, isSurging, wantsSurge } from "../../model/eviction.ts";
+import { budgetReasonOf, type Fleet } from "../../model/fleet.ts";
+import type { PodShape } from "../../model/pod-shape.ts";
+import { isWorkload } from "../../model/pods.ts";
+import { hostId, type HeldSeats } from "../../model/seats.ts";
+import type { Move } from "../../planner/disruption/search.ts";
+import { describeReason } from "../../planner/disruption/wording.ts";
+import type { Placed } from "../../planner/roster.ts";
+import { hasStatus } from "../../kube/transport.ts";
+import { messageOf } from "../../runtime/errors.ts";
+import { deleteClaim, type Context } from "../context.ts";
+import { createClaim } from "../provisioning/create-claim.ts";
+import type { ActiveMove, Source } from "../state/move-board.ts";
+import { startSurge } from "../termination/surge.ts";
+import type { Audits } from "./audits.ts";
+import { budgetLeft, checkReplacements, checkSource, objectsOf, type Verdict } from "./check.ts";
+import { land, reseatMove } from "./landing.ts";
+import { circumstances } from "./live-fleet.ts";
+import type { Marks } from "./marks.ts";
+import { announce, metricReasonOf } from "./notices.ts";
+
+/** A move that gets no further for this long is called off. */
+const PATIENCE_MS = 10 * 60_000;
+/** How long seats are kept for pods that are slow to turn up, such as a StatefulSet's. */
+const SEATS_KEPT_MS = 15_000;
+/** Nodes stay open for at least this long between two landings. */
+const LANDING_GAP_MS = 2000;
+
+export class Mover {
+  readonly #context: Context;
+  readonly #marks: Marks;
+  readonly #audits: Audits;
+  readonly #facts = new WeakMap<ActiveMove, { startedAtMs: number; shapes: Set<string> }>();
+  #landedAtMs = -Infinity;
+
+  constructor(context: Context, marks: Marks, audits: Audits) {
+    this.#context = context;
+    this.#marks = marks;
+    this.#audits = audits;
+  }
+
+  /** `generations` has those of the pools as the planner saw them. */
+  async start(
+    planned: Move,
+    fleet: Fleet,
+    generations: ReadonlyMap<string, number | undefined>,
+  ): Promise<void> {
+    const context = this.#context;
+    const { cluster, board, clock } = context;
+    const nodes = planned.remove.map((name) => fleet.nodes.find((node) => node.name === name)!);
+    const sources = nodes.flatMap(({ name, pool = "", price }): Source | [] => {
+      const node = cluster.nodes.get(name);
+      const claim = node && cluster.claimOf(node);
+      return claim && !isDeleting(claim)
+        ? {
+            claim: claim.metadata.name,
+            pool,
+            generation: generations.get(pool),
+            price,
+            stage: "waiting",
+          }
+        : [];
+    });
+    const shapes = new Map(
+      nodes.flatMap(({ pods }) => pods.map(({ shape }) => [shape.key, shape] as const)),
+    );
+    const move: ActiveMove = {
+      reason: planned.reason,
+      sources,
+      replacements: [],
+      predictedSaving: planned.savingPerHour,
+      seatsPods: planned.launch.length + planned.existingNodes.length > 0,
+      seats: planned.existingNodes.flatMap((host) => seatsOn(hostId(host), host, shapes)),
+      inTransit: new Map(),
+      isLanding: false,
+      movedAtMs: undefined,
+      progressAtMs: clock.monotonicMs(),
+    };
+    const now = circumstances(context);
+    const isCurrent = (pool: string) =>
+      cluster.pools.get(pool)?.metadata.generation === generations.get(pool);
+    const mayStart = (source: Source) =>
+      checkSource(context, move, source, now).kind === "go" &&
+      budgetLeft(context, move, source) > 0;
+    if (
+      sources.length < nodes.length ||
+      !sources.every(mayStart) ||
+      !planned.launch.every(({ nodePool }) => isCurrent(nodePool))
+    )
+      return;
+
+    board.moves.add(move);
+    this.#facts.set(move, { startedAtMs: clock.nowMs(), shapes: new Set(shapes.keys()) });
+    try {
+      await this.#markMore(move);
+      for (const node of planned.launch) {
+        // The move holds the seats, so that they lapse with it.
+        const empty = { ...node, shapes: new Map<string, number>() };
+        const claim = await createClaim(
+          context,
+          cluster.pools.get(node.nodePool)!,
+          empty,
+          metricReasonOf(move.reason),
+        );
+        if (claim === undefined) throw new Error("the API server refused a replacement");
+        move.replacements.push(claim.metadata.name);
+        move.seats = [...move.seats, ...seatsOn(claim.metadata.name, node, shapes)];
+        announce(
+          context,
+          { claim },
+          "DisruptionLaunching",
+          `Launching to replace ${planned.remove.join(", ")}: ${move.reason}`,
+        );
+      }
+    } catch (error) {
+      const isRace = hasStatus(error, 404, 409) && move.replacements.length === 0;
+      return isRace
+        ? void board.moves.delete(move)
+        : this.#callOff(move, { kind: "callOff", cause: messageOf(error) });
+    }
+    this.#tellOfStart(move, planned, fleet);
+  }
+
+  async advance(signal: AbortSignal): Promise<void> {
+    const { board, clock, log } = this.#context;
+    const ready: ActiveMove[] = [];
+    const heed = async (move: ActiveMove, verdict: Verdict) => {
+      if (verdict.kind === "callOff") await this.#callOff(move, verdict);
+    };
+    for (const move of board.moves) {
+      try {
+        const verdict = await this.#step(move);
+        if (verdict.kind === "go") ready.push(move);
+        await heed(move, verdict);
+      } catch (error) {
+        log[hasStatus(error, 404, 409) ? "debug" : "error"](
+          { error: messageOf(error) },
+          "cannot advance a move",
+        );
+      }
+    }
+    if (ready.length === 0 || clock.monotonicMs() < this.#landedAtMs + LANDING_GAP_MS) return;
+    await land(this.#context, ready, heed, signal).finally(
+      () => (this.#landedAtMs = clock.monotonicMs()),
+    );
+  }
+
+  /** Gives `go` if the marked nodes can be deleted now. */
+  async #step(move: ActiveMove): Promise<Verdict> {
+    const context = this.#context;
+    const { cluster, board, settings, clock } = context;
+    const podsOn = (source: Source) =>
+      cluster.podsOn(objectsOf(context, source)?.node.metadata.name ?? "");
+    for (const source of move.sources) {
+      const claim = cluster.claims.get(source.claim);
+      if (claim === undefined || isDeleting(claim)) source.stage = "deleted";
+    }
+    const idleForMs = clock.monotonicMs() - move.progressAtMs;
+    const left = move.sources.filter(({ stage }) => stage !== "deleted");
+    const isDraining = move.sources.some(
+      (source) => source.stage === "deleted" && podsOn(source).some(isEvictee),
+    );
+    const isSurgeOn = left.some((source) => podsOn(source).some(isSurging));
+    if (
+      move.isLanding &&
+      !isDraining &&
+      !isSurgeOn &&
+      (move.inTransit.size === 0 || idleForMs > SEATS_KEPT_MS)
+    ) {
+      move.isLanding = false;
+      move.inTransit.clear();
+      reseatMove(context, move);
+    }
+    if (left.length === 0) {
+      if (move.isLanding && idleForMs < PATIENCE_MS) return { kind: "wait" };
+      board.moves.delete(move);
+      if (move.reason === "Underutilized") this.#audits.add(move, this.#facts.get(move)!.shapes);
+      return { kind: "wait" };
+    }
+
+    const now = circumstances(context);
+    const ofReplacements = checkReplacements(context, move);
+    const ofSources = left.map((source) => checkSource(context, move, source, now));
+    const objection = [ofReplacements, ...ofSources].find(({ kind }) => kind === "callOff");
+    if (objection !== undefined) return objection;
+    if (idleForMs > PATIENCE_MS + (isSurgeOn ? settings.surgeTimeoutMs : 0)) {
+      return ofReplacements.kind === "go"
+        ? { kind: "callOff", cause: "it was held up for too long" }
+        : {
+            kind: "callOff",
+            cause: "a replacement was not Ready in time",
+            failedPool: left[0]!.pool,
+          };
+    }
+    const free = left.filter(
+      (source, index) => source.stage === "marked" && ofSources[index]!.kind === "go",
+    );
+    await this.#markMore(move);
+    if (ofReplacements.kind === "wait") {
+      for (const name of move.replacements)
+        announce(
+          context,
+          { claim: cluster.claims.get(name) },
+          "DisruptionWaitingReadiness",
+          "Nodes are waiting for this one to be Ready",
+        );
+      return ofReplacements;
+    }
+
+    // Successors come before the deletion, which cannot be taken back.
+    const surgeable = free.flatMap(podsOn).filter(wantsSurge);
+    for (const pod of surgeable) {
+      move.isLanding = true;
+      move.movedAtMs ??= clock.nowMs();
+      const refusal = await startSurge(context, pod);
+      if (refusal !== undefined)
+        return { kind: "callOff", cause: `pod ${pod.metadata.name} cannot be moved: ${refusal}` };
+      move.progressAtMs = clock.monotonicMs();
+    }
+    const mayGo =
+      !isSurgeOn &&
+      surgeable.length === 0 &&
+      free.some((source) => budgetLeft(context, move, source) > 0);
+    return { kind: mayGo ? "go" : "wait" };
+  }
+
+  async #markMore(move: ActiveMove): Promise<void> {
+    for (const source of move.sources.filter(({ stage }) => stage === "waiting")) {
+      const objects = objectsOf(this.#context, source);
+      if (objects === undefined || budgetLeft(this.#context, move, source) <= 0) continue;
+      await this.#marks.mark(objects.claim, objects.node, move.reason);
+      source.stage = "marked";
+    }
+  }
+
+  async #callOff(
+    move: ActiveMove,
+    { cause, failedPool }: Extract<Verdict, { kind: "callOff" }>,
+  ): Promise<void> {
+    const context = this.#context;
+    const { cluster, board, setbacks, metrics, log } = context;
+    const { startedAtMs } = this.#facts.get(move)!;
+    board.moves.delete(move);
+    const left = move.sources.filter(({ stage }) => stage !== "deleted");
+    for (const source of left) {
+      setbacks.ofNodes.strike(source.claim, startedAtMs, {
+        cause: `its removal was called off: ${cause}`,
+      });
+      announce(
+        context,
+        objectsOf(context, source) ?? {},
+        "DisruptionBlocked",
+        `The removal was called off: ${cause}`,
+      );
+    }
+    const pool = cluster.pools.get(failedPool ?? "");
+    if (pool !== undefined && move.reason !== "Underutilized")
+      setbacks.launchFailed(pool, startedAtMs, cause);
+    metrics.movesFailed.inc(labelsOf(move));
+    log.info(
+      { nodeClaims: left.map(({ claim }) => claim), reason: move.reason, cause },
+      "called off a disruption",
+    );
+
+    // One that has started is left, and goes as any empty node does.
+    for (const claim of move.replacements.flatMap((name) => cluster.claims.get(name) ?? [])) {
+      const isUsed = cluster
+        .nodesOf(claim)
+        .some(({ metadata }) => cluster.podsOn(metadata.name).some(isWorkload));
+      if (!isUsed && !isDeleting(claim) && !isTrue(claim, "Initialized"))
+        await deleteClaim(context, claim, "called_off");
+    }
+  }
+
+  #tellOfStart(
+    move: ActiveMove,
+    { remove, launch, savingPerHour, evictions }: Move,
+    fleet: Fleet,
+  ): void {
+    const { metrics, log } = this.#context;
+    metrics.movesStarted.inc(labelsOf(move));
+    const replacements = launch.map(({ instanceType }) => instanceType);
+    log.info(
+      { reason: move.reason, nodes: remove, replacements, evictions, savingPerHour },
+      "disrupting nodes",
+    );
+    for (const source of move.sources) {
+      const objects = objectsOf(this.#context, source);
+      const { due } = fleet.nodes.find(({ name }) => name === objects?.node.metadata.name) ?? {};
+      const isBalanced =
+        move.reason === "Underutilized" && fleet.pools.get(source.pool)?.isBalanced;
+      const reason =
+        budgetReasonOf(move.reason) === "Drifted"
+          ? "DisruptionPlanned"
+          : isBalanced
+            ? "ConsolidationApproved"
+            : "ConsolidationCandidate";
+      const effect = `${evictions} evictions, ${launch.length} new nodes, saving $${savingPerHour.toFixed(4)} an hour`;
+      announce(
+        this.#context,
+        objects ?? {},
+        reason,
+        `To be removed, as ${describeReason(move.reason, due)}: ${effect}`,
+      );
+    }
+  }
+}
+
+function seatsOn(host: string, placed: Placed, shapes: ReadonlyMap<string, PodShape>): HeldSeats[] {
+  return Array.from(placed.shapes, ([key, count]) => ({ host, shape: shapes.get(key)!, count }));
+}
+
+function labelsOf({ reason, replacements, sources }: ActiveMove) {
+  const size = sources.length > 1 ? "multi" : "single";
+  return {
+    decision: replacements.length > 0 ? "replace" : "delete",
+    reason: metricReasonOf(reason),
+    consolidation_type: reason === "Empty" ? "empty" : reason === "Underutilized" ? size : "",
+  };
+}

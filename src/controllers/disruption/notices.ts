@@ -1,0 +1,111 @@
+/** Tells users, through Events and metrics, what a search found. */
+import type { Node } from "../../api/core.ts";
+import { NodeClaims, NodePools, Nodes, Pods } from "../../api/kinds.ts";
+import { DO_NOT_DISRUPT } from "../../api/names.ts";
+import type { NodeClaim } from "../../api/node-claim.ts";
+import type { Pod } from "../../api/pod.ts";
+import { formatTimestamp } from "../../api/duration.ts";
+import { BUDGET_REASONS } from "../../model/budgets.ts";
+import { protectedUntilMs, protectionMs } from "../../model/eviction.ts";
+import { budgetReasonOf, type Fleet, type Reason } from "../../model/fleet.ts";
+import type { Disruptions } from "../../planner/disruption/search.ts";
+import type { Stay } from "../../planner/disruption/stay.ts";
+import { explainStay } from "../../planner/disruption/wording.ts";
+import type { Context } from "../context.ts";
+
+/** Those left out pass by themselves, and are not worth an Event. */
+const EVENT_REASONS: Partial<Record<Stay["code"], string>> = {
+  NodeProtected: "DisruptionBlocked",
+  PodProtected: "DisruptionBlocked",
+  PodDisruptionBudget: "DisruptionBlocked",
+  Paused: "DisruptionBlocked",
+  BudgetClosed: "DisruptionBlocked",
+  BudgetUnreadable: "DisruptionBlocked",
+  BackingOff: "DisruptionBlocked",
+  NoSpareNode: "DisruptionBlocked",
+  PodHasNoPlace: "Unconsolidatable",
+  NothingCheaper: "Unconsolidatable",
+  SavingTooSmall: "Unconsolidatable",
+  SpotToSpotDisabled: "Unconsolidatable",
+  TooFewCheaperTypes: "Unconsolidatable",
+  MinValuesUnmet: "Unconsolidatable",
+  PriceUnknown: "Unconsolidatable",
+};
+
+export function metricReasonOf(reason: Reason): string {
+  return reason === "DaemonRoom" ? "daemon_room" : reason.toLowerCase();
+}
+
+export function announce(
+  { events }: Context,
+  { claim, node }: { claim?: NodeClaim; node?: Node },
+  reason: string,
+  message: string,
+): void {
+  if (node) events.record(Nodes, node, { type: "Normal", reason, message });
+  if (claim) events.record(NodeClaims, claim, { type: "Normal", reason, message });
+}
+
+export class Notices {
+  readonly #context: Context;
+  /** By node name. A node is told of each cause once, so that a cluster at rest causes no writes. */
+  #told = new Map<string, string>();
+
+  constructor(context: Context) {
+    this.#context = context;
+    let isListening = false;
+    context.cluster.pods.onChange((previous, next) => {
+      const isNews = (pod: Pod) =>
+        protectedUntilMs(pod) !== protectedUntilMs(previous ?? pod) ||
+        protectionMs(pod) !== (previous && protectionMs(previous));
+      if (isListening && next && isNews(next)) this.#tellOfProtection(next);
+    });
+    isListening = true;
+  }
+
+  report({ nodes, pools }: Fleet, { stays }: Disruptions): void {
+    const { cluster, events, metrics } = this.#context;
+    const before = this.#told;
+    this.#told = new Map();
+    for (const { name, pool = "", reason: wanted } of nodes) {
+      const [stay] = stays.get(name)?.filter(({ code }) => EVENT_REASONS[code]) ?? [];
+      const node = cluster.nodes.get(name);
+      this.#told.set(name, stay?.code ?? before.get(name) ?? "");
+      if (stay === undefined || node === undefined || before.get(name) === stay.code) continue;
+
+      const isBalanced = stay.code === "SavingTooSmall" && pools.get(pool)?.isBalanced;
+      const reason =
+        wanted !== "Underutilized"
+          ? "DisruptionBlocked"
+          : isBalanced
+            ? "ConsolidationRejected"
+            : EVENT_REASONS[stay.code]!;
+      const message = explainStay(stay);
+      announce(this.#context, { node, claim: cluster.claimOf(node) }, reason, message);
+      const owner = stay.code === "BudgetClosed" ? cluster.pools.get(pool) : undefined;
+      if (owner) events.record(NodePools, owner, { type: "Normal", reason, message });
+    }
+    for (const reason of BUDGET_REASONS) {
+      const eligible = nodes.filter(
+        (node) => node.holds.length === 0 && budgetReasonOf(node.reason) === reason,
+      );
+      metrics.eligibleNodes.set({ reason: metricReasonOf(reason) }, eligible.length);
+    }
+  }
+
+  #tellOfProtection(pod: Pod): void {
+    const { events } = this.#context;
+    const untilMs = protectedUntilMs(pod);
+    if (protectionMs(pod) === 0 && pod.metadata.annotations?.[DO_NOT_DISRUPT] !== "false") {
+      const message = `${DO_NOT_DISRUPT} is ignored. It must be "true" or a duration, such as 30m`;
+      events.record(Pods, pod, {
+        type: "Warning",
+        reason: "InvalidDoNotDisruptAnnotation",
+        message,
+      });
+    } else if (Number.isFinite(untilMs)) {
+      const message = `The pod is not evicted before ${formatTimestamp(untilMs)}`;
+      events.record(Pods, pod, { type: "Normal", reason: "DoNotDisruptUntil", message });
+    }
+  }
+}

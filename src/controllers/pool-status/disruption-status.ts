@@ -1,0 +1,70 @@
+/** The conditions that say what may be disrupted in a pool, and what should be. */
+import { isTrue, type Verdicts } from "../../api/conditions.ts";
+import { formatTimestamp } from "../../api/duration.ts";
+import type { NodePool } from "../../api/node-pool.ts";
+import type { KubeObject } from "../../api/schema.ts";
+import { BUDGET_REASONS, Budgets } from "../../model/budgets.ts";
+import { censusOf } from "../../model/build-fleet.ts";
+import { pausedBy } from "../../model/holds.ts";
+import type { Member } from "../../model/pools.ts";
+
+export interface Situation {
+  readonly members: readonly Member[];
+  readonly pauseNamespace: KubeObject | undefined;
+  /** Why drifted nodes are not being replaced, if that has been halted. */
+  readonly halt: { readonly cause: string; readonly untilMs: number } | undefined;
+  readonly nowMs: number;
+}
+
+export function disruptionStatus(
+  pool: NodePool,
+  { members, pauseNamespace, halt, nowMs }: Situation,
+) {
+  const [budgets, by] = [Budgets.of(pool), pausedBy(pool, pauseNamespace)];
+  const { total, unavailable } = censusOf(members);
+  const allowances = BUDGET_REASONS.map((reason) => {
+    const cap = by === undefined ? budgets.cap(reason, total, nowMs) : 0;
+    return {
+      reason,
+      cap,
+      allowed: Math.max(0, cap - unavailable),
+      changesAtMs: budgets.nextChangeMs(reason, total, nowMs),
+    };
+  });
+  const amount = (count: number) => (count === Infinity ? "any number" : String(count));
+  const described = allowances.map(({ reason, allowed, changesAtMs: atMs }) => {
+    const next =
+      atMs < Infinity
+        ? `, up to ${amount(budgets.cap(reason, total, atMs))} from ${formatTimestamp(atMs)}`
+        : "";
+    return `${reason}: ${amount(allowed)} now${next}`;
+  });
+  const isOpen = allowances.some(({ allowed }) => allowed > 0);
+  const closed = (reason: string, message: string) => ({
+    status: "False" as const,
+    reason,
+    message,
+  });
+
+  const drifted = members.filter(({ claim }) => claim && isTrue(claim, "Drifted")).length;
+  const progress = `${drifted} of ${members.length} nodes have drifted`;
+  const verdicts: Verdicts = {
+    DisruptionAllowed:
+      budgets.problems.length > 0
+        ? closed("InvalidBudget", budgets.problems.join("; "))
+        : by !== undefined
+          ? closed("Paused", `Paused by an annotation on ${by}`)
+          : {
+              status: isOpen ? "True" : "False",
+              reason: isOpen ? "WithinBudget" : "BudgetExhausted",
+              message: described.join("; "),
+            },
+    NodesUpToDate:
+      drifted === 0 ||
+      (halt
+        ? closed("DriftHalted", `${progress}. Replacing them is halted, because ${halt.cause}`)
+        : closed("Drifted", progress)),
+  };
+  const changes = [...allowances.map(({ changesAtMs }) => changesAtMs), halt?.untilMs ?? Infinity];
+  return { verdicts, allowances, drifted, changesAtMs: Math.min(...changes) };
+}

@@ -1,0 +1,75 @@
+import { conditionOf } from "../api/conditions.ts";
+import type { DisruptionBudget } from "../api/core.ts";
+import * as kinds from "../api/kinds.ts";
+import { NODE_POOL } from "../api/names.ts";
+import type { Pod } from "../api/pod.ts";
+import { buildFleet } from "../model/build-fleet.ts";
+import type { Cluster } from "../model/build-snapshot.ts";
+import { getOrCreate, groupBy } from "../model/collections.ts";
+import { awaitedNodeOf, crowdedOut } from "../model/daemon-room.ts";
+import { driftOf } from "../model/drift.ts";
+import type { DisruptionPolicy } from "../model/fleet.ts";
+import { PAUSE_NAMESPACE } from "../model/holds.ts";
+import { budgetStatus, PodBudgets } from "../model/pod-budgets.ts";
+import { isTerminal } from "../model/pods.ts";
+import type { Manifests } from "./manifests.ts";
+
+export interface Moment {
+  readonly policy: DisruptionPolicy;
+  readonly nowMs: number;
+  /** Names of the nodes that pending pods are planned for. */
+  readonly wanted: ReadonlySet<string>;
+}
+
+export function fleetOfManifests(
+  manifests: Manifests,
+  cluster: Cluster,
+  { policy, nowMs, wanted }: Moment,
+) {
+  const byName = <T extends { metadata: { name: string } }>(objects: readonly T[]) =>
+    new Map(objects.map((each) => [each.metadata.name, each]));
+  const [pools, classes] = [
+    byName(cluster.nodePools),
+    byName(manifests.objects(kinds.EC2NodeClasses)),
+  ];
+  const awaiting = groupBy(manifests.objects(kinds.Pods), awaitedNodeOf);
+  return buildFleet(cluster, {
+    policy,
+    nowMs,
+    podBudgets: new PodBudgets(budgetsWithStatus(manifests)),
+    pauseNamespace: byName(manifests.objects(kinds.Namespaces)).get(PAUSE_NAMESPACE),
+    // Where the claims were left out of the input, a node's pool label has to do.
+    manages: ({ claim }) => claim !== undefined || cluster.claims.length === 0,
+    driftOf(claim) {
+      const name = claim.metadata.labels?.[NODE_POOL] ?? "";
+      const [pool, catalog = []] = [pools.get(name)!, cluster.catalogs.get(name)];
+      const nodeClass = classes.get(pool.spec.template.spec.nodeClassRef.name);
+      const recorded = conditionOf(claim, "Drifted");
+      // The catalog given to a plan need not be the cluster's, so a type that it lacks proves nothing.
+      const found = driftOf(claim, { pool, nodeClass, catalog, nowMs: -Infinity });
+      return found ?? (recorded?.status === "True" ? (recorded.reason ?? "Drifted") : undefined);
+    },
+    crowdedOut: (node) =>
+      crowdedOut(node, cluster.podsOn(node.metadata.name), awaiting.get(node.metadata.name) ?? []),
+    isWanted: ({ node }) => wanted.has(node?.metadata.name ?? ""),
+    awaitsMovedPods: () => false,
+    lastPodEventMs: () => undefined,
+    reluctance: () => 1,
+    backoff: () => undefined,
+  });
+}
+
+/** A budget that has never been in a cluster gets the status that its pods in the input would give it. */
+function budgetsWithStatus(manifests: Manifests): DisruptionBudget[] {
+  const budgets = manifests.objects(kinds.DisruptionBudgets);
+  const unjudged = new PodBudgets(budgets.filter(({ status }) => status === undefined));
+  const covered = new Map<DisruptionBudget, Pod[]>();
+  for (const pod of manifests.objects(kinds.Pods).filter((each) => !isTerminal(each))) {
+    for (const budget of unjudged.covering(pod))
+      getOrCreate(covered, budget, (): Pod[] => []).push(pod);
+  }
+  return budgets.map((budget) => {
+    const pods = covered.get(budget);
+    return pods ? { ...budget, status: budgetStatus(budget, pods, pods.length) } : budget;
+  });
+}

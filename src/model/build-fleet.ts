@@ -1,0 +1,201 @@
+import { conditionOf, isTrue } from "../api/conditions.ts";
+import type { Node } from "../api/core.ts";
+import { formatTimestamp } from "../api/duration.ts";
+import { isDeleting, isEC2ClassRef } from "../api/kinds.ts";
+import * as names from "../api/names.ts";
+import type { NodeClaim } from "../api/node-claim.ts";
+import type { NodePool } from "../api/node-pool.ts";
+import type { Pod } from "../api/pod.ts";
+import { BUDGET_REASONS, Budgets } from "./budgets.ts";
+import {
+  buildSnapshot,
+  classesOfPods,
+  mergeClasses,
+  pairUp,
+  type Cluster,
+} from "./build-snapshot.ts";
+import { groupBy, sumOf } from "./collections.ts";
+import { evictionWeight, isEvictee } from "./eviction.ts";
+import type { DisruptionPolicy, Due, Fleet, FleetNode, FleetPool, Hold, Reason } from "./fleet.ts";
+import { holdsOn, settlesAtMs, type Circumstances, type Standing } from "./holds.ts";
+import { isNodeReady } from "./hosts.ts";
+import { expiresAtMs, rotatesAtMs } from "./lifetime.ts";
+import { charge, isLeaving, type Member } from "./pools.ts";
+import { toResources } from "./resources.ts";
+import type { Snapshot } from "./snapshot.ts";
+
+export interface FleetSources extends Circumstances {
+  readonly policy: DisruptionPolicy;
+  /** Whether the node is one that this controller removes. */
+  manages(member: Member): boolean;
+  driftOf(claim: NodeClaim): string | undefined;
+  /** A DaemonSet whose pod has found no room on the node. */
+  crowdedOut(node: Node): { daemonSet: string; sinceMs: number } | undefined;
+  /** A factor on what evicting the pod counts for. */
+  reluctance(pod: Pod): number;
+}
+
+/** The snapshot's pending pods are those that could be moved. */
+export function buildFleet(
+  cluster: Omit<Cluster, "pending">,
+  sources: FleetSources,
+): { snapshot: Snapshot; fleet: Fleet } {
+  const members = pairUp(cluster.claims, cluster.nodes);
+  const byPool = groupBy(members, poolNameOf);
+  const pools = new Map(
+    cluster.nodePools
+      .filter(({ spec }) => isEC2ClassRef(spec.template.spec.nodeClassRef))
+      .map((pool) => {
+        const own = byPool.get(pool.metadata.name) ?? [];
+        return [pool.metadata.name, { pool, own, ...censusOf(own) }];
+      }),
+  );
+  const changes = [...pools.values()].flatMap(({ pool, total }) =>
+    BUDGET_REASONS.map((reason) => Budgets.of(pool).nextChangeMs(reason, total, sources.nowMs)),
+  );
+
+  const nodes = members.flatMap(({ claim, node }): FleetNode | [] => {
+    if (node === undefined) return [];
+    const { pool, total = 0 } = pools.get(poolNameOf({ claim, node }) ?? "") ?? {};
+    const pods = cluster.podsOn(node.metadata.name);
+    const isManaged = pool !== undefined && sources.manages({ claim, node });
+    const { price, capacity } = charge(
+      { claim, node },
+      cluster.catalogs.get(pool?.metadata.name ?? "") ?? [],
+    );
+    const evictees = pods.filter(isEvictee);
+    const weight = sumOf(evictees, (pod) => evictionWeight(pod) * sources.reluctance(pod));
+    const dues = isManaged ? duesOf(node, claim, sources) : [];
+    const due = dues.find(({ sinceMs }) => sinceMs <= sources.nowMs);
+
+    const standing = pool && {
+      node,
+      claim,
+      pool,
+      pods,
+      total,
+      price,
+      unusable: cluster.whyUnusable(pool),
+    };
+    const isSource = cluster.arrangements?.leaving.has(claim?.metadata.name ?? "");
+    const { reason, holds } =
+      isManaged && standing && !isSource
+        ? verdictOn(
+            standing,
+            [weight === 0 && "Empty", due?.reason, weight > 0 && "Underutilized"],
+            sources,
+          )
+        : {
+            reason: "Underutilized" as const,
+            holds: [{ code: isSource ? "Leaving" : "NotManaged" } satisfies Hold],
+          };
+    const settledAtMs = standing ? settlesAtMs(standing, sources) : -Infinity;
+    changes.push(settledAtMs, ...dues.map(({ sinceMs }) => sinceMs));
+    for (const hold of holds) if ("untilMs" in hold) changes.push(hold.untilMs);
+
+    const { name, labels = {} } = node.metadata;
+    const isBrief = (hold: Hold) => "untilMs" in hold && hold.untilMs < Infinity;
+    const isAboutToGo = due !== undefined || (reason === "Empty" && holds.every(isBrief));
+    return {
+      name,
+      pool: pool?.metadata.name,
+      zone: labels[names.ZONE],
+      capacityType: labels[names.CAPACITY_TYPE],
+      capacity,
+      price,
+      pods: classesOfPods(evictees, cluster.storage),
+      weight,
+      due,
+      reason,
+      holds,
+      takesPods: !isAboutToGo && !sources.isWanted({ claim, node }) && settledAtMs <= sources.nowMs,
+    };
+  });
+
+  const movable = nodes.filter(({ holds }) => holds.length === 0).flatMap(({ pods }) => pods);
+  const fleetPools = Array.from(
+    pools,
+    ([name, { pool, own }]) => [name, fleetPool(pool, own, sources.nowMs)] as const,
+  );
+  return {
+    snapshot: buildSnapshot({ ...cluster, pending: mergeClasses(movable) }),
+    fleet: {
+      ...sources.policy,
+      nodes,
+      pools: new Map(fleetPools),
+      nextChangeMs: changes.reduce(
+        (first, atMs) => (atMs > sources.nowMs ? Math.min(first, atMs) : first),
+        Infinity,
+      ),
+    },
+  };
+}
+
+function poolNameOf({ claim, node }: Member): string | undefined {
+  return (claim ?? node)?.metadata.labels?.[names.NODE_POOL];
+}
+
+/** The first of the reasons that nothing stands against, or else the first that applies. */
+function verdictOn(
+  standing: Standing,
+  reasons: (Reason | false | undefined)[],
+  now: Circumstances,
+) {
+  const verdicts = reasons.flatMap((reason) =>
+    reason ? { reason, holds: holdsOn(standing, reason, now) } : [],
+  );
+  return verdicts.find(({ holds }) => holds.length === 0) ?? verdicts[0]!;
+}
+
+/** Those that lie ahead too. */
+function duesOf(node: Node, claim: NodeClaim | undefined, sources: FleetSources): Due[] {
+  const dues: Due[] = [];
+  const drift = claim && sources.driftOf(claim);
+  if (claim && drift) {
+    const sinceMs = Date.parse(conditionOf(claim, "Drifted")?.lastTransitionTime ?? "");
+    dues.push({
+      reason: "Drifted",
+      detail: drift,
+      sinceMs: Math.min(sinceMs || Infinity, sources.nowMs),
+    });
+  }
+  if (claim && expiresAtMs(claim) < Infinity) {
+    const sinceMs = rotatesAtMs(claim, sources.policy.rotateAhead);
+    dues.push({ reason: "Expiring", detail: formatTimestamp(expiresAtMs(claim)), sinceMs });
+  }
+  const crowded = sources.crowdedOut(node);
+  if (crowded)
+    dues.push({ reason: "DaemonRoom", detail: crowded.daemonSet, sinceMs: crowded.sinceMs });
+  return dues;
+}
+
+/** A pool's initialized nodes, and how many of them are not Ready or are leaving, for any cause. */
+export function censusOf(members: readonly Member[]) {
+  const counted = members.filter(
+    ({ claim, node }) =>
+      node && (!claim || (isTrue(claim, "Initialized") && !isTrue(claim, "InstanceTerminating"))),
+  );
+  const isOut = (member: Member) =>
+    isLeaving(member) || (Boolean(member.node?.status.conditions) && !isNodeReady(member.node!));
+  return { total: counted.length, unavailable: counted.filter(isOut).length };
+}
+
+function fleetPool(pool: NodePool, members: readonly Member[], nowMs: number): FleetPool {
+  const { replicas, limits, disruption } = pool.spec;
+  const { total, unavailable } = censusOf(members);
+  const [Empty = 0, Drifted = 0, Underutilized = 0] = BUDGET_REASONS.map((reason) =>
+    Math.max(0, Budgets.of(pool).cap(reason, total, nowMs) - unavailable),
+  );
+  const [staying, all] = [members.filter((each) => !isLeaving(each)).length, members.length];
+  // Replacements that are owed but not made yet will take their share of the limit.
+  const expected = all + Math.max(0, (replicas ?? 0) - staying);
+  const spare =
+    staying > (replicas ?? 0) || isDeleting(pool)
+      ? 0
+      : (toResources(limits).nodes ?? Infinity) - expected;
+  return {
+    isBalanced: disruption.consolidationPolicy === "Balanced",
+    spareNodes: replicas === undefined ? undefined : Math.max(0, spare),
+    allowed: { Empty, Drifted, Underutilized },
+  };
+}

@@ -1,0 +1,68 @@
+/** What taking a pod off its node means. */
+import { parseDurationMs } from "../api/duration.ts";
+import { isDeleting } from "../api/kinds.ts";
+import * as names from "../api/names.ts";
+import type { Pod } from "../api/pod.ts";
+import { isStatic, isTerminal, isWorkload, ownerOf } from "./pods.ts";
+import { DISRUPTED, tolerates } from "./taints.ts";
+
+/** A pod this far past its deletion time has a kubelet that is not answering. */
+export const STUCK_AFTER_MS = 60_000;
+
+export function isStuck({ metadata }: Pod, nowMs: number): boolean {
+  return nowMs > Date.parse(metadata.deletionTimestamp ?? "") + STUCK_AFTER_MS;
+}
+
+/** How long `do-not-disrupt` asks for: undefined if it is absent, and 0 if it makes no sense. */
+export function protectionMs({ metadata }: Pod): number | undefined {
+  const value = metadata.annotations?.[names.DO_NOT_DISRUPT];
+  if (value === undefined) return undefined;
+  return value === "true" ? Infinity : (parseDurationMs(value) ?? 0);
+}
+
+export function protectedUntilMs(pod: Pod): number {
+  const forMs = protectionMs(pod);
+  if (!forMs || isTerminal(pod) || isDeleting(pod)) return -Infinity;
+  const startTime = pod.status?.startTime;
+  return startTime === undefined ? Infinity : Date.parse(startTime) + forMs;
+}
+
+export function isProtected(pod: Pod, nowMs: number): boolean {
+  return nowMs < protectedUntilMs(pod);
+}
+
+/** Whether a drain waits for it. One that tolerates the node's taint would only come back. */
+export function isDrainable(pod: Pod, nowMs: number): boolean {
+  const wouldReturn = tolerates(pod.spec.tolerations ?? [], DISRUPTED);
+  return !isTerminal(pod) && !isStatic(pod) && !isStuck(pod, nowMs) && !wouldReturn;
+}
+
+/** Whether it needs room elsewhere when its node goes, and no other pod is asking for that room yet. */
+export function isEvictee(pod: Pod): boolean {
+  // A StatefulSet makes the next pod only once this one has gone.
+  const isReplaced = isDeleting(pod) ? !ownerOf(pod, "StatefulSet") : isSurging(pod);
+  return isWorkload(pod) && !isReplaced;
+}
+
+/** 1 for an ordinary pod. Priority and the deletion cost annotation raise or lower it. */
+export function evictionWeight({ metadata, spec }: Pod): number {
+  const deletionCost = Number(metadata.annotations?.[names.POD_DELETION_COST]) || 0;
+  return Math.max(0, Math.min(10, 1 + deletionCost / 2 ** 27 + (spec.priority ?? 0) / 2 ** 25));
+}
+
+/** It asks for its successor to be Ready before it goes. */
+export function wantsSurge(pod: Pod): boolean {
+  const { annotations, labels } = pod.metadata;
+  return (
+    annotations?.[names.SURGE_ANNOTATION] === "true" &&
+    labels?.[names.POD_TEMPLATE_HASH] !== undefined &&
+    ownerOf(pod, "ReplicaSet") !== undefined &&
+    pod.status?.phase === "Running" &&
+    !isDeleting(pod)
+  );
+}
+
+/** It has been released from its ReplicaSet, and serves until its successor is Ready. */
+export function isSurging({ metadata }: Pod): boolean {
+  return metadata.annotations?.[names.SURGING_ANNOTATION] !== undefined;
+}

@@ -1,0 +1,64 @@
+/** Checks a move against the cluster as it is now, which is seldom quite as it was planned. */
+import { getOrCreate, groupBy, increment } from "../../model/collections.ts";
+import type { PodShape } from "../../model/pod-shape.ts";
+import { hostId, type HeldSeats } from "../../model/seats.ts";
+import type { Host, Snapshot } from "../../model/snapshot.ts";
+import { Dimensions } from "../dimensions.ts";
+import { compareClasses } from "../problem.ts";
+import { RuleBook } from "../rule-book.ts";
+import { Seating } from "../seating.ts";
+
+export interface Reseating {
+  readonly seats: readonly HeldSeats[];
+  /** A pod that has no place any more. */
+  readonly stranded: string | undefined;
+  /** The hosts on which kube-scheduler could put one of the pods. */
+  readonly rivals: readonly Host[];
+}
+
+/** Seats the pending pods where `planned` has them if it can, and else on any of the `spare` hosts. */
+export function reseat(
+  { hosts, pending, namespaces }: Pick<Snapshot, "hosts" | "pending" | "namespaces">,
+  planned: readonly HeldSeats[],
+  spare: readonly Host[],
+): Reseating {
+  const classes = pending.toSorted(compareClasses);
+  const shapes = classes.map(({ shape }) => shape).filter(({ obstacle }) => !obstacle);
+  const residents = hosts.flatMap((host) => host.residents.map(({ shape }) => shape));
+  const seating = new Seating(
+    hosts,
+    new RuleBook(shapes, residents, namespaces),
+    new Dimensions(shapes),
+  );
+  const rivals = hosts.filter((host) => shapes.some((shape) => seating.suits(shape, host)));
+
+  const byId = new Map(hosts.map((host) => [hostId(host), host]));
+  const byKey = groupBy(planned, ({ shape }) => shape.key);
+  const waiting = new Map(classes.map(({ shape, pods }) => [shape, pods.length]));
+  const asPlanned = shapes.flatMap((shape) =>
+    (byKey.get(shape.key) ?? []).flatMap(({ host: id, count }) => {
+      const host = byId.get(id);
+      return host ? { shape, host, count } : [];
+    }),
+  );
+  seating.honor(asPlanned, waiting);
+  const left = shapes.filter((shape) => waiting.get(shape)! > 0);
+  seating.honor(
+    left.flatMap((shape) => spare.map((host) => ({ shape, host, count: Infinity }))),
+    waiting,
+  );
+
+  const counts = new Map<Host, Map<PodShape, number>>();
+  for (const { host, shape } of seating.seats)
+    increment(
+      getOrCreate(counts, host, () => new Map<PodShape, number>()),
+      shape,
+    );
+  return {
+    seats: [...counts].flatMap(([host, own]) =>
+      Array.from(own, ([shape, count]) => ({ host: hostId(host), shape, count })),
+    ),
+    stranded: classes.find(({ shape }) => waiting.get(shape)! > 0)?.pods[0],
+    rivals,
+  };
+}

@@ -1,0 +1,277 @@
+/** What-ifs: where a few nodes' pods would go without them, and what that would cost. */
+import { getOrCreate, groupBy, sumOf } from "../../model/collections.ts";
+import type { Fleet, FleetNode, Reason } from "../../model/fleet.ts";
+import type { PodShape } from "../../model/pod-shape.ts";
+import type { PodClass, Snapshot } from "../../model/snapshot.ts";
+import { Allowance } from "../allowance.ts";
+import { assignWith } from "../assignment.ts";
+import { diagnose } from "../diagnose.ts";
+import { chooseMachines, machinesFor, toDrafts, type Draft } from "../drafts.ts";
+import { toItems } from "../items.ts";
+import { launchOptions, withEnoughOptions, type LaunchOptions } from "../launch-options.ts";
+import { withPreferences } from "../preferences.ts";
+import { compareClasses, Problem } from "../problem.ts";
+import type { Rule } from "../rule-book.ts";
+import { Seating, type Seat } from "../seating.ts";
+import { priceOf } from "../solve.ts";
+import { packByWeight } from "../tiers.ts";
+import { valuate } from "../valuation.ts";
+import { rankSites, Usher, type Site } from "./sites.ts";
+import type { Objection } from "./stay.ts";
+
+/** Karpenter's Balanced policy, in the terms of `evictionCost`. */
+const BALANCED_EVICTION_COST = 0.5;
+/** With fewer to choose from, EC2 would be pushed to the very spot pools that it reclaims first. */
+const SPOT_TO_SPOT_TYPES = 15;
+/** A well-packed node is replaced only if this much of its price would go into others' spare room. */
+const LEAST_SHRINKAGE = 0.5;
+const REPAIR_EFFORT = 0.03;
+/** A packing counts as this many of the usher's steps. */
+const EFFORT_PER_PACKING = 100_000;
+
+/** Sites that can go together, with a place for each of their pods. */
+export interface Proposal {
+  readonly sites: readonly Site[];
+  readonly classes: readonly PodClass[];
+  readonly seats: readonly Seat[];
+  readonly launches: readonly { readonly draft: Draft; readonly options: LaunchOptions }[];
+  readonly saving: number;
+  /** The saving less the cost of the evictions. */
+  readonly gain: number;
+  readonly unspent: Allowance;
+}
+
+export class Trials {
+  /** From the first to remove to the last. */
+  readonly sites: readonly Site[];
+  readonly #fleet: Fleet;
+  readonly #problem: Problem;
+  readonly #seating: Seating;
+  readonly #usher: Usher;
+  /** By the key of the plain shape. */
+  readonly #shapes = new Map<string, { plain: PodShape; picky: PodShape }>();
+  readonly #worths = new Map<string, number>();
+  readonly #diagnoses = new Map<PodShape, ReturnType<typeof diagnose>>();
+  #unspent: Allowance;
+  #packings = 0;
+
+  constructor(snapshot: Snapshot, fleet: Fleet) {
+    const pending = snapshot.pending.flatMap(({ shape: plain, pods }) => {
+      const picky = withPreferences(plain, snapshot);
+      this.#shapes.set(plain.key, { plain, picky });
+      return Array.from(new Set([plain, picky]), (shape) => ({ shape, pods }));
+    });
+    const problem = new Problem({ ...snapshot, pending });
+    const seating = new Seating(problem.snapshot.hosts, problem.book, problem.dimensions);
+    problem.expectDomains(seating.topology);
+    [this.#fleet, this.#problem, this.#seating] = [fleet, problem, seating];
+    this.#unspent = Allowance.of(problem.snapshot);
+
+    const demands = snapshot.pending.map(({ shape, pods }) => ({
+      key: shape.key,
+      demand: seating.demandOf(shape),
+      allowed: problem.market.onSaleFor(shape),
+      count: pods.length,
+    }));
+    const onSale = problem.market.niches.flatMap(({ soldOut, frontier }) =>
+      soldOut ? [] : frontier,
+    );
+    const valuation = valuate(onSale, demands, ({ offering }) => offering.price);
+    for (const demand of demands) {
+      const worth = valuation.worthOf(demand);
+      this.#worths.set(demand.key, worth < Infinity ? worth : 0);
+    }
+    const worthOf = (shape: PodShape) => this.#worthOf(shape);
+    this.sites = rankSites(problem, seating, fleet, { worthOf, tollOf: tollsOf(fleet) });
+    this.#usher = new Usher(problem, seating, this.sites);
+  }
+
+  get effort(): number {
+    return this.#usher.effort + this.#packings * EFFORT_PER_PACKING;
+  }
+
+  /** `leaveAtOnce` says that the sites stop counting against their pools' limits from the start. */
+  attempt(sites: readonly Site[], reason: Reason, leaveAtOnce: boolean): Proposal | Objection {
+    const relaxed = new Set<string>();
+    for (;;) {
+      const byKey = groupBy(
+        sites.flatMap(({ node }) => node.pods),
+        ({ shape }) => shape.key,
+      );
+      const classes = Array.from(byKey, ([key, alike]) => ({
+        shape: this.#shapes.get(key)![relaxed.has(key) ? "plain" : "picky"],
+        pods: alike.flatMap(({ pods }) => pods),
+      })).toSorted(compareClasses);
+      const { waiting, ...assignment } = this.#assign(sites, classes);
+
+      const stuck = classes.filter(({ shape }) => shape.obstacle ?? waiting.get(shape)! > 0);
+      if (stuck[0] === undefined)
+        return this.#price({ sites, classes, ...assignment }, reason, leaveAtOnce);
+      const picky = stuck.flatMap(({ shape }) => shape.originalKey ?? []);
+      if (picky.length === 0)
+        return this.#noPlace(stuck[0], assignment.blockers.get(stuck[0].shape), this.#unspent);
+      for (const key of picky) relaxed.add(key);
+    }
+  }
+
+  /** Later attempts see the cluster as the proposal leaves it. */
+  commit({ sites, seats, launches, unspent }: Proposal): void {
+    const seating = this.#seating;
+    for (const site of sites) {
+      site.state = "removed";
+      seating.topology.vacate(site.host);
+    }
+    for (const { shape, host } of seats) seating.seat(shape, host);
+    for (const { cargo, machine } of launches.map(({ draft }) => draft)) {
+      for (const shape of cargo.flatMap(({ shapes }) => shapes))
+        seating.topology.add(shape, machine.niche);
+    }
+    const receiving = new Set(seats.map(({ host }) => host));
+    for (const site of receiving.size > 0 ? this.sites : [])
+      if (receiving.has(site.host)) site.state = "receiving";
+    this.#unspent = unspent;
+    this.#usher.prune();
+  }
+
+  #assign(sites: readonly Site[], classes: readonly PodClass[]) {
+    const seating = this.#seating;
+    const [undo, seated] = [seating.checkpoint(), seating.seats.length];
+    for (const { host } of sites) seating.topology.vacate(host);
+    const waiting = new Map(
+      classes.flatMap(({ shape, pods }) => (shape.obstacle ? [] : [[shape, pods.length]])),
+    );
+    const usher = (shape: PodShape) => () => this.#usher.seat(shape, sites);
+    const { parcels, blockers } = assignWith(this.#problem, seating, waiting, usher);
+    const seats = seating.seats.slice(seated);
+    undo();
+    return { seats, parcels, blockers, waiting };
+  }
+
+  #price(
+    {
+      sites,
+      classes,
+      seats,
+      parcels,
+    }: Pick<Proposal, "sites" | "classes" | "seats"> &
+      Pick<ReturnType<typeof assignWith>, "parcels">,
+    reason: Reason,
+    leaveAtOnce: boolean,
+  ): Proposal | Objection {
+    const problem = this.#problem;
+    const price = sumOf(sites, ({ node }) => node.price);
+    const toll = sumOf(sites, (site) => site.toll);
+    const mustSave = reason === "Underutilized";
+    const tooDear = (cost: number): Objection =>
+      cost >= price * (1 - 1e-9)
+        ? { code: "NothingCheaper", price }
+        : {
+            code: "SavingTooSmall",
+            saving: price - cost,
+            needed: toll,
+            evictions: sumOf(classes, ({ pods }) => pods.length),
+          };
+    const pays = (cost: number) => cost < (price - toll) * (1 - 1e-9);
+
+    if (mustSave) {
+      const least = sumOf(
+        parcels,
+        ({ shapes, copies }) => copies * sumOf(shapes, (each) => this.#worthOf(each)),
+      );
+      const worth = sumOf(sites, (site) => site.worth);
+      if (!pays(least)) return tooDear(least);
+      if (!pays(worth) && least > price * (1 - LEAST_SHRINKAGE)) return tooDear(worth);
+    }
+
+    const unspent = this.#unspent.copy();
+    for (const { node } of leaveAtOnce ? sites : [])
+      unspent.release(node.pool, { ...node.capacity, nodes: 1 });
+    let drafts: Draft[] = [];
+    if (parcels.length > 0) {
+      this.#packings++;
+      drafts = toDrafts(
+        packByWeight(problem, toItems(problem, parcels), unspent, REPAIR_EFFORT).bins,
+      );
+      for (const { machine } of drafts) unspent.spend(machine, 1);
+      if (mustSave && !pays(priceOf(drafts))) return tooDear(priceOf(drafts));
+      chooseMachines(problem, drafts, unspent);
+      drafts = withEnoughOptions(problem, drafts, unspent);
+      const placed = groupBy(
+        [
+          ...seats.map(({ shape }) => shape),
+          ...drafts.flatMap(({ cargo }) => cargo.flatMap(({ shapes }) => shapes)),
+        ],
+        (shape) => shape,
+      );
+      const short = classes.find(
+        ({ shape, pods }) => (placed.get(shape)?.length ?? 0) < pods.length,
+      );
+      if (short !== undefined) return this.#noPlace(short, undefined, unspent);
+    }
+    const cost = priceOf(drafts);
+    if (mustSave && !pays(cost)) return tooDear(cost);
+
+    // Whichever fallbacks the cloud picks, the move must still pay.
+    const slack = mustSave ? ((price - toll) * (1 - 1e-9)) / cost : Infinity;
+    const launches = drafts.map((draft) => ({
+      draft,
+      options: launchOptions(problem, draft, unspent, draft.machine.offering.price * slack || 0),
+    }));
+    const objection = mustSave ? this.#objectionTo(sites, launches) : undefined;
+    return (
+      objection ?? {
+        sites,
+        classes,
+        seats,
+        launches,
+        saving: price - cost,
+        gain: price - cost - toll,
+        unspent,
+      }
+    );
+  }
+
+  #objectionTo(sites: readonly Site[], launches: Proposal["launches"]): Objection | undefined {
+    const narrow = launches.find(({ options }) => !options.meetsMinValues);
+    if (narrow && this.#problem.snapshot.minValuesPolicy === "Strict")
+      return { code: "MinValuesUnmet", pool: narrow.draft.machine.niche.pool.name };
+
+    const spot = launches.filter(({ draft }) => draft.machine.offering.capacityType === "spot");
+    if (spot.length === 0 || sites.some(({ node }) => node.capacityType !== "spot"))
+      return undefined;
+    if (!this.#fleet.spotToSpot) return { code: "SpotToSpotDisabled" };
+    if (sites.length > 1) return undefined;
+    const counts = spot.map(({ draft }) => {
+      const cheaper = machinesFor(this.#problem, draft, sites[0]!.node.price * (1 - 1e-9));
+      return new Set(
+        cheaper.filter(({ offering }) => offering.capacityType === "spot").map(({ type }) => type),
+      ).size;
+    });
+    const found = Math.min(...counts);
+    return found < SPOT_TO_SPOT_TYPES
+      ? { code: "TooFewCheaperTypes", found, wanted: SPOT_TO_SPOT_TYPES }
+      : undefined;
+  }
+
+  #noPlace({ shape, pods }: PodClass, blocker: Rule | undefined, unspent: Allowance): Objection {
+    const reasons = getOrCreate(this.#diagnoses, shape, () =>
+      diagnose(this.#problem, shape, blocker, unspent),
+    );
+    return { code: "PodHasNoPlace", pod: pods.toSorted()[0]!, reasons };
+  }
+
+  #worthOf({ originalKey, key }: PodShape): number {
+    return this.#worths.get(originalKey ?? key) ?? 0;
+  }
+}
+
+/** An eviction is priced against what a pod costs to run in its pool, so that any scale behaves alike. */
+function tollsOf({ nodes, pools, evictionCost }: Fleet): (node: FleetNode) => number {
+  const rates = new Map<string | undefined, number>();
+  groupBy(nodes, ({ pool }) => pool).forEach((own, pool) => {
+    const perPod = sumOf(own, ({ price }) => price) / sumOf(own, ({ weight }) => 1 + weight);
+    const isBalanced = pools.get(pool ?? "")?.isBalanced;
+    rates.set(pool, perPod * Math.max(evictionCost, isBalanced ? BALANCED_EVICTION_COST : 0));
+  });
+  return ({ pool, weight }) => (1 + weight) * rates.get(pool)!;
+}

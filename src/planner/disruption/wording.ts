@@ -1,0 +1,95 @@
+/** Why a node is still there, and what would release it. */
+import type { Due, Reason } from "../../model/fleet.ts";
+import { explain } from "../wording.ts";
+import type { Stay } from "./stay.ts";
+
+const PAUSE = "joiner.sh/pause-disruption";
+const PROTECT = "karpenter.sh/do-not-disrupt";
+
+const dollars = (amount: number) => `$${Number(amount.toPrecision(3))} an hour`;
+const time = (atMs: number) =>
+  new Date(Math.ceil(atMs / 1000) * 1000).toISOString().replace(".000", "");
+
+export function explainStay(stay: Stay): string {
+  switch (stay.code) {
+    case "NotManaged":
+      return "It belongs to none of Joiner's NodePools, so Joiner never removes it.";
+    case "Starting":
+      return "It has not finished starting.";
+    case "Leaving":
+      return "It is being removed.";
+    case "Nominated":
+      return "Pods that are pending or being moved are planned for it. It is looked at again once they have come.";
+    case "NodeProtected":
+      return `The node has the annotation ${PROTECT}. Remove that to release it.`;
+    case "PodProtected":
+      return stay.untilMs === Infinity
+        ? `Pod ${stay.pod} has the annotation ${PROTECT}. Remove that, or wait for the pod to end.`
+        : `Pod ${stay.pod} has the annotation ${PROTECT} until ${time(stay.untilMs)}.`;
+    case "PodDisruptionBudget":
+      if (stay.budgets.length > 1)
+        return `Pod ${stay.pod} is under the PodDisruptionBudgets ${stay.budgets.join(" and ")}, and Kubernetes evicts no pod that has more than one. Narrow their selectors.`;
+      return stay.lasting
+        ? `PodDisruptionBudget ${stay.budgets[0]} never lets pod ${stay.pod} go. Loosen it, add a replica, or annotate a Deployment's pods with joiner.sh/surge.`
+        : `PodDisruptionBudget ${stay.budgets[0]} does not let pod ${stay.pod} go until more of its pods are Ready.`;
+    case "PodsStopping":
+      return "Its last pods are still stopping.";
+    case "Paused":
+      return `Disruption is paused. To resume: kubectl annotate ${stay.by} ${PAUSE}-`;
+    case "BudgetClosed":
+      return stay.untilMs === Infinity
+        ? `The budgets of NodePool ${stay.pool} allow no disruption for ${stay.reason}. Raise spec.disruption.budgets.`
+        : `The budgets of NodePool ${stay.pool} allow no disruption for ${stay.reason} until ${time(stay.untilMs)}.`;
+    case "BudgetUnreadable":
+      return `NodePool ${stay.pool} allows no disruption, because ${stay.cause}. Correct it.`;
+    case "BudgetInUse":
+      return `The budgets of NodePool ${stay.pool} are taken up by nodes that are leaving or not Ready. Its turn comes after them.`;
+    case "PoolUnusable":
+      return `NodePool ${stay.pool} cannot launch nodes: ${stay.cause}.`;
+    case "ConsolidateAfter":
+      return stay.untilMs === Infinity
+        ? `NodePool ${stay.pool} has consolidateAfter: Never. Set a duration.`
+        : `Its pods changed lately. By consolidateAfter of NodePool ${stay.pool}, it may go from ${time(stay.untilMs)}.`;
+    case "BackingOff":
+      return `It is left alone until ${time(stay.untilMs)}, because ${stay.cause}.`;
+    case "OnlyWhenEmpty":
+      return `It runs pods, and NodePool ${stay.pool} has consolidationPolicy: WhenEmpty. WhenEmptyOrUnderutilized would let them move.`;
+    case "StaticPool":
+      return `NodePool ${stay.pool} has a fixed number of replicas. Lower spec.replicas.`;
+    case "PriceUnknown":
+      return `Its instance type has no price in the catalog of NodePool ${stay.pool}, so no saving can be shown. A NodeOverlay can give it one.`;
+    case "PodHasNoPlace":
+      return `Pod ${stay.pod} would have nowhere to go. ${stay.reasons.slice(0, 1).map(explain).join("")}`;
+    case "NothingCheaper":
+      return `No way was found to run its pods for less than its ${dollars(stay.price)}.`;
+    case "SavingTooSmall":
+      return `Moving its pods would save about ${dollars(stay.saving)}, and evicting ${stay.evictions} takes a saving above ${dollars(stay.needed)}. --eviction-cost and the Balanced policy set that bar.`;
+    case "SpotToSpotDisabled":
+      return "A cheaper spot node could replace it. Turn on the feature gate SpotToSpotConsolidation.";
+    case "TooFewCheaperTypes":
+      return `Replacing one spot node with another takes ${stay.wanted} cheaper instance types, and there are ${stay.found}. Widen the pool's requirements.`;
+    case "MinValuesUnmet":
+      return `The cheaper instance types are too few for the minValues of NodePool ${stay.pool}. Lower them.`;
+    case "NoSpareNode":
+      return `NodePool ${stay.pool} has no room for a replacement. Set limits.nodes above replicas.`;
+    case "TakesMovedPods":
+      return "Pods of other nodes are to be moved to it.";
+    case "NotSearchedYet":
+      return "The search reached its limit of effort before this node. The controller's next pass goes on from there.";
+  }
+}
+
+export function describeReason(reason: Reason, due: Due | undefined): string {
+  switch (reason) {
+    case "Empty":
+      return "it is empty";
+    case "Underutilized":
+      return "its pods can run for less";
+    case "Drifted":
+      return `it has drifted (${due?.detail})`;
+    case "Expiring":
+      return `it expires at ${due?.detail}`;
+    case "DaemonRoom":
+      return `it has no room for DaemonSet ${due?.detail}`;
+  }
+}

@@ -1,0 +1,166 @@
+/** The part of the Kubernetes API that Joiner and its simulated cloud use, in memory. */
+import { z } from "zod";
+import * as kinds from "../api/kinds.ts";
+import { isDeleting, keyOf } from "../api/kinds.ts";
+import { ApiError, type Call } from "../kube/transport.ts";
+import { isRecord } from "../manifests/documents.ts";
+import { meetsAll, type Requirement } from "../model/labels.ts";
+import type { Clock } from "../runtime/clock.ts";
+import type { Chance } from "./chance.ts";
+import { ObjectStore, type Stored } from "./object-store.ts";
+import { refusalOf } from "./pod-budgets.ts";
+
+const PATH =
+  /^\/(?:api\/v1|apis\/[^/]+\/[^/]+)(?:\/namespaces\/([^/]+)(?=\/[^/]+(?:\/|$)))?\/([^/]+)(?:\/([^/]+))?(?:\/([^/]+))?$/;
+const CUSTOM: readonly kinds.Kind[] = [
+  kinds.NodePools,
+  kinds.NodeClaims,
+  kinds.EC2NodeClasses,
+  kinds.NodeOverlays,
+];
+const DEFAULT_GRACE_SECONDS = 30;
+
+const deletion = z.object({
+  gracePeriodSeconds: z.number().optional(),
+  preconditions: z
+    .object({ uid: z.string().optional(), resourceVersion: z.string().optional() })
+    .optional(),
+});
+const eviction = z.object({ deleteOptions: deletion.default({}) });
+const binding = z.object({
+  metadata: z.object({ uid: z.string() }),
+  target: z.object({ name: z.string() }),
+});
+const stored = z.custom<Stored>((value) => isRecord(value) && isRecord(value.metadata));
+
+export class ApiServer {
+  readonly store: ObjectStore;
+  /** Each is told of an eviction that is about to take effect. */
+  readonly evictionListeners = new Set<(pod: Stored) => void>();
+
+  constructor(clock: Clock, chance: Chance) {
+    this.store = new ObjectStore(clock, chance);
+  }
+
+  handle({ method, path, body: sent }: Call): unknown {
+    const { plural, namespace, name, subresource, selects } = route(path);
+    const body: unknown = JSON.parse(JSON.stringify(sent ?? null));
+    if (name === undefined && method === "POST")
+      return this.#create(plural, namespace, stored.parse(body));
+    if (name === undefined) {
+      const items = this.store.list(plural).filter(selects);
+      return { metadata: { resourceVersion: String(this.store.version) }, items };
+    }
+    const object = this.store.get(plural, keyOf({ metadata: { namespace, name } }));
+    switch (method) {
+      case "GET":
+        return object;
+      case "DELETE":
+        return this.#delete(plural, object, deletion.parse(body ?? {}));
+      case "PATCH": {
+        const patched = stored.parse(merge(object, body));
+        const { uid, resourceVersion } = patched.metadata;
+        const ofStatus = {
+          ...object,
+          metadata: { ...object.metadata, uid, resourceVersion },
+          status: patched.status,
+        };
+        return this.store.update(
+          plural,
+          subresource ? ofStatus : admitted(plural, { ...patched, status: object.status }),
+        );
+      }
+      case "POST":
+        return subresource === "binding" ? this.#bind(object, body) : this.#evict(object, body);
+    }
+  }
+
+  #create(plural: string, namespace: string | undefined, object: Stored): Stored {
+    const status =
+      plural === "pods" ? { phase: "Pending" } : plural === "nodes" ? object.status : undefined;
+    return this.store.create(
+      plural,
+      admitted(plural, { ...object, metadata: { ...object.metadata, namespace }, status }),
+    );
+  }
+
+  #delete(
+    plural: string,
+    object: Stored,
+    { gracePeriodSeconds, preconditions }: z.output<typeof deletion>,
+  ): Stored {
+    const { uid = object.metadata.uid, resourceVersion = object.metadata.resourceVersion } =
+      preconditions ?? {};
+    if (uid !== object.metadata.uid || resourceVersion !== object.metadata.resourceVersion)
+      throw new ApiError(409, "precondition failed");
+    const { nodeName, terminationGracePeriodSeconds = DEFAULT_GRACE_SECONDS } = object.spec ?? {};
+    const isRunning = plural === "pods" && nodeName !== undefined;
+    return this.store.delete(
+      plural,
+      object,
+      isRunning ? (gracePeriodSeconds ?? Number(terminationGracePeriodSeconds)) : 0,
+    );
+  }
+
+  #bind(pod: Stored, body: unknown): Stored {
+    const { metadata, target } = binding.parse(body);
+    if (pod.spec?.nodeName !== undefined || isDeleting(pod) || metadata.uid !== pod.metadata.uid)
+      throw new ApiError(409, `pod ${keyOf(pod)} is already assigned`);
+    const status = { phase: "Pending", conditions: [{ type: "PodScheduled", status: "True" }] };
+    return this.store.update("pods", {
+      ...pod,
+      spec: { ...pod.spec, nodeName: target.name },
+      status,
+    });
+  }
+
+  #evict(pod: Stored, body: unknown): Stored {
+    const { deleteOptions } = eviction.parse(body);
+    if ((deleteOptions.preconditions?.uid ?? pod.metadata.uid) !== pod.metadata.uid)
+      throw new ApiError(409, "precondition failed");
+    const budgets = refusalOf(this.store, pod)?.budgets ?? [];
+    if (budgets.length > 1)
+      throw new ApiError(500, "the pod has more than one PodDisruptionBudget");
+    if (budgets.length > 0)
+      throw new ApiError(429, "the eviction would violate the pod's disruption budget");
+    for (const listener of isDeleting(pod) ? [] : this.evictionListeners) listener(pod);
+    return this.#delete("pods", pod, deleteOptions);
+  }
+}
+
+/** The parts of a request's path, and a test for the objects that its query selects. */
+export function route(path: string) {
+  const [resource = "", queryText] = path.split("?");
+  const query = new URLSearchParams(queryText);
+  const [, namespace, plural, name, subresource] = PATH.exec(resource) ?? [];
+  if (plural === undefined) throw new ApiError(404, `there is nothing at ${resource}`);
+  const labels = (query.get("labelSelector")?.split(",") ?? []).map((term): Requirement => {
+    const [key = "", value] = term.split("=");
+    return value === undefined
+      ? { key, operator: "Exists" }
+      : { key, operator: "In", values: [value] };
+  });
+  const nodeName = query.get("fieldSelector")?.replace("spec.nodeName=", "");
+  const selects = ({ metadata, spec }: Stored) =>
+    (namespace === undefined || metadata.namespace === namespace) &&
+    (nodeName === undefined || spec?.nodeName === nodeName) &&
+    meetsAll(metadata.labels ?? {}, labels);
+  return { namespace, plural, name: name && decodeURIComponent(name), subresource, selects, query };
+}
+
+/** A custom resource as its CRD would validate and default it. */
+function admitted(plural: string, object: Stored): Stored {
+  const result = CUSTOM.find((kind) => kind.plural === plural)?.schema.safeParse(object);
+  if (result?.success === false) throw new ApiError(422, z.prettifyError(result.error));
+  return result ? { ...object, spec: stored.parse(result.data).spec } : object;
+}
+
+function merge(target: unknown, patch: unknown): unknown {
+  if (!isRecord(patch)) return patch;
+  const merged = new Map(Object.entries(isRecord(target) ? target : {}));
+  for (const [field, value] of Object.entries(patch)) {
+    if (value === null) merged.delete(field);
+    else merged.set(field, merge(merged.get(field), value));
+  }
+  return Object.fromEntries(merged);
+}

@@ -1,0 +1,145 @@
+/** Joiner's real controllers over an in-memory cluster and the simulated cloud, on a virtual clock. */
+import { Registry } from "prom-client";
+import { z } from "zod";
+import { pluralOf } from "../api/kinds.ts";
+import { SimulatedProvider } from "../cloud/simulated/provider.ts";
+import type { Settings } from "../controllers/context.ts";
+import { runControllers } from "../controllers/controllers.ts";
+import { createMetrics } from "../controllers/metrics.ts";
+import type { Planner } from "../controllers/provisioning/planner-thread.ts";
+import { ClusterState } from "../controllers/state/cluster-state.ts";
+import { KubeClient } from "../kube/client.ts";
+import type { Catalog } from "../model/catalog.ts";
+import { planDisruptions } from "../planner/disruption/search.ts";
+import { plan } from "../planner/plan.ts";
+import { stopSwitch } from "../runtime/async.ts";
+import type { Log } from "../runtime/log.ts";
+import { ApiServer } from "./api-server.ts";
+import { Chance } from "./chance.ts";
+import { Link } from "./link.ts";
+import { scheduler } from "./scheduler.ts";
+import { VirtualClock } from "./virtual-clock.ts";
+import { workloadControllers } from "./workloads.ts";
+import { watchWorld, type World } from "./world.ts";
+
+/** Each leg of Joiner's requests takes up to this long, so that each seed has races of its own. */
+const LONGEST_DELAY_MS = 8;
+const PLANNING_MS = 30;
+const CLUSTER_WIDE =
+  /^(Node.*|EC2NodeClass|Namespace|PersistentVolume|StorageClass|VolumeAttachment|CSINode)$/;
+
+const manifest = z.looseObject({
+  apiVersion: z.string(),
+  kind: z.string(),
+  metadata: z.looseObject({ namespace: z.string().default("default") }),
+});
+
+export interface Setup {
+  readonly seed: number;
+  readonly catalog: Catalog;
+  readonly settings: Settings;
+  readonly bootTimeMs: readonly [least: number, most: number];
+  readonly startMs: number;
+  readonly log: Log;
+}
+
+export class Simulation {
+  readonly clock: VirtualClock;
+  /** The cluster as it truly is, with a client that takes no time. */
+  readonly world: World;
+  readonly #setup: Setup;
+  readonly #stopping = stopSwitch();
+  #joiner: { link: Link; stopping: AbortController; registry: Registry } | undefined;
+
+  constructor(setup: Setup) {
+    this.#setup = setup;
+    const [clock, chance] = [new VirtualClock(setup.startMs), new Chance(setup.seed)];
+    const server = new ApiServer(clock, chance);
+    const client = new KubeClient(new Link(server, () => Promise.resolve()));
+    const world = watchWorld({ server, client, clock, chance, log: setup.log });
+    [this.clock, this.world] = [clock, world];
+    for (const name of ["default", "kube-system"])
+      this.create({ apiVersion: "v1", kind: "Namespace", metadata: { name } });
+
+    // The kubelets are not Joiner's, and go on while it is down.
+    const kubelets = new SimulatedProvider({ ...setup, ...world, kubelets: "quiet" });
+    for (const part of [
+      ...world.informers,
+      kubelets,
+      scheduler(world),
+      ...workloadControllers(world),
+    ])
+      void part.run(this.#stopping.signal);
+  }
+
+  /** Those of the running Joiner. */
+  get metrics(): Registry | undefined {
+    return this.#joiner?.registry;
+  }
+
+  create(object: unknown): void {
+    const { apiVersion, kind, metadata } = manifest.parse(object);
+    const root = apiVersion === "v1" ? "/api/v1" : `/apis/${apiVersion}`;
+    const within = CLUSTER_WIDE.test(kind) ? "" : `/namespaces/${metadata.namespace}`;
+    this.world.server.handle({
+      method: "POST",
+      path: `${root}${within}/${pluralOf(kind)}`,
+      body: object,
+    });
+  }
+
+  /** Starts Joiner with nothing in memory. One that is running is killed first. */
+  start(): void {
+    this.kill();
+    const { clock, world } = this;
+    const { settings, log } = this.#setup;
+    const link = new Link(world.server, () =>
+      clock.sleep(1 + world.chance.roll() * (LONGEST_DELAY_MS - 1)),
+    );
+    const { stopping, registry } = (this.#joiner = {
+      link,
+      stopping: stopSwitch(),
+      registry: new Registry(),
+    });
+    const own = log.child({});
+    stopping.signal.addEventListener("abort", () => (own.level = "silent"));
+    const ports = { client: new KubeClient(link), clock, log: own };
+    const cluster = new ClusterState(ports, { nodeOverlays: true });
+    const { nodes, pods, daemonSets } = cluster;
+    const cloud = new SimulatedProvider({
+      ...this.#setup,
+      ...ports,
+      nodes,
+      pods,
+      daemonSets,
+      kubelets: "elsewhere",
+    });
+    const planner: Planner = {
+      plan: (snapshot) => clock.sleep(PLANNING_MS).then(() => plan(snapshot)),
+      disrupt: (...given) => clock.sleep(PLANNING_MS).then(() => planDisruptions(...given)),
+    };
+    const planners = { provisioning: planner, disruption: planner };
+    const parts = {
+      settings,
+      cluster,
+      cloud,
+      planners,
+      metrics: createMetrics(registry),
+      nameSuffix: () => world.chance.letters(6),
+    };
+    void cluster.run(stopping.signal);
+    void cluster.synced().then(() => runControllers({ ...ports, ...parts }, stopping.signal));
+  }
+
+  /** As `kill -9` does: no request that is under way or yet to come has any effect. */
+  kill(): void {
+    this.#joiner?.link.cut();
+    this.#joiner?.stopping.abort();
+    this.#joiner = undefined;
+  }
+
+  stop(): void {
+    this.kill();
+    this.#stopping.abort();
+  }
+}

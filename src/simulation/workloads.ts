@@ -1,0 +1,205 @@
+/** Stands in for kube-controller-manager: Deployments, ReplicaSets, DaemonSets, budgets and garbage. */
+import { hash } from "node:crypto";
+import * as kinds from "../api/kinds.ts";
+import { createdAtMs, isDeleting, keyOf, ownedBy, type Kind } from "../api/kinds.ts";
+import { POD_TEMPLATE_HASH } from "../api/names.ts";
+import type { Pod, PodTemplate } from "../api/pod.ts";
+import type { KubeObject } from "../api/schema.ts";
+import type { Informer } from "../kube/informer.ts";
+import { WorkQueue } from "../kube/work-queue.ts";
+import { runsOn, toDaemon } from "../model/daemons.ts";
+import { NODE_NAME } from "../model/labels.ts";
+import { PodBudgets } from "../model/pod-budgets.ts";
+import { isPodReady, isTerminal, ownerOf, shapeOf } from "../model/pods.ts";
+import { statusOf } from "./pod-budgets.ts";
+import type { World } from "./world.ts";
+
+const NO_POLICIES = { limitRanges: [], runtimeClasses: [], priorityClasses: [] };
+
+export function workloadControllers(world: World): WorkQueue[] {
+  collectGarbage(world);
+  return [deployments(world), replicaSets(world), daemonSets(world), disruptionBudgets(world)];
+}
+
+function reconciling<T extends KubeObject>(
+  world: World,
+  objects: Informer<T>,
+  sync: (object: T) => Promise<unknown>,
+) {
+  async function reconcile(key: string): Promise<undefined> {
+    const object = objects.get(key);
+    if (object !== undefined) await sync(object);
+  }
+  const queue = new WorkQueue({ ...world, name: objects.kind.plural, concurrency: 1, reconcile });
+  objects.onChange((_, next) => queue.add(next && keyOf(next)));
+  const addOwner = (object: KubeObject | undefined) => {
+    const owner = object && ownerOf(object, objects.kind.kind);
+    queue.add(owner && `${object.metadata.namespace}/${owner.name}`);
+  };
+  world.pods.onChange((previous, next) => [previous, next].forEach(addOwner));
+  return queue;
+}
+
+const revisionOf = (template: PodTemplate) => hash("sha256", JSON.stringify(template)).slice(0, 8);
+const isActive = (pod: Pod) => !isDeleting(pod) && !isTerminal(pod);
+
+function createPod(
+  { pods, chance }: World,
+  kind: Kind,
+  owner: KubeObject,
+  { metadata, spec }: PodTemplate,
+) {
+  const { name, namespace } = owner.metadata;
+  const ownerReferences = [{ ...ownedBy(kind, owner), controller: true }];
+  return pods.create({
+    metadata: { ...metadata, name: `${name}-${chance.letters(5)}`, namespace, ownerReferences },
+    spec,
+  });
+}
+
+/** A new revision starts in full, and the old ones go once it is Ready. */
+function deployments(world: World): WorkQueue {
+  const ownedSets = world.replicaSets.index(({ metadata }) => metadata.ownerReferences?.[0]?.uid);
+  const queue = reconciling(world, world.deployments, async (deployment) => {
+    const {
+      metadata,
+      spec: { replicas = 1, template, selector },
+    } = deployment;
+    const name = `${metadata.name}-${revisionOf(template)}`;
+    const labels = { ...template.metadata?.labels, [POD_TEMPLATE_HASH]: revisionOf(template) };
+    const current =
+      ownedSets(metadata.uid).find((each) => each.metadata.name === name) ??
+      (await world.replicaSets.create({
+        metadata: {
+          name,
+          namespace: metadata.namespace,
+          ownerReferences: [ownedBy(kinds.Deployments, deployment)],
+        },
+        spec: {
+          replicas,
+          selector,
+          template: { ...template, metadata: { ...template.metadata, labels } },
+        },
+      }));
+    if (current.spec.replicas !== replicas)
+      await world.replicaSets.patch(current, { spec: { replicas } });
+    const isRolledOut =
+      world.podsOwnedBy(current.metadata.uid).filter(isPodReady).length >= replicas;
+    const old = ownedSets(metadata.uid).filter((each) => each.metadata.name !== name);
+    for (const each of isRolledOut ? old : []) await world.replicaSets.delete(each);
+  });
+  world.pods.onChange((_, next) => {
+    const owner = next && isPodReady(next) ? ownerOf(next, kinds.ReplicaSets.kind) : undefined;
+    queue.add(
+      owner && `${next!.metadata.namespace}/${owner.name.slice(0, owner.name.lastIndexOf("-"))}`,
+    );
+  });
+  return queue;
+}
+
+function replicaSets(world: World): WorkQueue {
+  return reconciling(world, world.replicaSets, async (replicaSet) => {
+    const { replicas = 1, template } = replicaSet.spec;
+    const own = world.podsOwnedBy(replicaSet.metadata.uid).filter(isActive);
+    for (let count = own.length; count < replicas; count++)
+      await createPod(world, kinds.ReplicaSets, replicaSet, template);
+    if (own.length <= replicas) return;
+    // Kubernetes takes those that are least far along, then those on crowded nodes, then the youngest.
+    const firstToGo = own
+      .map((pod) => ({
+        pod,
+        progress: Number(Boolean(pod.spec.nodeName)) + Number(isPodReady(pod)),
+        neighbours: own.filter(({ spec }) => spec.nodeName === pod.spec.nodeName).length,
+        luck: world.chance.roll(),
+      }))
+      .toSorted(
+        (a, b) =>
+          a.progress - b.progress ||
+          b.neighbours - a.neighbours ||
+          createdAtMs(b.pod) - createdAtMs(a.pod) ||
+          a.luck - b.luck,
+      );
+    for (const { pod } of firstToGo.slice(0, own.length - replicas)) await world.pods.delete(pod);
+  });
+}
+
+function daemonSets(world: World): WorkQueue {
+  const queue = reconciling(world, world.daemonSets, async (daemonSet) => {
+    const daemon = toDaemon(daemonSet, NO_POLICIES);
+    const { metadata, spec } = daemonSet.spec.template;
+    const labels = {
+      ...metadata?.labels,
+      "controller-revision-hash": revisionOf(daemonSet.spec.template),
+    };
+    const nodeOf = (pod: Pod) =>
+      pod.spec.nodeName ??
+      shapeOf(pod).ownTerms[0]?.find(({ key }) => key === NODE_NAME)?.values?.[0];
+    const own = world.podsOwnedBy(daemonSet.metadata.uid);
+    for (const pod of own.filter((each) => !isDeleting(each))) {
+      const isCurrent =
+        pod.metadata.labels?.["controller-revision-hash"] === labels["controller-revision-hash"];
+      if (!isCurrent || isTerminal(pod) || !world.nodes.get(nodeOf(pod) ?? ""))
+        await world.pods.delete(pod);
+    }
+    const served = new Set(own.map(nodeOf));
+    for (const {
+      metadata: { name, labels: ofNode = {} },
+      spec: { taints = [] },
+    } of world.nodes.all()) {
+      if (served.has(name) || !runsOn(daemon, ofNode, taints)) continue;
+      const nodeSelectorTerms = [
+        { matchFields: [{ key: "metadata.name", operator: "In" as const, values: [name] }] },
+      ];
+      const affinity = {
+        nodeAffinity: { requiredDuringSchedulingIgnoredDuringExecution: { nodeSelectorTerms } },
+      };
+      const pinned = { ...spec, affinity, tolerations: [...daemon.shape.tolerations] };
+      await createPod(world, kinds.DaemonSets, daemonSet, {
+        metadata: { ...metadata, labels },
+        spec: pinned,
+      });
+    }
+  });
+  world.nodes.onChange(() => world.daemonSets.all().forEach((each) => queue.add(keyOf(each))));
+  return queue;
+}
+
+function disruptionBudgets(world: World): WorkQueue {
+  const { disruptionBudgets: budgets, server } = world;
+  const queue = reconciling(world, budgets, (budget) =>
+    budgets.patch(budget, { status: statusOf(server.store, budget) }),
+  );
+  let index = new PodBudgets([]);
+  budgets.onChange(() => (index = new PodBudgets(budgets.all())));
+  world.pods.onChange((previous, next) =>
+    index.covering((next ?? previous)!).forEach((each) => queue.add(keyOf(each))),
+  );
+  return queue;
+}
+
+/** Deletes what a deleted object owned, and the pods of a deleted node. */
+function collectGarbage({ client, podsOn, podsOwnedBy, ...world }: World): void {
+  const owners: Pick<Informer<KubeObject>, "onChange">[] = [
+    world.deployments,
+    world.replicaSets,
+    world.daemonSets,
+    world.pools,
+  ];
+  for (const informer of owners) {
+    informer.onChange((previous, next) => {
+      if (previous === undefined || next !== undefined) return;
+      const isOwned = ({ metadata }: KubeObject) =>
+        metadata.ownerReferences?.[0]?.uid === previous.metadata.uid;
+      for (const each of world.replicaSets.all().filter(isOwned))
+        void client.delete(kinds.ReplicaSets, each);
+      for (const each of world.claims.all().filter(isOwned))
+        void client.delete(kinds.NodeClaims, each);
+      for (const each of podsOwnedBy(previous.metadata.uid)) void client.delete(kinds.Pods, each);
+    });
+  }
+  world.nodes.onChange((previous, next) => {
+    if (previous === undefined || next !== undefined) return;
+    for (const pod of podsOn(previous.metadata.name))
+      void client.delete(kinds.Pods, pod, { gracePeriodSeconds: 0 });
+  });
+}

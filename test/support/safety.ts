@@ -1,0 +1,101 @@
+/** Rules that must hold at every write, judged from the raw objects with none of Joiner's code. */
+const PROTECT = "karpenter.sh/do-not-disrupt";
+
+const isTrue = (object, type) =>
+  object.status?.conditions?.some((each) => each.type === type && each.status === "True");
+const isGoing = ({ metadata }) => metadata.deletionTimestamp !== undefined;
+const share = (amount, total) =>
+  String(amount).endsWith("%") ? Math.ceil((parseInt(amount, 10) * total) / 100) : Number(amount);
+
+/** What is wrong with a pod's eviction, given all pods, budgets and Deployments just before it. */
+export function evictionFault(pod, { pods, budgets, deployments }) {
+  const { name, labels, annotations } = pod.metadata;
+  if (annotations?.[PROTECT] === "true") return `the protected pod ${name} was evicted`;
+  const budget = budgets.find(({ spec }) => spec.selector.matchLabels.app === labels.app);
+  if (budget === undefined || !isTrue(pod, "Ready")) return undefined;
+  const { replicas = 1 } =
+    deployments.find(({ metadata }) => metadata.name === labels.app)?.spec ?? {};
+  const { minAvailable, maxUnavailable } = budget.spec;
+  const least =
+    maxUnavailable === undefined
+      ? share(minAvailable, replicas)
+      : replicas - share(maxUnavailable, replicas);
+  const left = pods.filter(
+    (each) =>
+      each !== pod &&
+      each.metadata.labels.app === labels.app &&
+      isTrue(each, "Ready") &&
+      !isGoing(each),
+  );
+  return left.length < least
+    ? `evicting ${name} left ${left.length} Ready pods, not ${least}`
+    : undefined;
+}
+
+/** What is wrong with the voluntary deletion of a claim, given the cluster just after it. */
+export function deletionFault(claim, { claims, nodes, pods, pools }) {
+  const given = claim.status?.conditions?.find(({ type }) => type === "DisruptionReason")?.reason;
+  const poolOf = ({ metadata }) => metadata.labels["karpenter.sh/nodepool"];
+  const nodeOf = ({ status }) => nodes.find(({ metadata }) => metadata.name === status?.nodeName);
+  if (given === undefined) return undefined;
+  const reason = ["Empty", "Underutilized"].includes(given) ? given : "Drifted";
+  const { name } = claim.metadata;
+  if (nodeOf(claim)?.metadata.annotations?.[PROTECT] === "true")
+    return `the protected node of ${name} was removed`;
+  const guarded = pods.find(
+    (pod) =>
+      pod.spec.nodeName === claim.status.nodeName &&
+      pod.metadata.annotations?.[PROTECT] === "true" &&
+      !isGoing(pod),
+  );
+  if (guarded && !(given === "Drifted" && claim.spec.terminationGracePeriod))
+    return `${name} was removed under the protected pod ${guarded.metadata.name}`;
+
+  const members = claims.filter(
+    (each) =>
+      poolOf(each) === poolOf(claim) &&
+      isTrue(each, "Initialized") &&
+      !isTrue(each, "InstanceTerminating") &&
+      nodeOf(each),
+  );
+  const out = members.filter((each) => isGoing(each) || !isTrue(nodeOf(each), "Ready")).length;
+  const broken = pools
+    .find(({ metadata }) => metadata.name === poolOf(claim))
+    ?.spec.disruption.budgets.find(
+      ({ nodes: cap, reasons, schedule }) =>
+        !schedule && (reasons?.includes(reason) ?? true) && out > share(cap, members.length),
+    );
+  return (
+    broken &&
+    `removing ${name} made ${out} of ${members.length} nodes unavailable, over a budget of ${broken.nodes}`
+  );
+}
+
+/** Returns a list to which each violation is added as it happens. */
+export function watchSafety({ store, evictionListeners }, clock) {
+  const violations: string[] = [];
+  const report = (fault) => fault && violations.push(fault);
+  evictionListeners.add((pod) => {
+    const [pods, budgets, deployments] = ["pods", "poddisruptionbudgets", "deployments"].map(
+      (plural) => store.list(plural),
+    );
+    report(evictionFault(pod, { pods, budgets, deployments }));
+  });
+  store.listeners.add(({ plural, object, previous }) => {
+    if (
+      plural === "pods" &&
+      object.status.phase === "Failed" &&
+      previous?.status.phase !== "Failed"
+    )
+      report(`the kubelet refused ${object.metadata.name}: ${object.status.reason}`);
+    if (plural !== "nodeclaims" || !isGoing(object) || isGoing(previous)) return;
+    const hours = parseFloat(/^\d+h$/.exec(object.spec.expireAfter)?.[0] ?? "Infinity");
+    const hasExpired =
+      clock.nowMs() >= Date.parse(object.metadata.creationTimestamp) + hours * 3_600_000;
+    const [claims, nodes, pods, pools] = ["nodeclaims", "nodes", "pods", "nodepools"].map((each) =>
+      store.list(each),
+    );
+    if (!hasExpired) report(deletionFault(object, { claims, nodes, pods, pools }));
+  });
+  return violations;
+}

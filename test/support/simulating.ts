@@ -1,0 +1,141 @@
+/** The simulation with what tests need around it, and safety rules that are checked at every write. */
+import { pino } from "pino";
+import { catalogFileSchema, toCatalog } from "../../src/model/catalog.ts";
+import { Simulation } from "../../src/simulation/simulation.ts";
+import { nodeClass, POOL, SIZES, TYPE } from "./objects.ts";
+import { POLICY } from "./planning.ts";
+import { watchSafety } from "./safety.ts";
+
+export const [SECOND, MINUTE, HOUR, DAY] = [1000, 60_000, 3_600_000, 86_400_000];
+
+export const SETTINGS = {
+  policy: POLICY,
+  disruption: { evictionCost: 0.04, rotateAhead: 0.1, spotToSpot: false },
+  nodeRepair: false,
+  staticCapacity: true,
+  surgeTimeoutMs: 10 * MINUTE,
+  driftCheckIntervalMs: HOUR,
+  batchIdleMs: SECOND,
+  batchMaxMs: 10 * SECOND,
+  launchTimeoutMs: 5 * MINUTE,
+  registrationTimeoutMs: 15 * MINUTE,
+  initializationTimeoutMs: 15 * MINUTE,
+  garbageCollectionIntervalMs: 10 * MINUTE,
+};
+
+const isReady = (pod) =>
+  pod.status?.conditions?.some((each) => each.type === "Ready" && each.status === "True");
+const isDaemon = (pod) => pod.metadata.ownerReferences?.[0]?.kind === "DaemonSet";
+
+export function simulate(
+  objects,
+  { seed = 1, types = SIZES, catalog, startMs = Date.UTC(2026, 0, 5), ...settings } = {},
+) {
+  const logs = [];
+  const log = pino(
+    { messageKey: "message", timestamp: false, base: undefined },
+    { write: (line) => logs.push({ atMs: clock.monotonicMs(), ...JSON.parse(line) }) },
+  );
+  catalog ??= toCatalog(catalogFileSchema.parse({ instanceTypes: types }));
+  const simulation = new Simulation({
+    seed,
+    catalog,
+    log,
+    startMs,
+    bootTimeMs: [5000, 15_000],
+    settings: { ...SETTINGS, ...settings },
+  });
+  const { clock, world } = simulation;
+  const { server } = world;
+  const { store } = server;
+  const violations = watchSafety(server, clock);
+  const evictions = [];
+  server.evictionListeners.add(
+    (pod) => isDaemon(pod) || evictions.push({ atMs: clock.monotonicMs(), pod }),
+  );
+  const history = [];
+  store.listeners.add(
+    (change) =>
+      /^node/.test(change.plural) && history.push({ atMs: clock.monotonicMs(), ...change }),
+  );
+
+  const hasClass = objects.some(({ kind }) => kind === "EC2NodeClass");
+  for (const object of hasClass ? objects : [nodeClass(), ...objects]) simulation.create(object);
+  simulation.start();
+
+  const pathOf = (plural, { metadata: { namespace, name } }) =>
+    `/api/v1${namespace ? `/namespaces/${namespace}` : ""}/${plural}/${name}`;
+  const find = (plural, name) => store.find(plural, name) ?? store.get(plural, `default/${name}`);
+  const patch = (plural, name, body) =>
+    server.handle({
+      method: "PATCH",
+      path: pathOf(plural, find(plural, name)) + (body.status ? "/status" : ""),
+      body,
+    });
+  const pods = (app?) =>
+    store.list("pods").filter((pod) => (app ? pod.metadata.labels.app === app : !isDaemon(pod)));
+  const claims = (pool?) =>
+    store.list("nodeclaims").filter(({ metadata }) => !pool || metadata.labels[POOL] === pool);
+  const priceOf = ({ metadata: { labels } }) =>
+    catalog
+      .find(({ name }) => name === labels[TYPE])
+      ?.offerings.find(({ capacityType }) => capacityType === labels["karpenter.sh/capacity-type"])
+      .price ?? 0;
+
+  async function advance(durationMs, isDone?) {
+    const wasDone = await clock.advance(durationMs, () => violations.length > 0 || isDone?.());
+    if (violations.length > 0)
+      throw new Error(`seed ${seed}, at ${clock.monotonicMs() / 1000} s: ${violations[0]}`);
+    return wasDone;
+  }
+  async function until(what, isDone, withinMs = 10 * MINUTE) {
+    if (!(await advance(withinMs, isDone)))
+      throw new Error(`seed ${seed}: timed out waiting until ${what}`);
+  }
+  return {
+    simulation,
+    clock,
+    store,
+    logs,
+    evictions,
+    advance,
+    until,
+    find,
+    patch,
+    pods,
+    claims,
+    nodes: () => store.list("nodes"),
+    ready: (app?) => pods(app).filter((pod) => isReady(pod) && !pod.metadata.deletionTimestamp),
+    types: (pool?) =>
+      claims(pool)
+        .map(({ metadata }) => metadata.labels[TYPE])
+        .toSorted((a, b) => a.localeCompare(b)),
+    cost: () =>
+      Number(
+        claims()
+          .reduce((sum, claim) => sum + priceOf(claim), 0)
+          .toFixed(6),
+      ),
+    /** The changes of one type to nodes, claims or pools, each with its time. */
+    changes: (plural, type) =>
+      history.filter((each) => each.plural === plural && each.type === type),
+    events: (reason) => store.list("events").filter((event) => event.reason === reason),
+    logged: (message) => logs.filter((line) => line.message === message),
+    create: (...more) => more.forEach((object) => simulation.create(object)),
+    remove: (plural, name, body?) =>
+      server.handle({ method: "DELETE", path: pathOf(plural, find(plural, name)), body }),
+    scale: (name, replicas) => patch("deployments", name, { spec: { replicas } }),
+    inject(...faults) {
+      const [name, data] = ["joiner-simulated-faults", { "faults.yaml": JSON.stringify(faults) }];
+      if (store.find("configmaps", `kube-system/${name}`))
+        patch("configmaps", `kube-system/${name}`, { data });
+      else
+        simulation.create({
+          apiVersion: "v1",
+          kind: "ConfigMap",
+          metadata: { name, namespace: "kube-system" },
+          data,
+        });
+    },
+  };
+}
