@@ -43,6 +43,8 @@ export interface Context {
   readonly wantedUntilMs: Map<string, number>;
   /** When a pod last came to or began to leave each node, by node name. The claim's status lags it. */
   readonly podEventAtMs: Map<string, number>;
+  /** Claims whose create is under way, by name. */
+  readonly creating: Map<string, NodeClaim>;
   readonly board: MoveBoard;
   readonly setbacks: Setbacks;
   /** By pod UID. */

@@ -35,6 +35,7 @@ export async function runControllers(ports: Ports, signal: AbortSignal): Promise
     history: new LaunchHistory(ports.clock),
     wantedUntilMs: new Map(),
     podEventAtMs: new Map(),
+    creating: new Map(),
     board: new MoveBoard(ports.clock),
     setbacks: new Setbacks(ports.cluster, ports.clock),
     surgeFailures: new Penalties(ports.clock, 10 * 60_000, 6 * 60 * 60_000),

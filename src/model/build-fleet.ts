@@ -77,7 +77,7 @@ export function buildFleet(
       price,
       unusable: cluster.whyUnusable(pool),
     };
-    const isSource = cluster.arrangements?.leaving.has(claim?.metadata.name ?? "");
+    const isSource = cluster.arrangements?.leaving?.has(claim?.metadata.name ?? "");
     const { reason, holds } =
       isManaged && standing && !isSource
         ? verdictOn(

@@ -75,10 +75,24 @@ export function usageOf(members: Iterable<Member>, catalogs: ReadonlyMap<string,
   return { byPool, cluster };
 }
 
+const charges = new WeakMap<
+  object,
+  { node?: Node; catalog: Catalog; charge: ReturnType<typeof chargeFor> }
+>();
+
 /** Until the cloud has chosen, a claim counts as the largest and dearest that it may become. */
-export function charge({ claim, node }: Member, catalog: Catalog) {
+export function charge(member: Member, catalog: Catalog) {
+  const { claim, node } = member;
+  let known = charges.get(claim ?? node!);
+  if (known === undefined || known.node !== node || known.catalog !== catalog)
+    charges.set(claim ?? node!, (known = { node, catalog, charge: chargeFor(member, catalog) }));
+  return known.charge;
+}
+
+function chargeFor({ claim, node }: Member, catalog: Catalog) {
   const isLaunched = claim === undefined || claim.status?.capacity !== undefined;
-  const known = requireLabels({ ...node?.metadata.labels, ...claim?.metadata.labels });
+  const labels = { ...node?.metadata.labels, ...claim?.metadata.labels };
+  const known = requireLabels(labels);
   const allowing = (key: string) => {
     const rules = (isLaunched ? known : claim.spec.requirements).filter((rule) => rule.key === key);
     return (value: string) =>
@@ -92,8 +106,9 @@ export function charge({ claim, node }: Member, catalog: Catalog) {
 
   let capacity = largest(toResources(node?.status.capacity), toResources(claim?.status?.capacity));
   let price = 0;
+  const launched = isLaunched && labels[INSTANCE_TYPE];
   for (const type of catalog) {
-    if (!isType(type.name)) continue;
+    if (isLaunched ? type.name !== launched : !isType(type.name)) continue;
     if (!isLaunched) capacity = largest(capacity, type.capacity);
     for (const offering of type.offerings) {
       if (isZone(offering.zone) && isCapacityType(offering.capacityType))

@@ -1,6 +1,7 @@
 /** Where the pods of nodes that are being removed are meant to go. */
 import { groupBy, increment } from "./collections.ts";
 import type { PodShape } from "./pod-shape.ts";
+import { plus } from "./resources.ts";
 import type { Host } from "./snapshot.ts";
 
 export interface HeldSeats {
@@ -16,32 +17,42 @@ export function hostId({ claim, name }: Pick<Host, "claim" | "name">): string {
 }
 
 export interface Arrangements {
-  /** Ids of the hosts that are to be emptied. */
-  readonly leaving: ReadonlySet<string>;
+  /** Ids of the hosts that are to be emptied. Their pods count as gone. */
+  readonly leaving?: ReadonlySet<string>;
   /** Seats that count as taken already, so that nothing else is planned into them. */
-  readonly taken: readonly HeldSeats[];
+  readonly taken?: readonly HeldSeats[];
   /** Seats for pods that are on their way. */
-  readonly reserved: readonly HeldSeats[];
+  readonly reserved?: readonly HeldSeats[];
+  /** Seats whose pods still count where they are. They only take up room. */
+  readonly setAside?: readonly HeldSeats[];
 }
 
 /** The hosts as the moves under way will leave them. */
 export function arranged(hosts: readonly Host[], { leaving, ...seats }: Arrangements): Host[] {
-  const [taken, awaited] = [seats.taken, seats.reserved].map((list) =>
+  const byHost = (list: readonly HeldSeats[] = []) =>
     groupBy(
       list.filter(({ count }) => count > 0),
       ({ host }) => host,
-    ),
-  );
+    );
+  const [taken, awaited, setAside] = [
+    byHost(seats.taken),
+    byHost(seats.reserved),
+    byHost(seats.setAside),
+  ];
   return hosts.map((host): Host => {
     const id = hostId(host);
-    if (leaving.has(id)) {
+    if (leaving?.has(id)) {
       const residents = host.residents.map((each) => ({ ...each, departing: true }));
       return { ...host, residents, reserved: new Map(), state: "leaving" };
     }
-    if (!taken!.has(id) && !awaited!.has(id)) return host;
+    if (!taken.has(id) && !awaited.has(id) && !setAside.has(id)) return host;
     const reserved = new Map(host.reserved);
-    for (const { shape, count } of awaited!.get(id) ?? []) increment(reserved, shape.key, count);
-    const arriving = (taken!.get(id) ?? []).map(({ shape, count }) => ({ shape, count }));
-    return { ...host, reserved, residents: [...host.residents, ...arriving] };
+    for (const { shape, count } of awaited.get(id) ?? []) increment(reserved, shape.key, count);
+    const arriving = (taken.get(id) ?? []).map(({ shape, count }) => ({ shape, count }));
+    const allocatable = (setAside.get(id) ?? []).reduce(
+      (left, { shape, count }) => plus(left, shape.requests, -count),
+      host.allocatable,
+    );
+    return { ...host, allocatable, reserved, residents: [...host.residents, ...arriving] };
   });
 }

@@ -13,33 +13,31 @@ const LEAST_SHARE_REACHED = 0.5;
 /** Compares what each consolidation saved with what it was to save, and backs off if that was far less. */
 export class Audits {
   readonly #context: Context;
-  readonly #pending: { move: ActiveMove; shapes: ReadonlySet<string>; atMs: number }[] = [];
+  readonly #pending: { move: ActiveMove; atMs: number }[] = [];
 
   constructor(context: Context) {
     this.#context = context;
   }
 
-  /** `shapes` has the keys of the pods that it moved. */
-  add(move: ActiveMove, shapes: ReadonlySet<string>): void {
-    this.#pending.push({ move, shapes, atMs: this.#context.clock.monotonicMs() + AUDIT_AFTER_MS });
+  add(move: ActiveMove): void {
+    this.#pending.push({ move, atMs: this.#context.clock.monotonicMs() + AUDIT_AFTER_MS });
   }
 
   /** Returns the time until the next one is due. */
   run(): number {
     const nowMs = this.#context.clock.monotonicMs();
     while (this.#pending[0] !== undefined && this.#pending[0].atMs <= nowMs) {
-      const { move, shapes } = this.#pending.shift()!;
-      this.#audit(move, shapes);
+      this.#audit(this.#pending.shift()!.move);
     }
     return (this.#pending[0]?.atMs ?? Infinity) - nowMs;
   }
 
-  #audit(move: ActiveMove, shapes: ReadonlySet<string>): void {
+  #audit(move: ActiveMove): void {
     const { cluster, catalogs, setbacks, events, metrics, clock, log } = this.#context;
     const added = cluster.claims.all().filter((claim) => {
       const isLater = createdAtMs(claim) + 1000 > (move.movedAtMs ?? Infinity);
       const isForStrays =
-        isLater && Object.keys(planOf(claim)?.pods ?? {}).some((key) => shapes.has(key));
+        isLater && Object.keys(planOf(claim)?.pods ?? {}).some((key) => move.shapes.has(key));
       return isForStrays || move.replacements.includes(claim.metadata.name);
     });
     const byPool = catalogs.overlaid().catalogs;

@@ -1,4 +1,5 @@
 /** Searches for moves when something has changed, and keeps those under way going. */
+import { isDeleting } from "../../api/kinds.ts";
 import { WorkQueue, type Next } from "../../kube/work-queue.ts";
 import { isPodEvent } from "../aging/aging.ts";
 import type { Context, Controller } from "../context.ts";
@@ -8,6 +9,7 @@ import { Audits } from "./audits.ts";
 import { liveFleet } from "./live-fleet.ts";
 import { Marks } from "./marks.ts";
 import { Mover } from "./mover.ts";
+import { newMove } from "./new-move.ts";
 import { Notices } from "./notices.ts";
 
 const TICK = "tick";
@@ -67,7 +69,9 @@ export class Disruption implements Controller {
       const node = cluster.nodes.get((next ?? previous)!.spec.nodeName!);
       const host = (node && cluster.claimOf(node)) ?? node;
       if (next && host && !previous?.spec.nodeName) board.arrived(next, host.metadata.name);
-      if (board.moves.size === 0) this.#lullAtMs = clock.monotonicMs() + LULL_MS;
+      else if (host && !isDeleting(host)) board.disturbed(host.metadata.name);
+      if (![...board.moves].some(({ isLanding }) => isLanding))
+        this.#lullAtMs = clock.monotonicMs() + LULL_MS;
     });
     this.#changedAtMs = clock.monotonicMs();
     await this.#queue.run(signal);
@@ -82,6 +86,7 @@ export class Disruption implements Controller {
     const { cluster, board, catalogs, clock } = this.#context;
     await cluster.catchUp();
     const before = board.moves.size;
+    if (this.#last?.catalogs !== catalogs.overlaid()) board.disturbed();
     await this.#mover.advance(this.#signal);
     const isStale =
       this.#last?.catalogs !== catalogs.overlaid() || clock.nowMs() >= this.#last.validUntilMs;
@@ -107,7 +112,7 @@ export class Disruption implements Controller {
 
   async #search(): Promise<void> {
     const context = this.#context;
-    const { cluster, catalogs, history, wantedUntilMs, metrics, clock } = context;
+    const { cluster, board, catalogs, history, wantedUntilMs, metrics, clock } = context;
     const [startedAtMs, nowMs] = [clock.monotonicMs(), clock.nowMs()];
     const generations = new Map(
       cluster.pools.all().map(({ metadata }) => [metadata.name, metadata.generation]),
@@ -141,12 +146,14 @@ export class Disruption implements Controller {
     const waiting = [...found.stays]
       .filter(([, [stay]]) => stay?.code === "BudgetInUse")
       .map(([name]) => name);
-    const later = found.moves.filter(({ atOnce }) => atOnce === 0).flatMap(({ remove }) => remove);
-    const nodes = [...waiting, ...later].flatMap((name) => cluster.nodes.get(name) ?? []);
+    const nodes = waiting.flatMap((name) => cluster.nodes.get(name) ?? []);
     this.#queued = new Set(nodes.flatMap((node) => cluster.claimOf(node)?.metadata.name ?? []));
-    for (const move of found.moves)
-      if (move.atOnce > 0 && !this.#signal.aborted)
-        await this.#mover.start(move, fleet, generations);
+    // Moves that must wait are kept, since a plan made half way through would move pods a second time.
+    for (const move of found.moves.flatMap(
+      (each) => newMove(context, each, fleet, generations) ?? [],
+    ))
+      board.moves.add(move);
+    if (found.moves.length > 0) this.#queue.add(TICK);
     await this.#marks.align(this.#queued);
   }
 }

@@ -3,6 +3,7 @@
  * kube-scheduler would send them to the emptiest nodes, which are the next to go. So for a few
  * seconds every node with room is closed, and the pods are bound as they are on a new node.
  */
+import { isTrue } from "../../api/conditions.ts";
 import { formatTimestamp } from "../../api/duration.ts";
 import { PLACING_TAINT } from "../../api/names.ts";
 import type { Pod } from "../../api/pod.ts";
@@ -10,8 +11,8 @@ import { buildSnapshot, classesOfPods } from "../../model/build-snapshot.ts";
 import { increment } from "../../model/collections.ts";
 import { isEvictee } from "../../model/eviction.ts";
 import { isWorkload, shapeOf } from "../../model/pods.ts";
+import { isLeaving } from "../../model/pools.ts";
 import { hostId } from "../../model/seats.ts";
-import type { Host } from "../../model/snapshot.ts";
 import { PLACING } from "../../model/taints.ts";
 import { reseat } from "../../planner/disruption/reseat.ts";
 import { deleteClaim, isOurs, type Context } from "../context.ts";
@@ -44,23 +45,26 @@ export function reseatMove(
   });
   if (!move.seatsPods || evictees.length === 0) {
     move.seats = [];
-    return { evictees, hosts: [], rivals: [], stranded: undefined };
+    return { evictees: [], rivals: [], verdict: { kind: "go" } as const };
   }
   const storage = cluster.storage([]);
   const own = {
     pending: classesOfPods(evictees, storage),
     departing: new Set(evictees),
-    arrangements: board.arrangements(move),
+    arrangements: board.arrangementsFor(move),
   };
   const snapshot = buildSnapshot(liveCluster(context, { storage, ...own }));
-  const isLast = ({ taints }: Host) =>
-    Number(taints.some(({ effect }) => effect === "PreferNoSchedule"));
-  const spare = snapshot.hosts
-    .filter(({ state }) => state === "running")
-    .toSorted((a, b) => isLast(a) - isLast(b));
-  const { seats, ...found } = reseat(snapshot, move.seats, spare);
-  move.seats = seats;
-  return { evictees, hosts: snapshot.hosts, ...found };
+  const { leaving } = board.arrangements();
+  // A spread can allow a seat only once an earlier move has evened it out. Taking another could upset that move.
+  const mustKeepSeats = board.follows(move);
+  const spare = snapshot.hosts.filter((host) => !mustKeepSeats && host.state === "running" && !leaving.has(hostId(host)));
+  const { seats, rivals, stranded } = reseat(snapshot, move.seats, spare);
+  if (stranded === undefined) move.seats = seats;
+  const verdict: Verdict = !stranded
+    ? { kind: "go" }
+    : mustKeepSeats ? { kind: "wait" }
+      : { kind: "callOff", cause: `there is no longer room for pod ${stranded}` };
+  return { evictees, rivals, verdict };
 }
 
 /** `onVerdict` hears of each move that could not go ahead. */
@@ -94,19 +98,24 @@ export async function land(
 async function prepare(context: Context, moves: readonly ActiveMove[]): Promise<void> {
   const { cluster, cloud, board, settings, clock } = context;
   const checks = moves.map((move) => reseatMove(context, move));
-  const evictees = checks.flatMap((each) => (each.hosts.length > 0 ? each.evictees : []));
-  const waiting = [...board.moves].flatMap(({ sources }) =>
-    sources.filter(({ stage }) => stage === "waiting").map(({ claim }) => claim),
-  );
+  const evictees = checks.flatMap((each) => each.evictees);
+  // To kube-scheduler, nodes that go later and seats that other moves hold are room like any other.
+  const spokenFor = [...board.destinations(), ...board.arrangements().leaving];
   const { isWanted } = circumstances(context);
   const claims = [
     ...new Set([
       ...checks.flatMap(({ rivals }) => rivals.map(hostId)),
-      ...(evictees.length > 0 ? waiting : []),
+      ...(evictees.length > 0 ? spokenFor : []),
     ]),
   ]
     .flatMap((name) => cluster.claims.get(name) ?? [])
-    .filter((claim) => isOurs(cloud, claim) && !isWanted({ claim }));
+    .filter(
+      (claim) =>
+        isOurs(cloud, claim) &&
+        isTrue(claim, "Initialized") &&
+        !isLeaving({ claim }) &&
+        !isWanted({ claim }),
+    );
   const nodes = claims.flatMap((claim) => cluster.nodesOf(claim));
 
   // A pod that finds every node closed would preempt a lesser one on a node that is not.
@@ -149,9 +158,8 @@ async function commit(context: Context, move: ActiveMove): Promise<Verdict> {
   );
   const objection = verdicts.find(({ kind }) => kind === "callOff");
   if (objection !== undefined) return objection;
-  const { stranded } = reseatMove(context, move, livePods);
-  if (stranded !== undefined)
-    return { kind: "callOff", cause: `there is no longer room for pod ${stranded}` };
+  const { verdict } = reseatMove(context, move, livePods);
+  if (verdict.kind !== "go") return verdict;
 
   for (const source of marked.filter((_, index) => verdicts[index]!.kind === "go")) {
     const objects = objectsOf(context, source);

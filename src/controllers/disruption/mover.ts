@@ -2,13 +2,7 @@
 import { isTrue } from "../../api/conditions.ts";
 import { isDeleting } from "../../api/kinds.ts";
 import { isEvictee, isSurging, wantsSurge } from "../../model/eviction.ts";
-import { budgetReasonOf, type Fleet } from "../../model/fleet.ts";
-import type { PodShape } from "../../model/pod-shape.ts";
 import { isWorkload } from "../../model/pods.ts";
-import { hostId, type HeldSeats } from "../../model/seats.ts";
-import type { Move } from "../../planner/disruption/search.ts";
-import { describeReason } from "../../planner/disruption/wording.ts";
-import type { Placed } from "../../planner/roster.ts";
 import { hasStatus } from "../../kube/transport.ts";
 import { messageOf } from "../../runtime/errors.ts";
 import { deleteClaim, type Context } from "../context.ts";
@@ -20,7 +14,7 @@ import { budgetLeft, checkReplacements, checkSource, objectsOf, type Verdict } f
 import { land, reseatMove } from "./landing.ts";
 import { circumstances } from "./live-fleet.ts";
 import type { Marks } from "./marks.ts";
-import { announce, metricReasonOf } from "./notices.ts";
+import { announce, labelsOf, metricReasonOf, tellOfStart } from "./notices.ts";
 
 /** A move that gets no further for this long is called off. */
 const PATIENCE_MS = 10 * 60_000;
@@ -33,95 +27,12 @@ export class Mover {
   readonly #context: Context;
   readonly #marks: Marks;
   readonly #audits: Audits;
-  readonly #facts = new WeakMap<ActiveMove, { startedAtMs: number; shapes: Set<string> }>();
   #landedAtMs = -Infinity;
 
   constructor(context: Context, marks: Marks, audits: Audits) {
     this.#context = context;
     this.#marks = marks;
     this.#audits = audits;
-  }
-
-  /** `generations` has those of the pools as the planner saw them. */
-  async start(
-    planned: Move,
-    fleet: Fleet,
-    generations: ReadonlyMap<string, number | undefined>,
-  ): Promise<void> {
-    const context = this.#context;
-    const { cluster, board, clock } = context;
-    const nodes = planned.remove.map((name) => fleet.nodes.find((node) => node.name === name)!);
-    const sources = nodes.flatMap(({ name, pool = "", price }): Source | [] => {
-      const node = cluster.nodes.get(name);
-      const claim = node && cluster.claimOf(node);
-      return claim && !isDeleting(claim)
-        ? {
-            claim: claim.metadata.name,
-            pool,
-            generation: generations.get(pool),
-            price,
-            stage: "waiting",
-          }
-        : [];
-    });
-    const shapes = new Map(
-      nodes.flatMap(({ pods }) => pods.map(({ shape }) => [shape.key, shape] as const)),
-    );
-    const move: ActiveMove = {
-      reason: planned.reason,
-      sources,
-      replacements: [],
-      predictedSaving: planned.savingPerHour,
-      seatsPods: planned.launch.length + planned.existingNodes.length > 0,
-      seats: planned.existingNodes.flatMap((host) => seatsOn(hostId(host), host, shapes)),
-      inTransit: new Map(),
-      isLanding: false,
-      movedAtMs: undefined,
-      progressAtMs: clock.monotonicMs(),
-    };
-    const now = circumstances(context);
-    const isCurrent = (pool: string) =>
-      cluster.pools.get(pool)?.metadata.generation === generations.get(pool);
-    const mayStart = (source: Source) =>
-      checkSource(context, move, source, now).kind === "go" &&
-      budgetLeft(context, move, source) > 0;
-    if (
-      sources.length < nodes.length ||
-      !sources.every(mayStart) ||
-      !planned.launch.every(({ nodePool }) => isCurrent(nodePool))
-    )
-      return;
-
-    board.moves.add(move);
-    this.#facts.set(move, { startedAtMs: clock.nowMs(), shapes: new Set(shapes.keys()) });
-    try {
-      await this.#markMore(move);
-      for (const node of planned.launch) {
-        // The move holds the seats, so that they lapse with it.
-        const empty = { ...node, shapes: new Map<string, number>() };
-        const claim = await createClaim(
-          context,
-          cluster.pools.get(node.nodePool)!,
-          empty,
-          metricReasonOf(move.reason),
-        );
-        if (claim === undefined) throw new Error("the API server refused a replacement");
-        move.replacements.push(claim.metadata.name);
-        move.seats = [...move.seats, ...seatsOn(claim.metadata.name, node, shapes)];
-        announce(
-          context,
-          { claim },
-          "DisruptionLaunching",
-          `Launching to replace ${planned.remove.join(", ")}: ${move.reason}`,
-        );
-      }
-    } catch (error) {
-      const isRace = hasStatus(error, 404, 409) && move.replacements.length === 0;
-      return isRace
-        ? void board.moves.delete(move)
-        : this.#callOff(move, { kind: "callOff", cause: messageOf(error) });
-    }
-    this.#tellOfStart(move, planned, fleet);
   }
 
   async advance(signal: AbortSignal): Promise<void> {
@@ -158,6 +69,7 @@ export class Mover {
       const claim = cluster.claims.get(source.claim);
       if (claim === undefined || isDeleting(claim)) source.stage = "deleted";
     }
+    if (move.toLaunch !== undefined) return this.#begin(move);
     const idleForMs = clock.monotonicMs() - move.progressAtMs;
     const left = move.sources.filter(({ stage }) => stage !== "deleted");
     const isDraining = move.sources.some(
@@ -177,7 +89,7 @@ export class Mover {
     if (left.length === 0) {
       if (move.isLanding && idleForMs < PATIENCE_MS) return { kind: "wait" };
       board.moves.delete(move);
-      if (move.reason === "Underutilized") this.#audits.add(move, this.#facts.get(move)!.shapes);
+      if (move.reason === "Underutilized") this.#audits.add(move);
       return { kind: "wait" };
     }
 
@@ -224,7 +136,7 @@ export class Mover {
       !isSurgeOn &&
       surgeable.length === 0 &&
       free.some((source) => budgetLeft(context, move, source) > 0);
-    return { kind: mayGo ? "go" : "wait" };
+    return mayGo ? reseatMove(context, move).verdict : { kind: "wait" };
   }
 
   async #markMore(move: ActiveMove): Promise<void> {
@@ -242,7 +154,9 @@ export class Mover {
   ): Promise<void> {
     const context = this.#context;
     const { cluster, board, setbacks, metrics, log } = context;
-    const { startedAtMs } = this.#facts.get(move)!;
+    const startedAtMs = move.plannedAtMs;
+    // Later moves were planned on the outcome of this one.
+    board.disturbed();
     board.moves.delete(move);
     const left = move.sources.filter(({ stage }) => stage !== "deleted");
     for (const source of left) {
@@ -275,49 +189,49 @@ export class Mover {
     }
   }
 
-  #tellOfStart(
-    move: ActiveMove,
-    { remove, launch, savingPerHour, evictions }: Move,
-    fleet: Fleet,
-  ): void {
-    const { metrics, log } = this.#context;
-    metrics.movesStarted.inc(labelsOf(move));
-    const replacements = launch.map(({ instanceType }) => instanceType);
-    log.info(
-      { reason: move.reason, nodes: remove, replacements, evictions, savingPerHour },
-      "disrupting nodes",
-    );
-    for (const source of move.sources) {
-      const objects = objectsOf(this.#context, source);
-      const { due } = fleet.nodes.find(({ name }) => name === objects?.node.metadata.name) ?? {};
-      const isBalanced =
-        move.reason === "Underutilized" && fleet.pools.get(source.pool)?.isBalanced;
-      const reason =
-        budgetReasonOf(move.reason) === "Drifted"
-          ? "DisruptionPlanned"
-          : isBalanced
-            ? "ConsolidationApproved"
-            : "ConsolidationCandidate";
-      const effect = `${evictions} evictions, ${launch.length} new nodes, saving $${savingPerHour.toFixed(4)} an hour`;
+  /** Marks the first nodes and launches the replacements, if it is the move's turn. */
+  async #begin(move: ActiveMove): Promise<Verdict> {
+    const context = this.#context;
+    const { cluster, board, clock } = context;
+    const now = circumstances(context);
+    const isStale =
+      move.isDisturbed ||
+      clock.nowMs() > move.plannedAtMs + PATIENCE_MS ||
+      move.sources.some(
+        (source) =>
+          source.stage === "deleted" || checkSource(context, move, source, now).kind === "callOff",
+      );
+    if (isStale) board.moves.delete(move);
+    const mayStart = (source: Source) =>
+      checkSource(context, move, source, now).kind === "go" &&
+      budgetLeft(context, move, source) > 0;
+    if (isStale || !move.sources.every(mayStart)) return { kind: "wait" };
+
+    await this.#markMore(move);
+    const launches = move.toLaunch!;
+    [move.toLaunch, move.progressAtMs] = [undefined, clock.monotonicMs()];
+    for (const { node, seats } of launches) {
+      // The move holds the seats, so that they lapse with it.
+      const empty = { ...node, shapes: new Map<string, number>() };
+      const pool = cluster.pools.get(node.nodePool);
+      const claim =
+        pool &&
+        (await createClaim(context, pool, empty, metricReasonOf(move.reason)).catch(
+          () => undefined,
+        ));
+      if (typeof claim !== "object")
+        return { kind: "callOff", cause: `NodePool ${node.nodePool} could not make a replacement` };
+      const host = claim.metadata.name;
+      move.replacements.push(host);
+      move.seats = [...move.seats, ...seats.map((each) => ({ ...each, host }))];
       announce(
-        this.#context,
-        objects ?? {},
-        reason,
-        `To be removed, as ${describeReason(move.reason, due)}: ${effect}`,
+        context,
+        { claim },
+        "DisruptionLaunching",
+        `Launching a replacement: ${move.reason}`,
       );
     }
+    tellOfStart(context, move);
+    return { kind: "wait" };
   }
-}
-
-function seatsOn(host: string, placed: Placed, shapes: ReadonlyMap<string, PodShape>): HeldSeats[] {
-  return Array.from(placed.shapes, ([key, count]) => ({ host, shape: shapes.get(key)!, count }));
-}
-
-function labelsOf({ reason, replacements, sources }: ActiveMove) {
-  const size = sources.length > 1 ? "multi" : "single";
-  return {
-    decision: replacements.length > 0 ? "replace" : "delete",
-    reason: metricReasonOf(reason),
-    consolidation_type: reason === "Empty" ? "empty" : reason === "Underutilized" ? size : "",
-  };
 }

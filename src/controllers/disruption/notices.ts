@@ -12,6 +12,8 @@ import type { Disruptions } from "../../planner/disruption/search.ts";
 import type { Stay } from "../../planner/disruption/stay.ts";
 import { explainStay } from "../../planner/disruption/wording.ts";
 import type { Context } from "../context.ts";
+import type { ActiveMove } from "../state/move-board.ts";
+import { objectsOf } from "./check.ts";
 
 /** Those left out pass by themselves, and are not worth an Event. */
 const EVENT_REASONS: Partial<Record<Stay["code"], string>> = {
@@ -44,6 +46,37 @@ export function announce(
 ): void {
   if (node) events.record(Nodes, node, { type: "Normal", reason, message });
   if (claim) events.record(NodeClaims, claim, { type: "Normal", reason, message });
+}
+
+export function labelsOf({ reason, replacements, sources }: ActiveMove) {
+  const size = sources.length > 1 ? "multi" : "single";
+  return {
+    decision: replacements.length > 0 ? "replace" : "delete",
+    reason: metricReasonOf(reason),
+    consolidation_type: reason === "Empty" ? "empty" : reason === "Underutilized" ? size : "",
+  };
+}
+
+export function tellOfStart(context: Context, move: ActiveMove): void {
+  const { reason, sources, replacements, evictions, predictedSaving: savingPerHour } = move;
+  context.metrics.movesStarted.inc(labelsOf(move));
+  const nodeClaims = sources.map(({ claim }) => claim);
+  context.log.info(
+    { reason, nodeClaims, replacements, evictions, savingPerHour },
+    "disrupting nodes",
+  );
+  const effect = `nodes removed: ${sources.length}, launched: ${replacements.length}, evictions: ${evictions}, saving: $${savingPerHour.toFixed(4)} an hour`;
+  for (const objects of sources.flatMap((source) => objectsOf(context, source) ?? [])) {
+    const isBalanced =
+      reason === "Underutilized" && objects.pool.spec.disruption.consolidationPolicy === "Balanced";
+    const kind =
+      budgetReasonOf(reason) === "Drifted"
+        ? "DisruptionPlanned"
+        : isBalanced
+          ? "ConsolidationApproved"
+          : "ConsolidationCandidate";
+    announce(context, objects, kind, `To be removed, as ${move.cause} (${effect})`);
+  }
 }
 
 export class Notices {

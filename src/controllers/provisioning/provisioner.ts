@@ -132,10 +132,11 @@ export class Provisioner implements Controller {
     if (current?.uid !== pool.metadata.uid || current.generation !== pool.metadata.generation)
       return;
 
-    const name = (await createClaim(this.#context, pool, node, "provisioned"))?.metadata.name;
+    const claim = await createClaim(this.#context, pool, node, "provisioned");
     // Failing the round for one pool's bad claims would slow every other pool down.
-    if (name === undefined) history.claimRefused(node.nodePool, node.shapes.keys(), triedAtMs);
-    else this.#nominate(node.pods, name, `nodeclaim/${name}`);
+    if (claim === "refused") history.claimRefused(node.nodePool, node.shapes.keys(), triedAtMs);
+    if (typeof claim === "string") return;
+    this.#nominate(node.pods, claim.metadata.name, `nodeclaim/${claim.metadata.name}`);
   }
 
   /** Records on a starting claim which pods it now has seats for, so that the next round agrees. */

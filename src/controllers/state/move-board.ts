@@ -2,6 +2,7 @@ import type { Pod } from "../../api/pod.ts";
 import type { Reason } from "../../model/fleet.ts";
 import { shapeOf } from "../../model/pods.ts";
 import type { Arrangements, HeldSeats } from "../../model/seats.ts";
+import type { PlannedNode } from "../../planner/roster.ts";
 import type { Clock } from "../../runtime/clock.ts";
 
 /** A pod that a move has placed counts this many times as much to evict again, for this long. */
@@ -23,7 +24,20 @@ export interface ActiveMove {
   readonly sources: readonly Source[];
   /** Claim names. */
   readonly replacements: string[];
+  /** The nodes to launch, and their seats, for as long as the move waits for its turn. */
+  toLaunch:
+    | readonly { readonly node: PlannedNode; readonly seats: readonly Omit<HeldSeats, "host">[] }[]
+    | undefined;
+  /** Something has changed on one of its nodes. A move that has not begun is then planned again. */
+  isDisturbed: boolean;
   readonly predictedSaving: number;
+  readonly evictions: number;
+  /** Keys of the shapes of its pods. */
+  readonly shapes: ReadonlySet<string>;
+  /** Why its nodes go, in words. */
+  readonly cause: string;
+  /** On the wall clock. */
+  readonly plannedAtMs: number;
   /** False for an empty node or one of a static pool, whose pods are given no seats. */
   readonly seatsPods: boolean;
   seats: readonly HeldSeats[];
@@ -50,18 +64,33 @@ export class MoveBoard {
     this.#clock = clock;
   }
 
-  arrangements(except?: ActiveMove): Arrangements {
-    const others = [...this.moves].filter((move) => move !== except);
-    const sources = [...this.moves].flatMap((move) => move.sources);
-    // While one move is checked, the others' seats are not its to take.
-    const isComing = ({ isLanding }: ActiveMove) => isLanding && except === undefined;
+  /** The cluster once every move is done. */
+  arrangements() {
+    const moves = [...this.moves];
     return {
-      leaving: new Set(
-        sources.filter(({ stage }) => stage !== "deleted").map(({ claim }) => claim),
-      ),
-      taken: others.filter((move) => !isComing(move)).flatMap(({ seats }) => seats),
-      reserved: others.filter(isComing).flatMap(({ seats }) => seats),
+      leaving: sourcesOf(moves),
+      taken: moves.filter(({ isLanding }) => !isLanding).flatMap(({ seats }) => seats),
+      reserved: moves.filter(({ isLanding }) => isLanding).flatMap(({ seats }) => seats),
     };
+  }
+
+  /** The cluster as the pods of `move` would find it if they were evicted now. */
+  arrangementsFor(move: ActiveMove): Arrangements {
+    const others = [...this.moves].filter((each) => each !== move);
+    const inFlight = others.filter(({ inTransit }) => inTransit.size > 0);
+    return {
+      leaving: sourcesOf([move, ...inFlight]),
+      taken: inFlight.flatMap(({ seats }) => seats),
+      setAside: others.filter((each) => !inFlight.includes(each)).flatMap(({ seats }) => seats),
+    };
+  }
+
+  /** Whether a move that was planned before this one has pods of the same workloads still to move. */
+  follows(move: ActiveMove): boolean {
+    const moves = [...this.moves];
+    return moves
+      .slice(0, moves.indexOf(move))
+      .some(({ shapes }) => [...shapes].some((key) => move.shapes.has(key)));
   }
 
   /** Ids of the hosts that moves are counting on. */
@@ -86,15 +115,26 @@ export class MoveBoard {
     const { key } = shapeOf(pod);
     const expecting = [...this.moves].filter(({ inTransit }) => inTransit.has(key));
     const [first] = expecting;
-    if (first === undefined) return;
-    this.#arrivedAtMs.set(pod.metadata.uid, this.#clock.monotonicMs());
     const seatIn = ({ seats }: ActiveMove) =>
       seats.find((each) => each.host === host && each.shape.key === key && each.count > 0);
+    if (!expecting.some(seatIn)) this.disturbed(host);
+    if (first === undefined) return;
+    this.#arrivedAtMs.set(pod.metadata.uid, this.#clock.monotonicMs());
     const move = expecting.find(seatIn) ?? first;
     const [seat, left] = [seatIn(move), move.inTransit.get(key)! - 1];
     if (seat !== undefined) seat.count--;
     if (left > 0) move.inTransit.set(key, left);
     else move.inTransit.delete(key);
+  }
+
+  /** Tells of a change that no move has planned on the host, or with none given, anywhere. */
+  disturbed(host?: string): void {
+    for (const move of this.moves) {
+      move.isDisturbed ||=
+        host === undefined ||
+        move.sources.some(({ claim }) => claim === host) ||
+        move.seats.some((each) => each.host === host);
+    }
   }
 
   /** A factor on what evicting each pod counts for. */
@@ -105,4 +145,12 @@ export class MoveBoard {
     }
     return ({ metadata }) => (this.#arrivedAtMs.has(metadata.uid) ? RELUCTANCE.factor : 1);
   }
+}
+
+function sourcesOf(moves: readonly ActiveMove[]): Set<string> {
+  return new Set(
+    moves.flatMap(({ sources }) =>
+      sources.filter(({ stage }) => stage !== "deleted").map(({ claim }) => claim),
+    ),
+  );
 }

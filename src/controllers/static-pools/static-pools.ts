@@ -1,21 +1,18 @@
 /** Keeps each pool that has `replicas` at that many nodes. */
 import { isTrue } from "../../api/conditions.ts";
-import { createdAtMs, isDeleting, isEC2ClassRef, NodePools } from "../../api/kinds.ts";
+import { createdAtMs, isDeleting, isEC2ClassRef } from "../../api/kinds.ts";
 import { NODE_POOL } from "../../api/names.ts";
-import { nodeClaimSchema, type NodeClaim } from "../../api/node-claim.ts";
-import type { NodePool } from "../../api/node-pool.ts";
+import type { NodeClaim } from "../../api/node-claim.ts";
 import { WorkQueue, type Next } from "../../kube/work-queue.ts";
-import { pairUp } from "../../model/build-snapshot.ts";
 import { sumOf } from "../../model/collections.ts";
 import { evictionWeight, isEvictee, isProtected } from "../../model/eviction.ts";
 import { expiresAtMs } from "../../model/lifetime.ts";
-import { isLeaving, usageOf } from "../../model/pools.ts";
-import { plus, toResources } from "../../model/resources.ts";
+import { isLeaving } from "../../model/pools.ts";
+import { toResources } from "../../model/resources.ts";
 import { allFinished } from "../../runtime/async.ts";
 import { deleteClaim, type Context, type Controller } from "../context.ts";
 import { poolVerdicts } from "../pool-status/verdicts.ts";
 import { createClaim } from "../provisioning/create-claim.ts";
-import { newClaim } from "../provisioning/new-claim.ts";
 import { Penalties } from "../state/penalties.ts";
 
 const RECHECK_MS = 60_000;
@@ -23,7 +20,7 @@ const RECHECK_MS = 60_000;
 const MOST_AT_ONCE = 100;
 
 export function staticPools(context: Context): Controller {
-  const { cluster, catalogs, settings, events, clock } = context;
+  const { cluster, clock } = context;
   const failures = new Penalties(clock);
   const scaledDown = new Set<string>();
 
@@ -47,33 +44,11 @@ export function staticPools(context: Context): Controller {
       (verdict) => verdict === true,
     );
     const spare = (toResources(pool.spec.limits).nodes ?? Infinity) - claims.length;
-    const wanted = isReady ? Math.min(missing, spare, MOST_AT_ONCE) : 0;
-    const count = wanted > 0 ? affordable(pool, wanted) : 0;
+    const count = isReady ? Math.min(missing, spare, MOST_AT_ONCE) : 0;
     await allFinished(
       Array.from({ length: count }, () => createClaim(context, pool, undefined, "provisioned")),
     );
     return missing === 0 ? undefined : { afterMs: RECHECK_MS };
-  }
-
-  /** How many of `wanted` more nodes the cluster's limits leave room for. */
-  function affordable(pool: NodePool, wanted: number): number {
-    const { catalogs: byPool } = catalogs.overlaid();
-    const used = usageOf(pairUp(cluster.claims.all(), cluster.nodes.all()), byPool).cluster;
-    const each = usageOf(
-      [{ claim: nodeClaimSchema.parse(newClaim(pool, undefined, "")) }],
-      byPool,
-    ).cluster;
-    const exceeded = (count: number) =>
-      Object.entries(settings.policy.clusterLimits).find(
-        ([resource, limit]) => (plus(used, each, count)[resource] ?? 0) > limit,
-      );
-    let count = wanted;
-    while (count > 0 && exceeded(count)) count--;
-    if (count < wanted) {
-      const message = `Another node could exceed the cluster's limit on ${exceeded(count + 1)?.[0]}`;
-      events.record(NodePools, pool, { type: "Warning", reason: "ClusterLimitReached", message });
-    }
-    return count;
   }
 
   /** Those that have not started, then idle ones, then by what is lost with them, protected ones last. */

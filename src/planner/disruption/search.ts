@@ -4,12 +4,14 @@ import { budgetReasonOf, type Fleet, type FleetNode, type Reason } from "../../m
 import { compareText } from "../../model/labels.ts";
 import type { Snapshot } from "../../model/snapshot.ts";
 import { Roster, type ExistingNode, type PlannedNode } from "../roster.ts";
-import type { Site } from "./sites.ts";
+import { Appraisal } from "./appraisal.ts";
+import { surplusOf, type Site } from "./sites.ts";
 import type { Stay } from "./stay.ts";
 import { Trials, type Proposal } from "./trials.ts";
 
-/** Besides each node alone, these many are tried together. */
-const GROUP_SIZES = [2, 3, 5, 8];
+/** These many nodes are tried together. */
+const GROUP_SIZES = [1, 2, 3, 5, 8];
+const MAX_ROUNDS = 8;
 /** In the usher's steps. A pass that reaches it stops, and the next one goes on from there. */
 const MAX_EFFORT = 25_000_000;
 
@@ -42,41 +44,134 @@ export function planDisruptions(
   const stays = new Map<string, readonly Stay[]>();
   for (const { name, holds } of fleet.nodes) if (holds.length > 0) stays.set(name, holds);
   if (stays.size === fleet.nodes.length) return { moves: [], stays, searched: undefined };
-  return new Search(snapshot, fleet, stays).run(searched);
+
+  // Which nodes to keep matters more than any one move. So the whole pass is made again, each time
+  // giving up on the nodes that the last one kept and could not fill.
+  const appraisal = new Appraisal(snapshot, fleet);
+  const doomed = new Set<string>();
+  let best: Pass | undefined;
+  for (let round = 0, effort = 0; round < MAX_ROUNDS; round++) {
+    const pass = new Pass(appraisal, new Map(stays), searched, doomed);
+    if (best === undefined || pass.gain > best.gain * (1 + 1e-9)) best = pass;
+    const unfilled = pass.unfilled();
+    for (const name of unfilled) doomed.add(name);
+    effort += pass.effort;
+    if (unfilled.length === 0 || effort + pass.effort > MAX_EFFORT) break;
+  }
+  return { moves: best!.moves, stays: best!.stays, searched: best!.searched };
 }
 
-class Search {
+class Pass implements Disruptions {
+  readonly moves: Move[] = [];
+  readonly stays: Map<string, readonly Stay[]>;
+  readonly searched: ReadonlySet<string> | undefined;
+  /** What its consolidations save, less the cost of their evictions. */
+  gain = 0;
   readonly #fleet: Fleet;
   readonly #binding: boolean;
   readonly #trials: Trials;
-  readonly #stays: Map<string, readonly Stay[]>;
-  readonly #moves: Move[] = [];
   /** By pool, how many nodes the moves so far take of its budgets, and how many they launch. */
   readonly #leaving = new Map<string | undefined, number>();
   readonly #launched = new Map<string, number>();
+  readonly #immovable = new Set<Site>();
 
-  constructor(snapshot: Snapshot, fleet: Fleet, stays: Map<string, readonly Stay[]>) {
-    this.#fleet = fleet;
-    this.#binding = snapshot.binding;
-    this.#trials = new Trials(snapshot, fleet);
-    this.#stays = stays;
-  }
+  constructor(
+    appraisal: Appraisal,
+    held: Map<string, readonly Stay[]>,
+    before: ReadonlySet<string>,
+    doomed: ReadonlySet<string>,
+  ) {
+    this.#fleet = appraisal.fleet;
+    this.#binding = appraisal.problem.snapshot.binding;
+    this.#trials = new Trials(appraisal);
+    this.stays = held;
 
-  run(before: ReadonlySet<string>): Disruptions {
     const free = this.#trials.sites.filter(({ node }) => node.holds.length === 0);
     const byReason = groupBy(free, ({ node }) => budgetReasonOf(node.reason));
     const empty = (byReason.get("Empty") ?? []).toSorted((a, b) => b.node.price - a.node.price);
     for (const site of empty) this.#removeOutright(site);
     for (const site of inTurns(byReason.get("Drifted") ?? [])) this.#replace(site);
-    const searched = this.#consolidate(byReason.get("Underutilized") ?? [], before);
-    return { moves: this.#moves, stays: this.#stays, searched };
+    const others = byReason.get("Underutilized") ?? [];
+    const unsearched = others.filter(({ node }) => !before.has(node.name));
+    this.#removeSurplus(unsearched, doomed);
+    this.searched = this.#consolidate(others, before);
+  }
+
+  get effort(): number {
+    return this.#trials.effort;
+  }
+
+  /** Names of the worst of the nodes that take moved pods and would still be worth replacing. */
+  unfilled(): string[] {
+    const wasteOf = ({ node, worth, received, toll }: Site) => node.price - worth - received - toll;
+    const unfilled = this.#trials.sites
+      .filter(
+        (site) => site.state === "receiving" && site.node.holds.length === 0 && wasteOf(site) > 0,
+      )
+      .toSorted((a, b) => wasteOf(b) - wasteOf(a));
+    return unfilled.slice(0, Math.ceil(unfilled.length / 10)).map(({ node }) => node.name);
+  }
+
+  /** Empties the nodes that the others have room for, and repacks what is then left of them. */
+  #removeSurplus(sites: readonly Site[], doomed: ReadonlySet<string>): void {
+    const candidates = new Set(sites.filter(isUndecided));
+    const chosen = [...candidates].filter(({ node }) => doomed.has(node.name));
+    const surplus = new Set([
+      ...chosen,
+      ...surplusOf(this.#trials.sites, chosen).filter((site) => candidates.has(site)),
+    ]);
+    for (const site of surplus) site.state = "surplus";
+
+    let overflow: Site[] = [];
+    for (const site of surplus) {
+      if (this.effort > MAX_EFFORT / 2) break;
+      const outcome = this.#trials.attempt([site], "Underutilized", { mayLaunch: false });
+      if (!("code" in outcome)) this.#adopt(outcome, "Underutilized");
+      else if (outcome.code === "NotSearchedYet") overflow.push(site);
+    }
+    while (overflow[0] !== undefined && this.effort < MAX_EFFORT) {
+      const best = minBy(this.#groupsAround(overflow[0], overflow), ({ gain }) => -gain);
+      if (best !== undefined) this.#adopt(best, "Underutilized");
+      overflow = overflow.slice(1).filter(isUndecided);
+    }
+    for (const site of surplus) if (site.state === "surplus") site.state = "free";
+  }
+
+  /** The proposals that there are for the site with more and more of its nearest `others`. */
+  #groupsAround(site: Site, others: readonly Site[]): Proposal[] {
+    let partners = partnersOf(site, others).filter((each) => !this.#immovable.has(each));
+    const proposals: Proposal[] = [];
+    for (let step = 0, tried = 0; step < GROUP_SIZES.length;) {
+      const group = [site, ...partners.slice(0, GROUP_SIZES[step]! - 1)];
+      if (group.length <= tried) break;
+      const outcome = this.#attempt(group);
+      if (!("code" in outcome)) proposals.push(outcome);
+      else if (step === 0) this.stays.set(site.node.name, [outcome]);
+
+      // A node with a pod that has nowhere to go would spoil every group that it is in.
+      const stuck =
+        "pod" in outcome &&
+        group.find(({ node }) => node.pods.some(({ pods }) => pods.includes(outcome.pod)));
+      if (stuck && stuck !== site) {
+        this.#immovable.add(stuck);
+        partners = partners.filter((each) => each !== stuck);
+      } else [step, tried] = [step + 1, group.length];
+    }
+    return proposals;
+  }
+
+  #attempt(group: readonly Site[]) {
+    const leaveAtOnce = [...groupBy(group, ({ node }) => node.pool)].every(
+      ([pool, own]) => own.length <= this.#allowed(pool, "Underutilized"),
+    );
+    return this.#trials.attempt(group, "Underutilized", { leaveAtOnce });
   }
 
   /** For a node whose pods need no planning. */
   #removeOutright(site: Site): void {
     const { name, reason, pods, price } = site.node;
     site.state = "removed";
-    this.#moves.push({
+    this.moves.push({
       reason,
       remove: [name],
       launch: [],
@@ -90,69 +185,42 @@ class Search {
   #replace(site: Site): void {
     const { name, pool = "", reason } = site.node;
     const { spareNodes } = this.#fleet.pools.get(pool)!;
-    if (this.#allowed(pool, reason) === 0) this.#stays.set(name, [{ code: "BudgetInUse", pool }]);
+    if (this.#allowed(pool, reason) === 0) this.stays.set(name, [{ code: "BudgetInUse", pool }]);
     else if (spareNodes === undefined) {
-      const outcome = this.#trials.attempt([site], reason, true);
-      if ("code" in outcome) this.#stays.set(name, [outcome]);
+      const outcome = this.#trials.attempt([site], reason);
+      if ("code" in outcome) this.stays.set(name, [outcome]);
       else this.#adopt(outcome, reason);
     }
     // A pool with a fixed size makes the replacement itself.
     else if (spareNodes > (this.#leaving.get(pool) ?? 0)) this.#removeOutright(site);
-    else this.#stays.set(name, [{ code: "NoSpareNode", pool }]);
+    else this.stays.set(name, [{ code: "NoSpareNode", pool }]);
   }
 
+  /** Tries each node that is left, alone and with others. Returns `searched`. */
   #consolidate(sites: readonly Site[], before: ReadonlySet<string>): Set<string> | undefined {
     const searched = new Set<string>();
-    /** Those that have been in the largest group that is tried, to no avail. */
-    const grouped = new Set<Site>();
-    const wasteful = sites.filter(({ node, worth, toll }) => node.price - worth > toll);
-    const attempt = (group: readonly Site[]) => {
-      const atOnce = [...groupBy(group, ({ node }) => node.pool)].every(
-        ([pool, own]) => own.length <= this.#allowed(pool, "Underutilized"),
-      );
-      return this.#trials.attempt(group, "Underutilized", atOnce);
-    };
+    let wasteful = sites.filter(({ node, worth, toll }) => node.price - worth > toll);
     let isCutShort = false;
     for (const site of sites) {
       const { name } = site.node;
       if (!isUndecided(site)) continue;
-      isCutShort ||= this.#trials.effort > MAX_EFFORT;
+      isCutShort ||= this.effort > MAX_EFFORT;
       if (before.has(name) || !isCutShort) searched.add(name);
       if (before.has(name) || isCutShort) {
-        this.#stays.set(name, [{ code: "NotSearchedYet" }]);
+        this.stays.set(name, [{ code: "NotSearchedYet" }]);
         continue;
       }
-
-      const alone = attempt([site]);
-      const proposals = "code" in alone ? [] : [alone];
-      const isStuck =
-        "code" in alone && alone.code === "PodHasNoPlace" && !alone.reasons.some(isLimit);
-      if (
-        proposals[0]?.launches.length !== 0 &&
-        !isStuck &&
-        !grouped.has(site) &&
-        wasteful.includes(site)
-      ) {
-        const partners = partnersOf(site, wasteful);
-        const sizes = new Set(GROUP_SIZES.map((size) => Math.min(size, partners.length + 1)));
-        for (const size of sizes) {
-          const outcome = size === 1 ? alone : attempt([site, ...partners.slice(0, size - 1)]);
-          if (!("code" in outcome)) proposals.push(outcome);
-        }
-        if (proposals.length === 0 && partners.length >= GROUP_SIZES.at(-1)!)
-          for (const partner of partners.slice(0, GROUP_SIZES.at(-1)! >> 1)) grouped.add(partner);
-      }
+      const proposals = this.#groupsAround(site, wasteful.includes(site) ? wasteful : []);
       // By the share of the price that is gained, or the largest group would always win.
       const best = minBy(
         proposals,
         ({ gain, sites: own }) => -gain / sumOf(own, ({ node }) => node.price),
       );
       if (best !== undefined) this.#adopt(best, "Underutilized");
-      else if ("code" in alone) this.#stays.set(name, [alone]);
-      if (isStuck) wasteful.splice(0, wasteful.length, ...wasteful.filter((each) => each !== site));
+      wasteful = wasteful.filter((each) => each !== site && isUndecided(each));
     }
     for (const { node, state } of sites) {
-      if (state === "receiving") this.#stays.set(node.name, [{ code: "TakesMovedPods" }]);
+      if (state === "receiving") this.stays.set(node.name, [{ code: "TakesMovedPods" }]);
       if (state === "removed") searched.delete(node.name);
     }
     return isCutShort ? searched : undefined;
@@ -160,11 +228,12 @@ class Search {
 
   #adopt(proposal: Proposal, reason: Reason): void {
     this.#trials.commit(proposal);
+    if (reason === "Underutilized") this.gain += proposal.gain;
     const { sites, classes, seats, launches, saving } = proposal;
     const nodes = sites.map(({ node }) => node);
-    for (const { name } of nodes) this.#stays.delete(name);
+    for (const { name } of nodes) this.stays.delete(name);
     const roster = new Roster(classes);
-    this.#moves.push({
+    this.moves.push({
       reason,
       remove: nodes.map(({ name }) => name),
       existingNodes: roster.seated(seats),
@@ -204,11 +273,6 @@ class Search {
 
 function isUndecided({ state }: Site): boolean {
   return state === "free" || state === "surplus";
-}
-
-/** A limit that one node's removal does not make room under may yield to several. */
-function isLimit({ code }: { code: string }): boolean {
-  return code === "PoolLimitReached";
 }
 
 /** The nearest first: pods that are tied to a pool or a zone can only be merged within it. */

@@ -1,12 +1,13 @@
 /** Every running node as a place to keep or to empty, ranked by what it is good for. */
 import { sumOf } from "../../model/collections.ts";
-import type { Fleet, FleetNode } from "../../model/fleet.ts";
+import type { FleetNode } from "../../model/fleet.ts";
 import { compareText } from "../../model/labels.ts";
 import type { PodShape } from "../../model/pod-shape.ts";
 import type { Host } from "../../model/snapshot.ts";
 import { CPU, fitsIn, MEMORY, type Vector } from "../dimensions.ts";
 import type { Problem } from "../problem.ts";
 import type { Seating } from "../seating.ts";
+import type { Appraisal } from "./appraisal.ts";
 
 /** Evictions count extra in the ranking, since a node that stays causes none later either. */
 const RANKED_EVICTIONS = 2;
@@ -25,23 +26,22 @@ export interface Site {
   readonly toll: number;
   /** The same, with more pods until it is full. Pods that must stay are left out of both. */
   readonly fullWorth: number;
+  /** The worth of the pods that are moved to it. */
+  received: number;
+  /** A pod on a `surplus` node would only be evicted again, so it takes none. */
   state: "free" | "surplus" | "receiving" | "removed";
 }
 
 /** Returns the sites from the first to remove to the last. */
-export function rankSites(
-  problem: Problem,
-  seating: Seating,
-  fleet: Fleet,
-  appraise: { worthOf(shape: PodShape): number; tollOf(node: FleetNode): number },
-): Site[] {
+export function rankSites(appraisal: Appraisal, seating: Seating): Site[] {
+  const { problem, fleet } = appraisal;
   const hosts = new Map(problem.snapshot.hosts.map((host) => [host.name, host]));
   const sites = fleet.nodes.flatMap((node): Site | [] => {
     const host = hosts.get(node.name);
     if (host === undefined) return [];
     const room = seating.roomOn(host);
     const pods = node.holds.length === 0 ? node.pods : [];
-    const worth = sumOf(pods, (each) => appraise.worthOf(each.shape) * each.pods.length);
+    const worth = sumOf(pods, (each) => appraisal.worthOf(each.shape) * each.pods.length);
     const shares = problem.dimensions.names.map((name, axis) => {
       const used = sumOf(pods, (each) => (each.shape.requests[name] ?? 0) * each.pods.length);
       return used / (used + room[axis]!) || 0;
@@ -52,24 +52,38 @@ export function rankSites(
     );
     const fullWorth =
       pods.length === 0 ? node.price * spareShare : worth / (Math.max(...shares) || 1);
-    return { node, host, room, worth, fullWorth, toll: appraise.tollOf(node), state: "free" };
+    return {
+      node,
+      host,
+      room,
+      worth,
+      fullWorth,
+      toll: appraisal.tollOf(node),
+      received: 0,
+      state: "free",
+    };
   });
   const merit = ({ node, fullWorth, toll }: Site) =>
     node.holds.length > 0
       ? Number.MAX_VALUE
       : (fullWorth + RANKED_EVICTIONS * toll) / (node.price || 1e-9);
-  sites.sort((a, b) => merit(a) - merit(b) || compareText(a.node.name, b.node.name));
+  return sites.toSorted((a, b) => merit(a) - merit(b) || compareText(a.node.name, b.node.name));
+}
 
-  // The worst nodes are surplus for as long as the spare room on the others could take their pods.
-  let spare = sumOf(sites, ({ node, fullWorth, worth }) =>
-    node.takesPods ? fullWorth - worth : 0,
-  );
-  for (const site of sites) {
-    spare -= site.node.takesPods ? site.fullWorth : site.worth;
-    if (spare < 0 || site.node.holds.length > 0) break;
-    site.state = "surplus";
-  }
-  return sites;
+/** The worst nodes, for as long as the spare room on the others could take their pods and those of the `chosen`. */
+export function surplusOf(ranked: readonly Site[], chosen: readonly Site[]): Site[] {
+  const staying = ranked.filter(({ state }) => state !== "removed");
+  const roomFor = ({ node, fullWorth, worth }: Site) => (node.takesPods ? fullWorth : worth);
+  let spare =
+    sumOf(staying, (site) => roomFor(site) - site.worth - site.received) - sumOf(chosen, roomFor);
+  return staying.filter((site) => {
+    const { node, state } = site;
+    const isCandidate =
+      state === "free" && node.holds.length === 0 && node.reason === "Underutilized";
+    if (!isCandidate || chosen.includes(site) || roomFor(site) > spare) return false;
+    spare -= roomFor(site);
+    return true;
+  });
 }
 
 /** Seats moved pods on the nodes most worth keeping, so that CPU and memory run out together. */
@@ -108,10 +122,9 @@ export class Usher {
     for (let index = 0; index < this.#open.length && found < CHOICES; index++) {
       const site = this.#open[index]!;
       this.effort++;
-      if (!fitsIn(demand, site.room) || leaving.includes(site)) continue;
+      if (!fitsIn(demand, site.room) || site.state === "surplus" || leaving.includes(site))
+        continue;
       const { host } = site;
-      // A pod on a node that is about to go would only be evicted again.
-      if (site.state === "surplus" && best !== undefined) break;
       this.effort += 10;
       if (
         !seating.suits(shape, host) ||

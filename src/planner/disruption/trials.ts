@@ -1,33 +1,32 @@
 /** What-ifs: where a few nodes' pods would go without them, and what that would cost. */
 import { getOrCreate, groupBy, sumOf } from "../../model/collections.ts";
-import type { Fleet, FleetNode, Reason } from "../../model/fleet.ts";
+import type { Reason } from "../../model/fleet.ts";
 import type { PodShape } from "../../model/pod-shape.ts";
-import type { PodClass, Snapshot } from "../../model/snapshot.ts";
+import type { Host, PodClass } from "../../model/snapshot.ts";
 import { Allowance } from "../allowance.ts";
 import { assignWith } from "../assignment.ts";
 import { diagnose } from "../diagnose.ts";
 import { chooseMachines, machinesFor, toDrafts, type Draft } from "../drafts.ts";
 import { toItems } from "../items.ts";
 import { launchOptions, withEnoughOptions, type LaunchOptions } from "../launch-options.ts";
-import { withPreferences } from "../preferences.ts";
-import { compareClasses, Problem } from "../problem.ts";
+import { compareClasses, type Problem } from "../problem.ts";
 import type { Rule } from "../rule-book.ts";
 import { Seating, type Seat } from "../seating.ts";
 import { priceOf } from "../solve.ts";
 import { packByWeight } from "../tiers.ts";
-import { valuate } from "../valuation.ts";
+import type { WhyNot } from "../why-not.ts";
+import type { Appraisal } from "./appraisal.ts";
 import { rankSites, Usher, type Site } from "./sites.ts";
 import type { Objection } from "./stay.ts";
 
-/** Karpenter's Balanced policy, in the terms of `evictionCost`. */
-const BALANCED_EVICTION_COST = 0.5;
 /** With fewer to choose from, EC2 would be pushed to the very spot pools that it reclaims first. */
 const SPOT_TO_SPOT_TYPES = 15;
 /** A well-packed node is replaced only if this much of its price would go into others' spare room. */
 const LEAST_SHRINKAGE = 0.5;
 const REPAIR_EFFORT = 0.03;
-/** A packing counts as this many of the usher's steps. */
+/** In the usher's steps. */
 const EFFORT_PER_PACKING = 100_000;
+const EFFORT_PER_POD = 200;
 
 /** Sites that can go together, with a place for each of their pods. */
 export interface Proposal {
@@ -44,54 +43,41 @@ export interface Proposal {
 export class Trials {
   /** From the first to remove to the last. */
   readonly sites: readonly Site[];
-  readonly #fleet: Fleet;
+  readonly #appraisal: Appraisal;
   readonly #problem: Problem;
   readonly #seating: Seating;
   readonly #usher: Usher;
-  /** By the key of the plain shape. */
-  readonly #shapes = new Map<string, { plain: PodShape; picky: PodShape }>();
-  readonly #worths = new Map<string, number>();
-  readonly #diagnoses = new Map<PodShape, ReturnType<typeof diagnose>>();
+  readonly #siteOf: ReadonlyMap<Host, Site>;
+  readonly #diagnoses = new Map<PodShape, WhyNot[]>();
   #unspent: Allowance;
   #packings = 0;
 
-  constructor(snapshot: Snapshot, fleet: Fleet) {
-    const pending = snapshot.pending.flatMap(({ shape: plain, pods }) => {
-      const picky = withPreferences(plain, snapshot);
-      this.#shapes.set(plain.key, { plain, picky });
-      return Array.from(new Set([plain, picky]), (shape) => ({ shape, pods }));
-    });
-    const problem = new Problem({ ...snapshot, pending });
-    const seating = new Seating(problem.snapshot.hosts, problem.book, problem.dimensions);
-    problem.expectDomains(seating.topology);
-    [this.#fleet, this.#problem, this.#seating] = [fleet, problem, seating];
+  constructor(appraisal: Appraisal) {
+    const { problem } = appraisal;
+    this.#appraisal = appraisal;
+    this.#problem = problem;
+    this.#seating = new Seating(problem.snapshot.hosts, problem.book, problem.dimensions);
+    problem.expectDomains(this.#seating.topology);
     this.#unspent = Allowance.of(problem.snapshot);
-
-    const demands = snapshot.pending.map(({ shape, pods }) => ({
-      key: shape.key,
-      demand: seating.demandOf(shape),
-      allowed: problem.market.onSaleFor(shape),
-      count: pods.length,
-    }));
-    const onSale = problem.market.niches.flatMap(({ soldOut, frontier }) =>
-      soldOut ? [] : frontier,
-    );
-    const valuation = valuate(onSale, demands, ({ offering }) => offering.price);
-    for (const demand of demands) {
-      const worth = valuation.worthOf(demand);
-      this.#worths.set(demand.key, worth < Infinity ? worth : 0);
-    }
-    const worthOf = (shape: PodShape) => this.#worthOf(shape);
-    this.sites = rankSites(problem, seating, fleet, { worthOf, tollOf: tollsOf(fleet) });
-    this.#usher = new Usher(problem, seating, this.sites);
+    this.sites = rankSites(appraisal, this.#seating);
+    this.#siteOf = new Map(this.sites.map((site) => [site.host, site]));
+    this.#usher = new Usher(problem, this.#seating, this.sites);
   }
 
   get effort(): number {
-    return this.#usher.effort + this.#packings * EFFORT_PER_PACKING;
+    return (
+      this.#problem.podCount * EFFORT_PER_POD +
+      this.#usher.effort +
+      this.#packings * EFFORT_PER_PACKING
+    );
   }
 
-  /** `leaveAtOnce` says that the sites stop counting against their pools' limits from the start. */
-  attempt(sites: readonly Site[], reason: Reason, leaveAtOnce: boolean): Proposal | Objection {
+  /** With `leaveAtOnce`, the sites stop counting against their pools' limits from the start. */
+  attempt(
+    sites: readonly Site[],
+    reason: Reason,
+    { leaveAtOnce = true, mayLaunch = true } = {},
+  ): Proposal | Objection {
     const relaxed = new Set<string>();
     for (;;) {
       const byKey = groupBy(
@@ -99,12 +85,14 @@ export class Trials {
         ({ shape }) => shape.key,
       );
       const classes = Array.from(byKey, ([key, alike]) => ({
-        shape: this.#shapes.get(key)![relaxed.has(key) ? "plain" : "picky"],
+        shape: this.#appraisal.shapes.get(key)![relaxed.has(key) ? "plain" : "picky"],
         pods: alike.flatMap(({ pods }) => pods),
       })).toSorted(compareClasses);
       const { waiting, ...assignment } = this.#assign(sites, classes);
 
       const stuck = classes.filter(({ shape }) => shape.obstacle ?? waiting.get(shape)! > 0);
+      if (stuck[0] === undefined && !mayLaunch && assignment.parcels.length > 0)
+        return { code: "NotSearchedYet" };
       if (stuck[0] === undefined)
         return this.#price({ sites, classes, ...assignment }, reason, leaveAtOnce);
       const picky = stuck.flatMap(({ shape }) => shape.originalKey ?? []);
@@ -121,14 +109,16 @@ export class Trials {
       site.state = "removed";
       seating.topology.vacate(site.host);
     }
-    for (const { shape, host } of seats) seating.seat(shape, host);
+    for (const { shape, host } of seats) {
+      seating.seat(shape, host);
+      const site = this.#siteOf.get(host)!;
+      site.state = "receiving";
+      site.received += this.#appraisal.worthOf(shape);
+    }
     for (const { cargo, machine } of launches.map(({ draft }) => draft)) {
       for (const shape of cargo.flatMap(({ shapes }) => shapes))
         seating.topology.add(shape, machine.niche);
     }
-    const receiving = new Set(seats.map(({ host }) => host));
-    for (const site of receiving.size > 0 ? this.sites : [])
-      if (receiving.has(site.host)) site.state = "receiving";
     this.#unspent = unspent;
     this.#usher.prune();
   }
@@ -176,7 +166,7 @@ export class Trials {
     if (mustSave) {
       const least = sumOf(
         parcels,
-        ({ shapes, copies }) => copies * sumOf(shapes, (each) => this.#worthOf(each)),
+        ({ shapes, copies }) => copies * sumOf(shapes, (each) => this.#appraisal.worthOf(each)),
       );
       const worth = sumOf(sites, (site) => site.worth);
       if (!pays(least)) return tooDear(least);
@@ -239,7 +229,7 @@ export class Trials {
     const spot = launches.filter(({ draft }) => draft.machine.offering.capacityType === "spot");
     if (spot.length === 0 || sites.some(({ node }) => node.capacityType !== "spot"))
       return undefined;
-    if (!this.#fleet.spotToSpot) return { code: "SpotToSpotDisabled" };
+    if (!this.#appraisal.fleet.spotToSpot) return { code: "SpotToSpotDisabled" };
     if (sites.length > 1) return undefined;
     const counts = spot.map(({ draft }) => {
       const cheaper = machinesFor(this.#problem, draft, sites[0]!.node.price * (1 - 1e-9));
@@ -259,19 +249,4 @@ export class Trials {
     );
     return { code: "PodHasNoPlace", pod: pods.toSorted()[0]!, reasons };
   }
-
-  #worthOf({ originalKey, key }: PodShape): number {
-    return this.#worths.get(originalKey ?? key) ?? 0;
-  }
-}
-
-/** An eviction is priced against what a pod costs to run in its pool, so that any scale behaves alike. */
-function tollsOf({ nodes, pools, evictionCost }: Fleet): (node: FleetNode) => number {
-  const rates = new Map<string | undefined, number>();
-  groupBy(nodes, ({ pool }) => pool).forEach((own, pool) => {
-    const perPod = sumOf(own, ({ price }) => price) / sumOf(own, ({ weight }) => 1 + weight);
-    const isBalanced = pools.get(pool ?? "")?.isBalanced;
-    rates.set(pool, perPod * Math.max(evictionCost, isBalanced ? BALANCED_EVICTION_COST : 0));
-  });
-  return ({ pool, weight }) => (1 + weight) * rates.get(pool)!;
 }

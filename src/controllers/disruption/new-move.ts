@@ -1,0 +1,50 @@
+import type { Fleet } from "../../model/fleet.ts";
+import { hostId } from "../../model/seats.ts";
+import type { Move } from "../../planner/disruption/search.ts";
+import { describeReason } from "../../planner/disruption/wording.ts";
+import type { Placed } from "../../planner/roster.ts";
+import type { Context } from "../context.ts";
+import type { ActiveMove, Source } from "../state/move-board.ts";
+
+/** Undefined if one of its nodes has gone. `generations` has those of the pools as the planner saw them. */
+export function newMove(
+  { cluster, clock }: Context,
+  planned: Move,
+  fleet: Fleet,
+  generations: ReadonlyMap<string, number | undefined>,
+): ActiveMove | undefined {
+  const nodes = fleet.nodes.filter(({ name }) => planned.remove.includes(name));
+  const sources = nodes.flatMap(({ name, pool = "", price }): Source | [] => {
+    const node = cluster.nodes.get(name);
+    const claim = node && cluster.claimOf(node)?.metadata.name;
+    return claim ? { claim, pool, generation: generations.get(pool), price, stage: "waiting" } : [];
+  });
+  if (sources.length < nodes.length) return undefined;
+  const shapes = new Map(
+    nodes.flatMap(({ pods }) => pods.map(({ shape }) => [shape.key, shape] as const)),
+  );
+  const seatsOf = (placed: Placed) =>
+    Array.from(placed.shapes, ([key, count]) => ({ shape: shapes.get(key)!, count }));
+  return {
+    reason: planned.reason,
+    sources,
+    replacements: [],
+    toLaunch: planned.launch.map((node) => ({ node, seats: seatsOf(node) })),
+    isDisturbed: [...generations].some(
+      ([name, seen]) => cluster.pools.get(name)?.metadata.generation !== seen,
+    ),
+    predictedSaving: planned.savingPerHour,
+    evictions: planned.evictions,
+    shapes: new Set(shapes.keys()),
+    cause: describeReason(planned.reason, nodes[0]?.due),
+    plannedAtMs: clock.nowMs(),
+    seatsPods: planned.launch.length + planned.existingNodes.length > 0,
+    seats: planned.existingNodes.flatMap((host) =>
+      seatsOf(host).map((each) => ({ ...each, host: hostId(host) })),
+    ),
+    inTransit: new Map(),
+    isLanding: false,
+    movedAtMs: undefined,
+    progressAtMs: clock.monotonicMs(),
+  };
+}
