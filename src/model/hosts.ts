@@ -64,7 +64,8 @@ export function hostAsItIs(parts: HostParts & { node: Node }): Host {
     taints: taintsOf(parts.node),
     allocatable: toResources(status.allocatable),
     running: true,
-    holdsSeats: true,
+    // Once it has started, a gap in its plan is only where a pod has since left.
+    holdsSeats: parts.claim !== undefined && !isTrue(parts.claim, "Initialized"),
   });
 }
 

@@ -166,9 +166,8 @@ async function commit(context: Context, move: ActiveMove): Promise<Verdict> {
     if (objects === undefined || budgetLeft(context, move, source) <= 0) continue;
     // The seats must be there for the round of provisioning that the deletion sets off.
     move.isLanding = true;
+        for (const pod of livePods.get(source)!.filter(isEvictee)) increment(move.inTransit, shapeOf(pod).key);
     await deleteClaim(context, objects.claim, metricReasonOf(move.reason));
-    for (const pod of livePods.get(source)!.filter(isEvictee))
-      increment(move.inTransit, shapeOf(pod).key);
     source.stage = "deleted";
     move.progressAtMs = context.clock.monotonicMs();
     announce(context, objects, "DisruptionTerminating", `Removing the node: ${move.reason}`);
