@@ -50,8 +50,7 @@ export function checkSource(
   const isInUse =
     reason === "Empty" &&
     (now.isWanted(objects) || pods.some((pod) => isEvictee(pod) && evictionWeight(pod) > 0));
-  const isRestless =
-    reason === "Underutilized" && (now.isWanted(objects) || settlesAtMs(standing, now) > now.nowMs);
+  const isRestless = reason === "Underutilized" && settlesAtMs(standing, now) > now.nowMs;
   if (isInUse || isRestless) return callOff("pods have come to it");
   return guards.length > 0 ? WAIT : GO;
 }

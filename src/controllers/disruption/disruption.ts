@@ -19,6 +19,7 @@ const RESTING_TICK_MS = 5 * 60_000;
 /** While pods come and go, a search waits for a lull of this length, but no longer than the other. */
 const LULL_MS = 5000;
 const LONGEST_WAIT_MS = 20_000;
+const STALLED_MS = 60_000;
 const SEARCH_GAP_MS = 1000;
 /** Searching may take up this share of the time. */
 const SEARCH_SHARE = 0.2;
@@ -122,24 +123,30 @@ export class Disruption implements Controller {
       (first, atMs) => (atMs > startedAtMs ? Math.min(first, atMs) : first),
       Infinity,
     );
+    // A plan for the nodes that the last one left over would be a poor one, so it waits while that one gets on.
+    const busyUntilMs = [...board.moves].reduce(
+      (last, move) =>
+        move.reason === "Underutilized" ? Math.max(last, move.progressAtMs + STALLED_MS) : last,
+      -Infinity,
+    );
+    const isBusy = startedAtMs < busyUntilMs;
+    const skipped = isBusy ? new Set(fleet.nodes.map(({ name }) => name)) : this.#last?.searched;
     const validUntilMs = Math.min(
       fleet.nextChangeMs,
       history.nextPardonMs(),
-      nowMs + wantedMs - startedAtMs,
+      nowMs - startedAtMs + Math.min(wantedMs, isBusy ? busyUntilMs : Infinity),
     );
     const seen = { catalogs: catalogs.overlaid(), validUntilMs };
     this.#changedAtMs = Infinity;
 
-    const found = await this.#planner
-      .disrupt(snapshot, fleet, this.#last?.searched)
-      .catch((error: unknown) => {
-        this.#changedAtMs = startedAtMs;
-        throw error;
-      });
+    const found = await this.#planner.disrupt(snapshot, fleet, skipped).catch((error: unknown) => {
+      this.#changedAtMs = startedAtMs;
+      throw error;
+    });
     const tookMs = clock.monotonicMs() - startedAtMs;
     metrics.planning.observe({ controller: "disruption" }, tookMs / 1000);
     this.#restedAtMs = clock.monotonicMs() + Math.max(SEARCH_GAP_MS, tookMs / SEARCH_SHARE);
-    this.#last = { ...seen, searched: found.searched };
+    this.#last = { ...seen, searched: isBusy ? this.#last?.searched : found.searched };
     if (found.searched !== undefined) this.#changedAtMs = startedAtMs;
     this.#notices.report(fleet, found);
 

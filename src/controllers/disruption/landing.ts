@@ -54,15 +54,18 @@ export function reseatMove(
     arrangements: board.arrangementsFor(move),
   };
   const snapshot = buildSnapshot(liveCluster(context, { storage, ...own }));
-  const { leaving } = board.arrangements();
+  const { leaving } = board.planned();
   // A spread can allow a seat only once an earlier move has evened it out. Taking another could upset that move.
   const mustKeepSeats = board.follows(move);
-  const spare = snapshot.hosts.filter((host) => !mustKeepSeats && host.state === "running" && !leaving.has(hostId(host)));
+  const spare = snapshot.hosts.filter(
+    (host) => !mustKeepSeats && host.state === "running" && !leaving.has(hostId(host)),
+  );
   const { seats, rivals, stranded } = reseat(snapshot, move.seats, spare);
   if (stranded === undefined) move.seats = seats;
   const verdict: Verdict = !stranded
     ? { kind: "go" }
-    : mustKeepSeats ? { kind: "wait" }
+    : mustKeepSeats
+      ? { kind: "wait" }
       : { kind: "callOff", cause: `there is no longer room for pod ${stranded}` };
   return { evictees, rivals, verdict };
 }
@@ -100,7 +103,7 @@ async function prepare(context: Context, moves: readonly ActiveMove[]): Promise<
   const checks = moves.map((move) => reseatMove(context, move));
   const evictees = checks.flatMap((each) => each.evictees);
   // To kube-scheduler, nodes that go later and seats that other moves hold are room like any other.
-  const spokenFor = [...board.destinations(), ...board.arrangements().leaving];
+  const spokenFor = board.hosts();
   const { isWanted } = circumstances(context);
   const claims = [
     ...new Set([
@@ -166,7 +169,8 @@ async function commit(context: Context, move: ActiveMove): Promise<Verdict> {
     if (objects === undefined || budgetLeft(context, move, source) <= 0) continue;
     // The seats must be there for the round of provisioning that the deletion sets off.
     move.isLanding = true;
-        for (const pod of livePods.get(source)!.filter(isEvictee)) increment(move.inTransit, shapeOf(pod).key);
+    for (const pod of livePods.get(source)!.filter(isEvictee))
+      increment(move.inTransit, shapeOf(pod).key);
     await deleteClaim(context, objects.claim, metricReasonOf(move.reason));
     source.stage = "deleted";
     move.progressAtMs = context.clock.monotonicMs();

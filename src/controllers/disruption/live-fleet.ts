@@ -31,16 +31,19 @@ export function circumstances({
 
 export function liveFleet(context: Context) {
   const { cluster, cloud, board, settings } = context;
-  return buildFleet(liveCluster(context, { storage: cluster.storage([]) }), {
-    ...circumstances(context),
-    policy: settings.disruption,
-    manages: ({ claim }) => claim !== undefined && isOurs(cloud, claim),
-    driftOf: (claim) => conditionOf(claim, "Drifted")?.reason,
-    crowdedOut(node) {
-      const { name } = node.metadata;
-      const waiting = cluster.daemonPodsAwaiting(name);
-      return waiting.length > 0 ? crowdedOut(node, cluster.podsOn(name), waiting) : undefined;
+  return buildFleet(
+    liveCluster(context, { storage: cluster.storage([]), arrangements: board.planned() }),
+    {
+      ...circumstances(context),
+      policy: settings.disruption,
+      manages: ({ claim }) => claim !== undefined && isOurs(cloud, claim),
+      driftOf: (claim) => conditionOf(claim, "Drifted")?.reason,
+      crowdedOut(node) {
+        const { name } = node.metadata;
+        const waiting = cluster.daemonPodsAwaiting(name);
+        return waiting.length > 0 ? crowdedOut(node, cluster.podsOn(name), waiting) : undefined;
+      },
+      reluctance: board.reluctance(),
     },
-    reluctance: board.reluctance(),
-  });
+  );
 }

@@ -125,7 +125,7 @@ export class Placement implements Controller {
       const pods = cluster.podsOn(node.metadata.name);
       return hostAsItIs({ node, claim: cluster.claimOf(node), pods, daemons });
     });
-    const hosts = arranged(asTheyAre, { reserved: board.arrangements().reserved });
+    const hosts = arranged(asTheyAre, { reserved: board.current().reserved });
     const ready = hosts.filter(({ name }) => usable.has(name));
     const world = { hosts, pending, namespaces: cluster.namespaceLabels() };
     const { chains, unfinished } = legalBindings(world, ready);

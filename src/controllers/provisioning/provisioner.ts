@@ -101,9 +101,14 @@ export class Provisioner implements Controller {
     const startedAtMs = clock.monotonicMs();
     const pools = new Map(cluster.pools.all().map((pool) => [pool.metadata.name, pool]));
     const snapshot = buildSnapshot(
-      liveCluster(context, { pending, storage, departing: new Set(displaced) }),
+      liveCluster(context, {
+        pending,
+        storage,
+        departing: new Set(displaced),
+        arrangements: board.current(),
+      }),
     );
-    const destinations = board.destinations();
+    const inMoves = board.hosts();
     const plan = await this.#planner.plan(snapshot);
     metrics.planning.observe(
       { controller: "provisioner" },
@@ -116,9 +121,9 @@ export class Provisioner implements Controller {
     const existing = new Map(plan.existingNodes.map((node) => [node.name, node]));
     await allFinished([
       ...nodes.map((node) => this.#launch(pools.get(node.nodePool)!, node)),
-      // A move looks after its own destinations.
+      // A move looks after its own nodes.
       ...snapshot.hosts
-        .filter((host) => !destinations.has(hostId(host)))
+        .filter((host) => !inMoves.has(hostId(host)))
         .map((host) => this.#reserve(host, existing.get(host.name))),
     ]);
     return action === "peek" ? { afterMs: 0 } : next();

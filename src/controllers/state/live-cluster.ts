@@ -5,11 +5,11 @@ import type { Context } from "../context.ts";
 import { poolVerdicts } from "../pool-status/verdicts.ts";
 
 /** The cache as the model takes it. */
-export function liveCluster<T extends Pick<Cluster, "storage"> & Partial<Cluster>>(
+export function liveCluster<T extends Pick<Cluster, "storage" | "arrangements"> & Partial<Cluster>>(
   context: Context,
   own: T,
 ) {
-  const { cluster, catalogs, history, settings, clock, board } = context;
+  const { cluster, catalogs, history, settings, clock } = context;
   const whyUnusable = (pool: NodePool) => {
     if (cluster.pools.unreadable.has(pool.metadata.name))
       return "its latest version cannot be read";
@@ -30,7 +30,6 @@ export function liveCluster<T extends Pick<Cluster, "storage"> & Partial<Cluster
     soldOut: history.soldOut(),
     whyUnusable,
     backingOff: ({ metadata }: NodePool) => history.backingOff(metadata.name),
-    arrangements: board.arrangements(),
     policy: settings.policy,
     nowMs: clock.nowMs(),
     initializationTimeoutMs: settings.initializationTimeoutMs,

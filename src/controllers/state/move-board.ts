@@ -65,12 +65,17 @@ export class MoveBoard {
   }
 
   /** The cluster once every move is done. */
-  arrangements() {
+  planned() {
+    const moves = [...this.moves];
+    return { leaving: sourcesOf(moves), taken: moves.flatMap(({ seats }) => seats) };
+  }
+
+  /** The cluster as a pod that is pending now finds it. */
+  current() {
     const moves = [...this.moves];
     return {
-      leaving: sourcesOf(moves),
-      taken: moves.filter(({ isLanding }) => !isLanding).flatMap(({ seats }) => seats),
       reserved: moves.filter(({ isLanding }) => isLanding).flatMap(({ seats }) => seats),
+      setAside: moves.filter(({ isLanding }) => !isLanding).flatMap(({ seats }) => seats),
     };
   }
 
@@ -101,6 +106,14 @@ export class MoveBoard {
         ...replacements,
       ]),
     );
+  }
+
+  /** Ids of the hosts that pods are moved to, or that have pods to move. */
+  hosts(): Set<string> {
+    return new Set([
+      ...this.destinations(),
+      ...sourcesOf([...this.moves].filter(({ seatsPods }) => seatsPods)),
+    ]);
   }
 
   keepsClosed(claim: string): boolean {

@@ -43,7 +43,11 @@ export function planDisruptions(
 ): Disruptions {
   const stays = new Map<string, readonly Stay[]>();
   for (const { name, holds } of fleet.nodes) if (holds.length > 0) stays.set(name, holds);
-  if (stays.size === fleet.nodes.length) return { moves: [], stays, searched: undefined };
+  const free = fleet.nodes.filter(({ holds }) => holds.length === 0);
+  if (free.every(({ name, reason }) => reason === "Underutilized" && searched.has(name))) {
+    for (const { name } of free) stays.set(name, [{ code: "NotSearchedYet" }]);
+    return { moves: [], stays, searched: undefined };
+  }
 
   // Which nodes to keep matters more than any one move. So the whole pass is made again, each time
   // giving up on the nodes that the last one kept and could not fill.
