@@ -3,7 +3,7 @@ import { withUsedAnnotations } from "../api/annotations.ts";
 import { keyOf, type Kind } from "../api/kinds.ts";
 import { metadata, type KubeObject } from "../api/schema.ts";
 import { backoffMs, type Clock } from "../runtime/clock.ts";
-import { messageOf } from "../runtime/errors.ts";
+import { codeOf, messageOf } from "../runtime/errors.ts";
 import type { Log } from "../runtime/log.ts";
 import type { KubeClient, NewObject, Patch, Scope, WatchEvent } from "./client.ts";
 import { Store } from "./store.ts";
@@ -88,7 +88,11 @@ export class Informer<T extends KubeObject> extends Store<T> {
           ? "install it: joiner crds | kubectl create -f -"
           : undefined;
         const fields = { kind: this.kind.kind, error: messageOf(error), hint };
-        log[hasStatus(error, 410) ? "debug" : "error"](fields, "watch failed");
+        // Some servers send no bookmarks while a kind sees no change.
+        log[hasStatus(error, 410) || codeOf(error) === "UND_ERR_BODY_TIMEOUT" ? "debug" : "error"](
+          fields,
+          "watch failed",
+        );
       }
       await clock.sleep(backoffMs(++failures, 50, 10_000), signal);
     }

@@ -5,7 +5,7 @@ const FIRST_WAIT_MS = 40;
 const WAIT_PER_ARRIVAL_MS = 40;
 /** In a long burst, the first look for nodes that are full already comes this soon. */
 const PEEK_MS = 1000;
-const FULL = 0.97;
+const FULL = 0.98;
 /** Roughly, for a general-purpose machine. */
 const CPU_SHARE_OF_PRICE = 0.7;
 
@@ -46,9 +46,9 @@ export class Batch {
     return { action: "peek", afterMs: 0 };
   }
 
-  /** Tells that nodes were launched, so that it will take a while for more to fill. */
+  /** Tells that the first pods have their nodes. The rest pack better together. */
   served(): void {
-    if (this.#window !== undefined) this.#window.peekAtMs += 2 * PEEK_MS;
+    if (this.#window !== undefined) this.#window.peekAtMs = Infinity;
   }
 }
 

@@ -1,7 +1,7 @@
 /** Turns pending pods into NodeClaims. */
 import { isDeepStrictEqual } from "node:util";
 import { isTrue } from "../../api/conditions.ts";
-import { isDeleting } from "../../api/kinds.ts";
+import { isDeleting, keyOf } from "../../api/kinds.ts";
 import type { NodePool } from "../../api/node-pool.ts";
 import type { Pod } from "../../api/pod.ts";
 
@@ -39,6 +39,9 @@ export class Provisioner implements Controller {
   readonly #batch: Batch;
   readonly #reporter: Reporter;
   readonly #queue: WorkQueue;
+  /** Keys of the pods in the open batch and in the last plan. That they are then judged is no news. */
+  readonly #gathered = new Set<string>();
+  #planned = new Set<string>();
   #poolsChanged = true;
 
   constructor(context: Context, planner: Planner) {
@@ -57,7 +60,12 @@ export class Provisioner implements Controller {
     cluster.pods.onChange((previous, next) => {
       // A pod that kube-scheduler has not judged yet is a sign that the burst is not over.
       const isNew = previous === undefined && next !== undefined && needsNode(next);
-      if ((isWaiting(next) && !isWaiting(previous)) || (isNew && this.#batch.isOpen)) {
+      const isNewlyWaiting = isWaiting(next) && !isWaiting(previous);
+      if (isNewlyWaiting && this.#planned.delete(keyOf(next!)))
+        this.#queue.addAfter(ROUND, RECHECK_MS);
+      else if (isNewlyWaiting && this.#gathered.has(keyOf(next!))) return;
+      else if (isNewlyWaiting || (isNew && this.#batch.isOpen)) {
+        this.#gathered.add(keyOf(next!));
         this.#batch.arrive(clock.monotonicMs());
         this.#queue.add(ROUND);
       }
@@ -87,6 +95,10 @@ export class Provisioner implements Controller {
     await cluster.catchUp();
     const displaced = displacedPods(context);
     const { classes: pending, storage } = cluster.pending(displaced);
+    if (action === "plan") {
+      this.#gathered.clear();
+      this.#planned = new Set(pending.flatMap(({ pods }) => pods));
+    }
     const next = () =>
       cluster.hasUnschedulablePods || cluster.deletingClaims().length > 0
         ? { afterMs: RECHECK_MS }

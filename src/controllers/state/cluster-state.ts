@@ -22,12 +22,13 @@ import { awaitedNodeOf } from "../../model/daemon-room.ts";
 import { toDaemon, type Daemon } from "../../model/daemons.ts";
 import { compareText, type Labels } from "../../model/labels.ts";
 import { PodBudgets } from "../../model/pod-budgets.ts";
-import { daemonSetOf, isUnschedulable, needsNode, newest } from "../../model/pods.ts";
+import { daemonSetOf, isUnschedulable, needsNode, newest, shapeOf } from "../../model/pods.ts";
 import type { PodClass } from "../../model/snapshot.ts";
 
 import { hasVolumes, Storage } from "../../model/volumes.ts";
 
 const WAITING = "waiting";
+const UNJUDGED = "unjudged";
 const BOUND = "bound";
 const DELETING = "deleting";
 
@@ -58,7 +59,7 @@ export class ClusterState {
   readonly #informers: Pick<Informer<KubeObject>, "run" | "synced">[] = [];
   readonly #podsOn: Index<Pod>;
   readonly #podsOfDaemonSet: Index<Pod>;
-  readonly #unschedulable: Index<Pod>;
+  readonly #unbound: Index<Pod>;
   readonly #nodesWithId: Index<Node>;
   readonly #claimsWithId: Index<NodeClaim>;
   /** Pods that we are binding, or have bound, while the cache still shows them pending. */
@@ -95,9 +96,13 @@ export class ClusterState {
 
     this.#podsOn = this.pods.index(({ spec }) => spec.nodeName);
     this.#podsOfDaemonSet = this.pods.index(daemonSetOf);
-    this.#unschedulable = this.pods.index((pod) =>
-      needsNode(pod) && isUnschedulable(pod) ? WAITING : undefined,
-    );
+    this.#unbound = this.pods.index((pod) => {
+      if (!needsNode(pod)) return undefined;
+      if (isUnschedulable(pod)) return WAITING;
+      return !pod.status?.conditions?.length && !hasVolumes(pod) && shapeOf(pod).bindable
+        ? UNJUDGED
+        : undefined;
+    });
     this.#withVolumes = this.pods.index((pod) =>
       pod.spec.nodeName && hasVolumes(pod) ? BOUND : undefined,
     );
@@ -162,12 +167,16 @@ export class ClusterState {
   }
 
   get hasUnschedulablePods(): boolean {
-    return this.#unschedulable(WAITING).length > 0;
+    return this.#unbound(WAITING).length > 0;
   }
 
-  /** Pods that kube-scheduler cannot place, oldest first, and after them the `displaced`. */
+  /**
+   * Pods that kube-scheduler cannot place, oldest first, and after them the `displaced`. In a burst
+   * it falls seconds behind, so once it has refused one pod, those it has yet to judge count too.
+   */
   pending(displaced: readonly Pod[] = []): { classes: PodClass[]; storage: Storage } {
-    const pods = this.#unschedulable(WAITING).filter(
+    const judged = this.#unbound(WAITING);
+    const pods = [...judged, ...(judged.length > 0 ? this.#unbound(UNJUDGED) : [])].filter(
       (pod) => !this.#assumed.has(keyOf(pod)) && !this.#isPreempting(pod),
     );
     pods.sort((a, b) => createdAtMs(a) - createdAtMs(b) || compareText(keyOf(a), keyOf(b)));
