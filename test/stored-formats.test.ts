@@ -1,6 +1,10 @@
 // What a release stored must open in every later one. These samples are never edited; a new version
 // of a format gets a new sample beside them.
 import { expect, test } from "vitest";
+import { EC2NodeClasses, NodePools } from "../src/api/kinds.ts";
+import { surgeOf } from "../src/controllers/termination/surge.ts";
+import { classStamp, poolStamp } from "../src/model/drift.ts";
+import { nodeClass, pool } from "./support/objects.ts";
 import { recordOf } from "../src/cloud/simulated/instance-record.ts";
 import { Manifests } from "../src/manifests/manifests.ts";
 import { clusterOfManifests } from "../src/manifests/cluster.ts";
@@ -22,6 +26,31 @@ test("observed allocatable, version 1", () => {
   expect(observedOn(annotated("joiner.sh/observed-allocatable", text))).toEqual({
     "m5.large": { memory: 7e9 },
   });
+});
+
+test("a pod's surge, version 1", () => {
+  const text = `{"version":1,"startedAtMs":1,"deployment":"web","hash":"abc","owners":[{"apiVersion":"apps/v1","kind":"ReplicaSet","name":"web-abc","uid":"u","controller":true}]}`;
+  expect(surgeOf(annotated("joiner.sh/surging", text))).toEqual(JSON.parse(text));
+});
+
+// If a hash changes without its version, an upgrade replaces every node.
+test("the hashes of a pool and a class, version joiner1", () => {
+  const taints = [{ key: "team", value: "a", effect: "NoSchedule" }];
+  expect([
+    poolStamp(NodePools.schema.parse(pool("p", { taints }))),
+    classStamp(EC2NodeClasses.schema.parse(nodeClass())),
+  ]).toMatchInlineSnapshot(`
+    [
+      {
+        "karpenter.sh/nodepool-hash": "18149037780582131977",
+        "karpenter.sh/nodepool-hash-version": "joiner1",
+      },
+      {
+        "karpenter.k8s.aws/ec2nodeclass-hash": "123912000304231881",
+        "karpenter.k8s.aws/ec2nodeclass-hash-version": "joiner1",
+      },
+    ]
+  `);
 });
 
 test("a simulated instance, version 1", () => {

@@ -187,6 +187,7 @@ function settingsOf(options: RunOptions): Settings {
     nodeRepair: options.featureGates?.get("NodeRepair") ?? false,
     staticCapacity: options.featureGates?.get("StaticCapacity") ?? false,
     surgeTimeoutMs: options.surgeTimeout,
+    classRefreshIntervalMs: 60_000,
     driftCheckIntervalMs: 5 * 60_000,
     batchIdleMs: options.batchIdleDuration,
     batchMaxMs: options.batchMaxDuration,

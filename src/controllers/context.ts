@@ -23,6 +23,7 @@ export interface Settings {
   readonly staticCapacity: boolean;
   readonly surgeTimeoutMs: number;
   readonly driftCheckIntervalMs: number;
+  readonly classRefreshIntervalMs: number;
   readonly batchIdleMs: number;
   readonly batchMaxMs: number;
   readonly launchTimeoutMs: number;

@@ -3,14 +3,14 @@ import { node, pod } from "../../test/support/objects.ts";
 import { VirtualClock } from "../simulation/virtual-clock.ts";
 import { refusal } from "../cloud/simulated/kubelet-rules.ts";
 import { planAnnotation } from "../model/claim-plan.ts";
+import { isProtected } from "../model/eviction.ts";
 import { hostAsExpected } from "../model/hosts.ts";
-import { allowedDisruptions } from "./emptiness/budgets.ts";
 import { findGarbage } from "./garbage-collection/decide.ts";
 import { decide } from "./lifecycle/decide.ts";
 import { registration } from "./lifecycle/register.ts";
 import { Batch } from "./provisioning/batch.ts";
 import { Penalties } from "./state/penalties.ts";
-import { isProtected, nextToLeave } from "./termination/drain.ts";
+import { nextToLeave } from "./termination/drain.ts";
 
 const EPOCH = "1970-01-01T00:00:00Z";
 const claimThat = (stages, spec = {}) => ({
@@ -29,15 +29,17 @@ describe("batching", () => {
   test("a lone pod hardly waits", () => {
     const lone = batch();
     lone.arrive(0);
-    expect([lone.remainingMs(0), lone.remainingMs(40), lone.isOpen]).toEqual([40, 0, false]);
+    expect([lone.next(0).afterMs, lone.next(40).action, lone.isOpen]).toEqual([40, "plan", false]);
   });
 
-  test("a burst waits up to the idle time, and never past the maximum", () => {
+  test("a burst is peeked at until it is served, then waits up to the idle time and never past the maximum", () => {
     const burst = batch();
     for (let atMs = 0; atMs <= 5000; atMs += 20) burst.arrive(atMs);
-    expect(burst.remainingMs(5000)).toBe(1000);
+    expect(burst.next(5000).action).toBe("peek");
+    burst.served();
+    expect(burst.next(5000)).toEqual({ action: "wait", afterMs: 1000 });
     burst.arrive(9900);
-    expect(burst.remainingMs(9900)).toBe(100);
+    expect(burst.next(9900).afterMs).toBe(100);
   });
 });
 
@@ -140,34 +142,6 @@ describe("garbage", () => {
     expect(found({ claims: [claim] })).toEqual(["claims"]);
     expect(found({ claims: [claim], nodes: [ready] })).toEqual([]);
     expect(found({ claims: [claim], nodes: [ready], instances: [usurper] })).toEqual(["claims"]);
-  });
-});
-
-describe("budgets", () => {
-  const allowed = (budgets, time = "12:00:00", unavailable = 0) =>
-    allowedDisruptions(
-      budgets,
-      "Empty",
-      { total: 11, unavailable },
-      Date.parse(`2026-01-05T${time}Z`),
-    );
-
-  test("round up, take the strictest that applies, and count nodes already out", () => {
-    expect(allowed([{ nodes: "10%" }, { nodes: "5" }, { nodes: "0", reasons: ["Drifted"] }])).toBe(
-      2,
-    );
-    expect(allowed([{ nodes: "10%" }], undefined, 3)).toBe(0);
-    expect(allowed([])).toBe(Infinity);
-  });
-
-  test("apply from the start of their window until just before its end", () => {
-    const office = [{ nodes: "0", schedule: "0 9 * * mon-fri", duration: "8h" }];
-    const times = ["08:59:59", "09:00:00", "16:59:59", "17:00:00"];
-    expect(times.map((time) => allowed(office, time))).toEqual([Infinity, 0, 0, Infinity]);
-  });
-
-  test("allow nothing if a schedule cannot be read", () => {
-    expect(allowed([{ nodes: "5", schedule: "a b c d e", duration: "1h" }])).toBe(0);
   });
 });
 

@@ -227,3 +227,23 @@ export function overlay(name, requirements, spec) {
     spec: { requirements, ...spec },
   };
 }
+
+export const PROTECTED = { "karpenter.sh/do-not-disrupt": "true" };
+
+export function podBudget(app, spec, name = app) {
+  return {
+    apiVersion: "policy/v1",
+    kind: "PodDisruptionBudget",
+    metadata: { name, namespace: "default" },
+    spec: { selector: { matchLabels: { app } }, ...spec },
+  };
+}
+
+/** A pool's `disruption`, with one budget. */
+export const budgeted = (nodes, more = {}) => ({
+  disruption: { consolidateAfter: "0s", budgets: [{ nodes }], ...more },
+});
+
+export function annotated(object, annotations) {
+  return { ...object, metadata: { ...object.metadata, annotations } };
+}

@@ -1,7 +1,9 @@
+import { fleetOfManifests } from "../../src/manifests/fleet.ts";
 import { Manifests } from "../../src/manifests/manifests.ts";
 import { clusterOfManifests } from "../../src/manifests/cluster.ts";
 import { buildSnapshot } from "../../src/model/build-snapshot.ts";
 import { catalogFileSchema, toCatalog } from "../../src/model/catalog.ts";
+import { planDisruptions } from "../../src/planner/disruption/search.ts";
 import { plan } from "../../src/planner/plan.ts";
 import { SIZES } from "./objects.ts";
 
@@ -12,10 +14,26 @@ export const POLICY = {
   clusterLimits: {},
 };
 
-export function snapshotOf(objects, { types = SIZES, ...policy } = {}) {
+function clusterOf(objects, { types = SIZES, ...policy }) {
   const manifests = new Manifests([{ name: "test", text: JSON.stringify(objects) }]);
   const catalog = toCatalog(catalogFileSchema.parse({ instanceTypes: types }));
-  return buildSnapshot(clusterOfManifests(manifests, catalog, { ...POLICY, ...policy }));
+  return { manifests, cluster: clusterOfManifests(manifests, catalog, { ...POLICY, ...policy }) };
+}
+
+export const snapshotOf = (objects, options = {}) =>
+  buildSnapshot(clusterOf(objects, options).cluster);
+
+export const DISRUPTION_POLICY = { evictionCost: 0.04, rotateAhead: 0.1, spotToSpot: false };
+
+export function disruptionsFor(objects, { disruption = {}, searched, ...options } = {}) {
+  const { manifests, cluster } = clusterOf(objects, options);
+  const moment = {
+    policy: { ...DISRUPTION_POLICY, ...disruption },
+    nowMs: Date.UTC(2026, 0, 5, 12),
+    wanted: new Set(),
+  };
+  const { snapshot, fleet } = fleetOfManifests(manifests, cluster, moment);
+  return planDisruptions(snapshot, fleet, searched);
 }
 
 export const planFor = (objects, options?) => plan(snapshotOf(objects, options));

@@ -2,25 +2,26 @@
 import { pino } from "pino";
 import { catalogFileSchema, toCatalog } from "../../src/model/catalog.ts";
 import { Simulation } from "../../src/simulation/simulation.ts";
-import { nodeClass, POOL, SIZES, TYPE } from "./objects.ts";
-import { POLICY } from "./planning.ts";
+import { nodeClass, oneOf, POOL, SIZES, TYPE } from "./objects.ts";
+import { DISRUPTION_POLICY, POLICY } from "./planning.ts";
 import { watchSafety } from "./safety.ts";
 
 export const [SECOND, MINUTE, HOUR, DAY] = [1000, 60_000, 3_600_000, 86_400_000];
 
 export const SETTINGS = {
   policy: POLICY,
-  disruption: { evictionCost: 0.04, rotateAhead: 0.1, spotToSpot: false },
+  disruption: DISRUPTION_POLICY,
   nodeRepair: false,
   staticCapacity: true,
   surgeTimeoutMs: 10 * MINUTE,
   driftCheckIntervalMs: HOUR,
+  classRefreshIntervalMs: HOUR,
   batchIdleMs: SECOND,
   batchMaxMs: 10 * SECOND,
   launchTimeoutMs: 5 * MINUTE,
   registrationTimeoutMs: 15 * MINUTE,
   initializationTimeoutMs: 15 * MINUTE,
-  garbageCollectionIntervalMs: 10 * MINUTE,
+  garbageCollectionIntervalMs: 30 * MINUTE,
 };
 
 const isReady = (pod) =>
@@ -138,4 +139,40 @@ export function simulate(
         });
     },
   };
+}
+
+export const pause = (sim, value) =>
+  sim.patch("namespaces", "kube-system", {
+    metadata: { annotations: { "joiner.sh/pause-disruption": value } },
+  });
+
+/** A simulation in which the pools have these types of node, and every Deployment runs on them. */
+export async function withFleet(fleet: Record<string, string[]>, objects, options?) {
+  const isWorkload = ({ kind }) => kind === "Deployment" || kind === "Pod";
+  const sim = simulate(
+    objects.filter((each) => !isWorkload(each)),
+    options,
+  );
+  pause(sim, "true");
+  await sim.advance(SECOND);
+  for (const [name, types] of Object.entries(fleet)) {
+    const { metadata, spec } = sim.find("nodepools", name);
+    for (const [index, type] of types.entries()) {
+      const labels = { ...spec.template.metadata.labels, [POOL]: name };
+      const requirements = [...spec.template.spec.requirements, oneOf(TYPE, type)];
+      sim.create({
+        apiVersion: "karpenter.sh/v1",
+        kind: "NodeClaim",
+        metadata: { name: `${name}-${index}`, labels, annotations: metadata.annotations },
+        spec: { ...spec.template.spec, requirements },
+      });
+    }
+  }
+  await sim.advance(20 * SECOND);
+  sim.create(...objects.filter(isWorkload));
+  await sim.advance(20 * SECOND);
+  if (sim.claims().length !== Object.values(fleet).flat().length)
+    throw new Error("the pods do not fit the fleet");
+  pause(sim, null);
+  return sim;
 }

@@ -1,6 +1,7 @@
 import { conditionOf } from "../../api/conditions.ts";
 import { buildFleet } from "../../model/build-fleet.ts";
 import { crowdedOut } from "../../model/daemon-room.ts";
+import { wantsSurge } from "../../model/eviction.ts";
 import { PAUSE_NAMESPACE, type Circumstances } from "../../model/holds.ts";
 import { isOurs, type Context } from "../context.ts";
 import { liveCluster } from "../state/live-cluster.ts";
@@ -9,6 +10,7 @@ export function circumstances({
   cluster,
   board,
   setbacks,
+  surgeFailures,
   wantedUntilMs,
   podEventAtMs,
   clock,
@@ -22,8 +24,14 @@ export function circumstances({
       clock.monotonicMs() < (wantedUntilMs.get(claim?.metadata.name ?? "") ?? -Infinity),
     awaitsMovedPods: ({ claim }) => destinations.has(claim?.metadata.name ?? ""),
     lastPodEventMs: ({ metadata }) => podEventAtMs.get(metadata.name),
-    backoff({ claim, pool }, reason) {
-      const setback = setbackOf(claim?.metadata.name ?? "", pool, reason);
+    backoff({ claim, pool, pods }, reason) {
+      const [ofPod] = pods.filter(wantsSurge).flatMap(({ metadata: { uid, name } }) => {
+        const failure = surgeFailures.of(uid);
+        return failure
+          ? { ...failure, cause: `pod ${name} could not be moved: ${failure.cause}` }
+          : [];
+      });
+      const setback = ofPod ?? setbackOf(claim?.metadata.name ?? "", pool, reason);
       return setback && { code: "BackingOff", ...setback };
     },
   };

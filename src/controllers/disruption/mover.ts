@@ -160,9 +160,9 @@ export class Mover {
     board.moves.delete(move);
     const left = move.sources.filter(({ stage }) => stage !== "deleted");
     for (const source of left) {
-      setbacks.ofNodes.strike(source.claim, startedAtMs, {
-        cause: `its removal was called off: ${cause}`,
-      });
+      const own = cluster.pools.get(source.pool);
+      if (own && own.metadata.generation === source.generation)
+        setbacks.calledOff(source.claim, own, startedAtMs, cause);
       announce(
         context,
         objectsOf(context, source) ?? {},

@@ -6,11 +6,9 @@ import { WorkQueue, type Next } from "../../kube/work-queue.ts";
 import type { Context, Controller } from "../context.ts";
 import { addFinalizer, removeFinalizer, writeStatus } from "../writes.ts";
 
-const REFRESH_MS = 60_000;
-
 /** Has the cloud check each class, and keeps a deleted class until its last claim has gone. */
 export function nodeClassStatus(context: Context): Controller {
-  const { cluster, cloud, events, clock } = context;
+  const { cluster, cloud, events, settings, clock } = context;
   const claimsOf = cluster.claims.index(({ spec: { nodeClassRef } }) =>
     isEC2ClassRef(nodeClassRef) ? nodeClassRef.name : undefined,
   );
@@ -26,13 +24,13 @@ export function nodeClassStatus(context: Context): Controller {
       const message = "The class is kept until its NodeClaims are gone";
       const reason = "WaitingOnNodeClaimTermination";
       events.record(EC2NodeClasses, nodeClass, { type: "Normal", reason, message });
-      return { afterMs: REFRESH_MS };
+      return { afterMs: settings.classRefreshIntervalMs };
     }
     nodeClass = await addFinalizer(cluster.classes, nodeClass, NODE_CLASS_FINALIZER);
     const { status, verdicts } = await cloud.resolveNodeClass(nodeClass);
     const conditions = nextConditions(nodeClass, CLASS_READY_INPUTS, verdicts, clock.nowMs());
     await writeStatus(cluster.classes, nodeClass, { ...status, conditions });
-    return { afterMs: REFRESH_MS };
+    return { afterMs: settings.classRefreshIntervalMs };
   }
 
   const queue = new WorkQueue({ ...context, name: "nodeclass.status", concurrency: 4, reconcile });

@@ -12,20 +12,25 @@ const HOUR_MS = 60 * MINUTE_MS;
 
 /** How recent moves went wrong, and what is left alone for that. */
 export class Setbacks {
-  /** By claim name, for moves that were called off. */
-  readonly ofNodes: Penalties;
   /** By pool name, for moves that saved much less than they should have. */
   readonly ofSavings: Penalties;
+  readonly #ofNodes: Penalties;
   readonly #ofLaunches: Penalties;
   readonly #cluster: ClusterState;
   readonly #clock: Clock;
 
   constructor(cluster: ClusterState, clock: Clock) {
-    this.ofNodes = new Penalties(clock, 30_000, HOUR_MS);
+    this.#ofNodes = new Penalties(clock, 30_000, HOUR_MS);
     this.ofSavings = new Penalties(clock, 5 * MINUTE_MS, 24 * HOUR_MS);
     this.#ofLaunches = new Penalties(clock, 2 * MINUTE_MS, 2 * HOUR_MS);
     this.#cluster = cluster;
     this.#clock = clock;
+  }
+
+  calledOff(claim: string, pool: NodePool, triedAtMs: number, cause: string): void {
+    this.#ofNodes.strike(`${claim} ${this.#versionOf(pool)}`, triedAtMs, {
+      cause: `its removal was called off: ${cause}`,
+    });
   }
 
   launchFailed(pool: NodePool, triedAtMs: number, cause: string): void {
@@ -54,7 +59,7 @@ export class Setbacks {
   judge(): (claim: string, pool: NodePool, reason: Reason) => ReturnType<Penalties["of"]> {
     const halts = new Map<NodePool, ReturnType<Penalties["of"]>>();
     return (claim, pool, reason) => {
-      const own = this.ofNodes.of(claim);
+      const own = this.#ofNodes.of(`${claim} ${this.#versionOf(pool)}`);
       if (own !== undefined || reason === "Empty") return own;
       if (reason === "Underutilized") return this.ofSavings.of(pool.metadata.name);
       if (!halts.has(pool)) halts.set(pool, this.haltOf(pool));

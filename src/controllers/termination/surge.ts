@@ -27,6 +27,10 @@ const stored = z.object({
   owners: metadataSchema.shape.ownerReferences.unwrap(),
 });
 
+export function surgeOf(pod: Pod) {
+  return readAnnotation(pod, SURGING_ANNOTATION, stored);
+}
+
 /** Returns why it cannot be started now, if so. */
 export async function startSurge(context: Context, pod: Pod): Promise<string | undefined> {
   const { cluster, client, surgeFailures, events, clock } = context;
@@ -74,8 +78,7 @@ export function surges(context: Context): Controller {
 
   async function reconcile(key: string): Promise<Next> {
     const pod = cluster.pods.get(key);
-    const record =
-      pod && !isDeleting(pod) ? readAnnotation(pod, SURGING_ANNOTATION, stored) : undefined;
+    const record = pod && !isDeleting(pod) ? surgeOf(pod) : undefined;
     if (pod === undefined || record === undefined) return undefined;
     const { namespace } = pod.metadata;
     const deployment = await client.get(Deployments, { namespace, name: record.deployment });

@@ -2,7 +2,9 @@
 import { groupBy, sumOf } from "../../model/collections.ts";
 import type { Fleet, FleetNode } from "../../model/fleet.ts";
 import type { PodShape } from "../../model/pod-shape.ts";
+import { plus } from "../../model/resources.ts";
 import type { Snapshot } from "../../model/snapshot.ts";
+import { Allowance } from "../allowance.ts";
 import { withPreferences } from "../preferences.ts";
 import { Problem } from "../problem.ts";
 import { valuate } from "../valuation.ts";
@@ -16,6 +18,7 @@ const TIGHT = { gap: 0.04, factor: 4 };
 export class Appraisal {
   readonly fleet: Fleet;
   readonly problem: Problem;
+  readonly unspent: Allowance;
   /** By the key of the plain shape. The picky one has its preferences as rules. */
   readonly shapes = new Map<string, { plain: PodShape; picky: PodShape }>();
   readonly #worths = new Map<string, number>();
@@ -28,7 +31,14 @@ export class Appraisal {
       return Array.from(new Set([plain, picky]), (shape) => ({ shape, pods }));
     });
     this.fleet = fleet;
-    this.problem = new Problem({ ...snapshot, pending });
+    // A pool at its limit has room again once nodes leave, so it must not be ruled out beforehand.
+    this.problem = new Problem({
+      ...snapshot,
+      pending,
+      pools: snapshot.pools.map((pool) => ({ ...pool, usage: {} })),
+    });
+    this.unspent = Allowance.of(this.problem.snapshot);
+    for (const { name, usage } of snapshot.pools) this.unspent.release(name, plus({}, usage, -1));
     const { market, dimensions } = this.problem;
 
     const demands = this.problem.snapshot.pending

@@ -3,6 +3,7 @@ import { groupBy, increment, minBy, sumOf } from "../../model/collections.ts";
 import { budgetReasonOf, type Fleet, type FleetNode, type Reason } from "../../model/fleet.ts";
 import { compareText } from "../../model/labels.ts";
 import type { Snapshot } from "../../model/snapshot.ts";
+import { compareClasses } from "../problem.ts";
 import { Roster, type ExistingNode, type PlannedNode } from "../roster.ts";
 import { Appraisal } from "./appraisal.ts";
 import { surplusOf, type Site } from "./sites.ts";
@@ -51,7 +52,7 @@ export function planDisruptions(
 
   // Which nodes to keep matters more than any one move. So the whole pass is made again, each time
   // giving up on the nodes that the last one kept and could not fill.
-  const appraisal = new Appraisal(snapshot, fleet);
+  const appraisal = new Appraisal(snapshot, inFixedOrder(fleet));
   const doomed = new Set<string>();
   let best: Pass | undefined;
   for (let round = 0, effort = 0; round < MAX_ROUNDS; round++) {
@@ -63,6 +64,12 @@ export function planDisruptions(
     if (unfilled.length === 0 || effort + pass.effort > MAX_EFFORT) break;
   }
   return { moves: best!.moves, stays: best!.stays, searched: best!.searched };
+}
+
+/** Sums of prices depend on their order in the last digit, and a tie can turn on that. */
+function inFixedOrder(fleet: Fleet): Fleet {
+  const nodes = fleet.nodes.map((node) => ({ ...node, pods: node.pods.toSorted(compareClasses) }));
+  return { ...fleet, nodes: nodes.toSorted((a, b) => compareText(a.name, b.name)) };
 }
 
 class Pass implements Disruptions {

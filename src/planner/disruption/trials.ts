@@ -3,7 +3,7 @@ import { getOrCreate, groupBy, sumOf } from "../../model/collections.ts";
 import type { Reason } from "../../model/fleet.ts";
 import type { PodShape } from "../../model/pod-shape.ts";
 import type { Host, PodClass } from "../../model/snapshot.ts";
-import { Allowance } from "../allowance.ts";
+import type { Allowance } from "../allowance.ts";
 import { assignWith } from "../assignment.ts";
 import { diagnose } from "../diagnose.ts";
 import { chooseMachines, machinesFor, toDrafts, type Draft } from "../drafts.ts";
@@ -58,7 +58,7 @@ export class Trials {
     this.#problem = problem;
     this.#seating = new Seating(problem.snapshot.hosts, problem.book, problem.dimensions);
     problem.expectDomains(this.#seating.topology);
-    this.#unspent = Allowance.of(problem.snapshot);
+    this.#unspent = appraisal.unspent;
     this.sites = rankSites(appraisal, this.#seating);
     this.#siteOf = new Map(this.sites.map((site) => [site.host, site]));
     this.#usher = new Usher(problem, this.#seating, this.sites);
@@ -86,7 +86,7 @@ export class Trials {
       );
       const classes = Array.from(byKey, ([key, alike]) => ({
         shape: this.#appraisal.shapes.get(key)![relaxed.has(key) ? "plain" : "picky"],
-        pods: alike.flatMap(({ pods }) => pods),
+        pods: alike.flatMap(({ pods }) => pods).toSorted(),
       })).toSorted(compareClasses);
       const { waiting, ...assignment } = this.#assign(sites, classes);
 
@@ -247,6 +247,6 @@ export class Trials {
     const reasons = getOrCreate(this.#diagnoses, shape, () =>
       diagnose(this.#problem, shape, blocker, unspent),
     );
-    return { code: "PodHasNoPlace", pod: pods.toSorted()[0]!, reasons };
+    return { code: "PodHasNoPlace", pod: pods[0]!, reasons };
   }
 }

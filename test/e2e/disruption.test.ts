@@ -1,0 +1,189 @@
+import { execFile } from "node:child_process";
+import { writeFile } from "node:fs/promises";
+import { promisify } from "node:util";
+import { afterAll, beforeAll, describe, test } from "vitest";
+import { NodeClaims, NodePools, Nodes, Pods } from "../../src/api/kinds.ts";
+import { Informer } from "../../src/kube/informer.ts";
+import { isPodReady } from "../../src/model/pods.ts";
+import { stopSwitch } from "../../src/runtime/async.ts";
+import { systemClock as clock } from "../../src/runtime/clock.ts";
+import { createLog } from "../../src/runtime/log.ts";
+import {
+  conditionOf,
+  JOINER,
+  startCluster,
+  taintKeys,
+  until,
+  type TestCluster,
+} from "../support/cluster.ts";
+import {
+  apartFrom,
+  budgeted,
+  deployment,
+  HOST,
+  nodeClass,
+  oneOf,
+  podBudget,
+  POOL,
+  pool,
+  SIZES,
+  TYPE,
+} from "../support/objects.ts";
+
+let cluster: TestCluster;
+let [pods, claims] = [];
+const watching = stopSwitch();
+
+beforeAll(async () => {
+  cluster = await startCluster(SIZES);
+  await cluster.apply(nodeClass());
+  await cluster.startJoiner("--feature-gates=StaticCapacity=true");
+  const log = createLog({ level: "error", outputPaths: ["stderr"] });
+  [pods, claims] = [Pods, NodeClaims].map((kind) => new Informer(kind, { ...cluster, clock, log }));
+  for (const informer of [pods, claims]) void informer.run(watching.signal);
+});
+afterAll(() => {
+  watching.abort();
+  return cluster?.stop();
+});
+
+// Each case has a pool of its own, and pods that keep to it.
+const on = (name, more = {}) => ({ nodeSelector: { [POOL]: name }, ...more });
+const slowStart = (seconds) => ({ "joiner.sh/simulated-startup": `${seconds}s` });
+const claimsOf = (name) => claims.all().filter(({ metadata }) => metadata.labels[POOL] === name);
+const typesOf = (name) =>
+  claimsOf(name)
+    .map(({ metadata }) => metadata.labels[TYPE])
+    .join();
+const readyCount = (app) =>
+  pods
+    .all()
+    .filter(
+      (each) =>
+        each.metadata.labels?.app === app && isPodReady(each) && !each.metadata.deletionTimestamp,
+    ).length;
+const editPool = (name, spec) => cluster.client.patch(NodePools, { name }, { spec });
+const relabel = (name) => editPool(name, { template: { metadata: { labels: { version: "2" } } } });
+const isRenewed = (name, count) =>
+  claimsOf(name).length === count &&
+  claimsOf(name).every(({ metadata }) => metadata.labels.version);
+
+/** Every value that `measure` takes from now on, looked at after each change that the API server tells of. */
+function track(informer, measure) {
+  const seen = new Set<number>();
+  informer.onChange(() => seen.add(measure()));
+  return seen;
+}
+
+describe.concurrent("on the real control plane", () => {
+  test("a rolling drift breaks neither the PDB nor the budget", async ({ expect }) => {
+    const app = deployment(
+      "roll",
+      5,
+      on("roll", { annotations: slowStart(4), ...apartFrom(HOST, "roll") }),
+    );
+    await cluster.apply(pool("roll", budgeted("2")), app, podBudget("roll", { maxUnavailable: 1 }));
+    await until("every pod is Ready", () => readyCount("roll") === 5);
+    const isOut = (claim) =>
+      (claim.metadata.deletionTimestamp || conditionOf(claim, "DisruptionReason")) &&
+      !conditionOf(claim, "InstanceTerminating");
+    const [ready, out] = [
+      track(pods, () => readyCount("roll")),
+      track(claims, () => claimsOf("roll").filter(isOut).length),
+    ];
+    await relabel("roll");
+    await until(
+      "every node is new",
+      () => isRenewed("roll", 5) && readyCount("roll") === 5,
+      200_000,
+    );
+    expect([Math.min(...ready), Math.max(...out)]).toEqual([4, 2]);
+  });
+
+  test("a single replica that opts in is never at zero Ready pods, and its Deployment is untouched", async ({
+    expect,
+  }) => {
+    const app = deployment(
+      "solo",
+      1,
+      on("solo", { annotations: { "joiner.sh/surge": "true", ...slowStart(5) } }),
+    );
+    await cluster.apply(pool("solo"), app, podBudget("solo", { minAvailable: 1 }));
+    await until("it is Ready", () => readyCount("solo") === 1);
+    const ready = track(pods, () => readyCount("solo"));
+    await relabel("solo");
+    await until("its node is new", () => isRenewed("solo", 1));
+    expect(ready).toEqual(new Set([1, 2]));
+    expect(
+      (await cluster.get("/apis/apps/v1/namespaces/default/deployments/solo")).metadata.generation,
+    ).toBe(1);
+  });
+
+  test("plan and explain tell of a merge beforehand, and it then happens", async ({ expect }) => {
+    const joiner = async (...args) => {
+      const flags = [
+        `--kubeconfig=${cluster.kubeconfig}`,
+        `--catalog=${cluster.folder}/catalog.json`,
+      ];
+      return (await promisify(execFile)(process.execPath, [JOINER, ...args, ...flags])).stdout;
+    };
+    const requirements = [oneOf(TYPE, "L")];
+    await cluster.apply(
+      pool("merge", { requirements, ...budgeted("0") }),
+      deployment("big", 2, on("merge", { cpu: "5" })),
+    );
+    await until("the large pods run", () => readyCount("big") === 2);
+    await cluster.apply(deployment("merge", 2, on("merge", { cpu: "3" })));
+    await until("the small pods run", () => readyCount("merge") === 2);
+    await cluster.scale("big", 0);
+    await until(
+      "the large pods are gone",
+      async () => (await cluster.pods("app=big")).length === 0,
+    );
+
+    const [
+      {
+        status: { nodeName },
+      },
+    ] = claimsOf("merge");
+    expect(await joiner("explain", `node/${nodeName}`)).toContain(
+      "The budgets of NodePool merge allow no disruption for Underutilized",
+    );
+    const opened = `${cluster.folder}/opened.json`;
+    await writeFile(opened, JSON.stringify(pool("merge", { requirements })));
+    const { disruptions } = JSON.parse(await joiner("plan", "--live", "-f", opened, "-o", "json"));
+    const [move] = disruptions.filter(({ existingNodes }) =>
+      existingNodes[0]?.pods[0].includes("merge"),
+    );
+    expect(move).toMatchObject({
+      reason: "Underutilized",
+      launch: [],
+      savingPerHour: 0.4,
+      evictions: 1,
+    });
+
+    await editPool("merge", budgeted("1"));
+    await until("one node is left", () => typesOf("merge") === "L" && readyCount("merge") === 2);
+    expect(claimsOf("merge")[0].status.nodeName).toBe(move.existingNodes[0].name);
+    await until(
+      "it is open again",
+      async () => taintKeys(await cluster.client.get(Nodes, move.existingNodes[0])).length === 0,
+    );
+  });
+
+  test("a static pool follows kubectl scale", async ({ expect }) => {
+    await cluster.apply(pool("fixed", { replicas: 1 }));
+    await promisify(execFile)(cluster.kubectl, [
+      `--kubeconfig=${cluster.kubeconfig}`,
+      `--cache-dir=${cluster.folder}`,
+      "scale",
+      "nodepool/fixed",
+      "--replicas=2",
+    ]);
+    await until(
+      "it has two nodes",
+      async () => (await cluster.nodes(`${POOL}=fixed`)).length === 2,
+    );
+    expect(typesOf("fixed")).toBe("S,S");
+  });
+});
