@@ -34,7 +34,10 @@ export async function makePlan(options: PlanOptions) {
   try {
     const startMs = systemClock.monotonicMs();
     const cluster = clusterOfManifests(manifests, catalog, policyOf(options));
-    const result = plan(buildSnapshot(cluster));
+    // With no pod pending, the nodes make no difference to what is launched.
+    const result = plan(
+      buildSnapshot(cluster.pending.length > 0 ? cluster : { ...cluster, nodes: [], claims: [] }),
+    );
     const { snapshot, fleet } = fleetOfManifests(manifests, cluster, {
       policy: disruptionPolicyOf(options),
       nowMs: systemClock.nowMs(),

@@ -7,7 +7,7 @@ import type { NodePool } from "../api/node-pool.ts";
 import type { Pod } from "../api/pod.ts";
 import type { CsiNode } from "../api/storage.ts";
 import { AttachLimits, isAttachResource } from "./attach-limits.ts";
-import { offeringLabels, type Catalog } from "./catalog.ts";
+import { offeringLabels, typeNamed, type Catalog } from "./catalog.ts";
 import { planOf } from "./claim-plan.ts";
 import { getOrCreate } from "./collections.ts";
 import { hostAsExpected, hostAsItIs, type Expectation } from "./hosts.ts";
@@ -112,9 +112,7 @@ export function pairUp(claims: readonly NodeClaim[], nodes: readonly Node[]): Me
 function machineOf(claim: NodeClaim, catalogs: ReadonlyMap<string, Catalog>) {
   const { [NODE_POOL]: pool = "", [INSTANCE_TYPE]: launched } = claim.metadata.labels ?? {};
   const offering = planOf(claim)?.offering;
-  const type = catalogs
-    .get(pool)
-    ?.find(({ name }) => name === (launched ?? offering?.instanceType));
+  const type = typeNamed(catalogs.get(pool) ?? [], launched ?? offering?.instanceType);
   return (
     type && {
       type,

@@ -2,6 +2,7 @@ import { z } from "zod";
 import { ARCH, CAPACITY_TYPE, CAPACITY_TYPES, INSTANCE_TYPE, OS } from "../api/names.ts";
 import { REGION, TENANCY, ZONE } from "../api/names.ts";
 import { nonEmpty, resourceList, stringMap } from "../api/schema.ts";
+import { getOrCreate } from "./collections.ts";
 import type { Labels } from "./labels.ts";
 import { toResources, type Resources } from "./resources.ts";
 
@@ -24,6 +25,14 @@ export interface InstanceType {
 
 /** Treated as immutable: indexes are cached by its identity. */
 export type Catalog = readonly InstanceType[];
+
+const byName = new WeakMap<Catalog, Map<string | undefined, InstanceType>>();
+
+export function typeNamed(catalog: Catalog, name: string | undefined): InstanceType | undefined {
+  return getOrCreate(byName, catalog, () => new Map(catalog.map((type) => [type.name, type]))).get(
+    name,
+  );
+}
 
 export interface OfferingRef {
   readonly instanceType: string;

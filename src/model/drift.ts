@@ -7,7 +7,7 @@ import { CAPACITY_TYPE, CLASS_HASH, INSTANCE_TYPE, POOL_HASH, ZONE } from "../ap
 import type { NodeClaim } from "../api/node-claim.ts";
 import type { NodePool } from "../api/node-pool.ts";
 import type { KubeObject } from "../api/schema.ts";
-import type { Catalog } from "./catalog.ts";
+import { typeNamed, type Catalog } from "./catalog.ts";
 import { getOrCreate } from "./collections.ts";
 import { canonicalKey, meetsAll, sortedEntries } from "./labels.ts";
 
@@ -104,9 +104,9 @@ export function driftOf(claim: NodeClaim, { pool, nodeClass, catalog, nowMs }: S
 
   if (catalog.length > 0 && nowMs > createdAtMs(claim) + LISTED_GRACE_MS) {
     const sold = [labels[CAPACITY_TYPE], labels[CAPACITY_TYPE] === "reserved" && "on-demand"];
-    const isListed = catalog
-      .find(({ name }) => name === labels[INSTANCE_TYPE])
-      ?.offerings.some((each) => each.zone === labels[ZONE] && sold.includes(each.capacityType));
+    const isListed = typeNamed(catalog, labels[INSTANCE_TYPE])?.offerings.some(
+      (each) => each.zone === labels[ZONE] && sold.includes(each.capacityType),
+    );
     if (!isListed) return "InstanceTypeNotFound";
   }
   return nodeClass && differs(claim, CLASS_HASH, classStamp(nodeClass))

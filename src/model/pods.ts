@@ -2,26 +2,43 @@
 import { createdAtMs, isDeleting } from "../api/kinds.ts";
 import type { Pod } from "../api/pod.ts";
 import type { KubeObject } from "../api/schema.ts";
-import { getOrCreate, minBy } from "./collections.ts";
+import { minBy } from "./collections.ts";
 import { podShape, type PodShape } from "./pod-shape.ts";
 
 const shapes = new WeakMap<Pod, PodShape>();
 
 /** Replicas share one shape, which is then worked out, stored and sent to a thread only once. */
-const shared = new Map<string, PodShape>();
-const MOST_SHARED = 20_000;
+const lastOfWorkload = new Map<string, Pod>();
+const MOST_WORKLOADS = 20_000;
 
 export function shapeOf(pod: Pod): PodShape {
-  return (
-    shapes.get(pod) ??
-    getOrCreate(shapes, pod, () => {
-      const { namespace = "default", labels, annotations = {} } = pod.metadata;
-      const spec = { ...pod.spec, nodeName: undefined, volumes: undefined };
-      const identity = JSON.stringify([namespace, labels, Object.keys(annotations), spec]);
-      if (shared.size >= MOST_SHARED) shared.clear();
-      return getOrCreate(shared, identity, () => podShape(namespace, pod));
-    })
-  );
+  const known = shapes.get(pod);
+  if (known !== undefined) return known;
+  const { namespace = "default", labels = {}, annotations } = pod.metadata;
+  const workload = `${namespace} ${Object.values(labels).join()}`;
+  const last = lastOfWorkload.get(workload);
+  const isTwin =
+    last !== undefined &&
+    areAlike(last.metadata.labels, pod.metadata.labels) &&
+    areAlike(last.metadata.annotations, annotations) &&
+    areAlike(last.spec, pod.spec, NOT_OF_SHAPE);
+  const shape = isTwin ? shapes.get(last)! : podShape(namespace, pod);
+  if (lastOfWorkload.size >= MOST_WORKLOADS) lastOfWorkload.clear();
+  lastOfWorkload.set(workload, pod);
+  shapes.set(pod, shape);
+  return shape;
+}
+
+const NOT_OF_SHAPE: ReadonlySet<string> = new Set(["nodeName", "volumes"]);
+
+/** Deep equality for JSON, several times quicker than Node's. */
+function areAlike(a: unknown, b: unknown, ignored?: ReadonlySet<string>): boolean {
+  if (a === b) return true;
+  if (typeof a !== "object" || typeof b !== "object" || a === null || b === null) return false;
+  for (const key in a)
+    if (!ignored?.has(key) && !areAlike(Reflect.get(a, key), Reflect.get(b, key))) return false;
+  for (const key in b) if (!Object.hasOwn(a, key) && !ignored?.has(key)) return false;
+  return true;
 }
 
 export function isTerminal({ status }: Pod): boolean {

@@ -4,7 +4,7 @@ import { isDeleting } from "../api/kinds.ts";
 import { CAPACITY_TYPE, INSTANCE_TYPE, NODE_CLASS, NODE_POOL, ZONE } from "../api/names.ts";
 import type { NodeClaim } from "../api/node-claim.ts";
 import type { NodePool } from "../api/node-pool.ts";
-import type { Catalog } from "./catalog.ts";
+import { typeNamed, type Catalog } from "./catalog.ts";
 import { allows, canonicalKey, requireLabels } from "./labels.ts";
 import { DOLLARS, largest, plus, toResources, type Resources } from "./resources.ts";
 import type { Pool } from "./snapshot.ts";
@@ -92,7 +92,9 @@ export function charge(member: Member, catalog: Catalog) {
 function chargeFor({ claim, node }: Member, catalog: Catalog) {
   const isLaunched = claim === undefined || claim.status?.capacity !== undefined;
   const labels = { ...node?.metadata.labels, ...claim?.metadata.labels };
-  const known = requireLabels(labels);
+  const known = [INSTANCE_TYPE, ZONE, CAPACITY_TYPE].flatMap((key) =>
+    labels[key] ? requireLabels({ [key]: labels[key] }) : [],
+  );
   const allowing = (key: string) => {
     const rules = (isLaunched ? known : claim.spec.requirements).filter((rule) => rule.key === key);
     return (value: string) =>
@@ -106,9 +108,10 @@ function chargeFor({ claim, node }: Member, catalog: Catalog) {
 
   let capacity = largest(toResources(node?.status.capacity), toResources(claim?.status?.capacity));
   let price = 0;
-  const launched = isLaunched && labels[INSTANCE_TYPE];
-  for (const type of catalog) {
-    if (isLaunched ? type.name !== launched : !isType(type.name)) continue;
+  for (const type of isLaunched
+    ? [typeNamed(catalog, labels[INSTANCE_TYPE]) ?? []].flat()
+    : catalog) {
+    if (!isType(type.name)) continue;
     if (!isLaunched) capacity = largest(capacity, type.capacity);
     for (const offering of type.offerings) {
       if (isZone(offering.zone) && isCapacityType(offering.capacityType))

@@ -4,7 +4,7 @@ import { isDeleting, NodeClaims, Pods } from "../api/kinds.ts";
 import { CAPACITY_TYPE, INSTANCE_TYPE, ZONE } from "../api/names.ts";
 import type { NodeClaim } from "../api/node-claim.ts";
 import { Informer, type InformerPorts } from "../kube/informer.ts";
-import type { Catalog } from "../model/catalog.ts";
+import { typeNamed, type Catalog } from "../model/catalog.ts";
 import { sumOf } from "../model/collections.ts";
 import { isWorkload } from "../model/pods.ts";
 
@@ -24,11 +24,9 @@ export async function narrate(
 ): Promise<void> {
   const [claims, pods] = [new Informer(NodeClaims, ports), new Informer(Pods, ports)];
   const priceOf = ({ metadata: { labels = {} } }: NodeClaim) =>
-    catalog
-      .find(({ name }) => name === labels[INSTANCE_TYPE])
-      ?.offerings.find(
-        (each) => each.zone === labels[ZONE] && each.capacityType === labels[CAPACITY_TYPE],
-      );
+    typeNamed(catalog, labels[INSTANCE_TYPE])?.offerings.find(
+      (each) => each.zone === labels[ZONE] && each.capacityType === labels[CAPACITY_TYPE],
+    );
   const dollars = (owned: readonly NodeClaim[]) => {
     const offerings = owned.flatMap((claim) => priceOf(claim) ?? []);
     const estimate = offerings.some(({ estimated }) => estimated) ? "about " : "";

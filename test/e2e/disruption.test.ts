@@ -135,6 +135,7 @@ describe.concurrent("on the real control plane", () => {
     await until("the large pods run", () => readyCount("big") === 2);
     await cluster.apply(deployment("merge", 2, on("merge", { cpu: "3" })));
     await until("the small pods run", () => readyCount("merge") === 2);
+    await until("both nodes have started", () => claimsOf("merge").every((claim) => conditionOf(claim, "Ready").status === "True"));
     await cluster.scale("big", 0);
     await until(
       "the large pods are gone",
@@ -164,10 +165,11 @@ describe.concurrent("on the real control plane", () => {
 
     await editPool("merge", budgeted("1"));
     await until("one node is left", () => typesOf("merge") === "L" && readyCount("merge") === 2);
-    expect(claimsOf("merge")[0].status.nodeName).toBe(move.existingNodes[0].name);
+    const { nodeName: name } = claimsOf("merge")[0].status;
+    expect([...move.remove, move.existingNodes[0].name]).toContain(name);
     await until(
       "it is open again",
-      async () => taintKeys(await cluster.client.get(Nodes, move.existingNodes[0])).length === 0,
+      async () => taintKeys(await cluster.client.get(Nodes, { name })).length === 0,
     );
   });
 

@@ -55,14 +55,14 @@ test("a replacement is Ready before any pod is evicted, and the steps are told",
   ]).toEqual(["Underutilized", "True"]);
   await sim.advance(MINUTE);
   expect([sim.cost(), sim.ready().length, sim.nodes().flatMap(taintKeys)]).toEqual([0.2, 3, []]);
-  for (const reason of [
+  const steps = [
     "ConsolidationCandidate",
     "DisruptionLaunching",
     "DisruptionWaitingReadiness",
     "DisruptionTerminating",
     "Evicted",
-  ])
-    expect(sim.events(reason), reason).not.toEqual([]);
+  ];
+  expect(steps.filter((reason) => sim.events(reason).length > 0)).toEqual(steps);
   expect(await sim.simulation.metrics.metrics()).toContain(
     'decisions_total{decision="replace",reason="underutilized",consolidation_type="single"} 1',
   );

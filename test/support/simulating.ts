@@ -8,7 +8,7 @@ import { watchSafety } from "./safety.ts";
 
 export const [SECOND, MINUTE, HOUR, DAY] = [1000, 60_000, 3_600_000, 86_400_000];
 
-export const SETTINGS = {
+const SETTINGS = {
   policy: POLICY,
   disruption: DISRUPTION_POLICY,
   nodeRepair: false,
@@ -57,7 +57,7 @@ export function simulate(
   const history = [];
   store.listeners.add(
     (change) =>
-      /^node/.test(change.plural) && history.push({ atMs: clock.monotonicMs(), ...change }),
+      change.plural.startsWith("node") && history.push({ atMs: clock.monotonicMs(), ...change }),
   );
 
   const hasClass = objects.some(({ kind }) => kind === "EC2NodeClass");

@@ -80,7 +80,8 @@ export class Kubelets {
   async #syncNode(name: string): Promise<Next> {
     const { clock, nodes, daemonSets } = this.#ports;
     const [record, node] = [this.#recordFor(name), nodes.get(name)];
-    if (node && this.#dying.get(name) === node.spec.providerID && isNodeReady(node)) {
+    const isDying = this.#dying.has(name) && this.#dying.get(name) === node?.spec.providerID;
+    if (node && isDying && isNodeReady(node)) {
       await this.#report(node, { conditions: this.#conditions(false) }).catch(ignoring(404));
     }
     this.#dying.delete(name);

@@ -30,7 +30,7 @@ function tierOf(pod: Pod): number {
 }
 
 /** The grace period with which a pod must be deleted now to end by the deadline, if it must. */
-export function forcedGraceSeconds(
+function forcedGraceSeconds(
   pod: Pod,
   deadlineMs: number,
   nowMs: number,

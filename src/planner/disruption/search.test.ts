@@ -202,7 +202,12 @@ describe("a move must pay for its evictions", () => {
     instanceType("bit-cheaper", 8, 0.39),
     instanceType("cheaper", 8, 0.3),
   ];
-  const full = running("x", "old", Array(8).fill(one), { types });
+  const full = running(
+    "x",
+    "old",
+    Array.from({ length: 8 }, () => one),
+    { types },
+  );
   const allowing = (type, more?) =>
     open("general", { requirements: [oneOf(TYPE, "old", type)], ...more });
 

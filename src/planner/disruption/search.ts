@@ -14,7 +14,7 @@ import { Trials, type Proposal } from "./trials.ts";
 const GROUP_SIZES = [1, 2, 3, 5, 8];
 const MAX_ROUNDS = 8;
 /** In the usher's steps. A pass that reaches it stops, and the next one goes on from there. */
-const MAX_EFFORT = 25_000_000;
+const MAX_EFFORT = 20_000_000;
 
 export interface Move {
   readonly reason: Reason;
@@ -135,7 +135,7 @@ class Pass implements Disruptions {
 
     let overflow: Site[] = [];
     for (const site of surplus) {
-      if (this.effort > MAX_EFFORT / 2) break;
+      if (this.effort > MAX_EFFORT) break;
       const outcome = this.#trials.attempt([site], "Underutilized", { mayLaunch: false });
       if (!("code" in outcome)) this.#adopt(outcome, "Underutilized");
       else if (outcome.code === "NotSearchedYet") overflow.push(site);
@@ -158,6 +158,8 @@ class Pass implements Disruptions {
       const outcome = this.#attempt(group);
       if (!("code" in outcome)) proposals.push(outcome);
       else if (step === 0) this.stays.set(site.node.name, [outcome]);
+
+      if (step === 0 && proposals[0]?.launches.length === 0) break;
 
       // A node with a pod that has nowhere to go would spoil every group that it is in.
       const stuck =

@@ -92,6 +92,8 @@ export class Usher {
   effort = 0;
   readonly #seating: Seating;
   readonly #smallest: Vector;
+  /** A node that had room for each shape when last asked, or null if none had. */
+  readonly #roomFor = new Map<PodShape, Site | null>();
   /** The best first. */
   #open: Site[];
 
@@ -115,7 +117,20 @@ export class Usher {
     );
   }
 
+  /** False if no node has room for the pod, which then stays so for the rest of the pass. */
+  mightSeat(shape: PodShape): boolean {
+    const demand = this.#seating.demandOf(shape);
+    const known = this.#roomFor.get(shape);
+    if (known === null || (known && known.state !== "removed" && fitsIn(demand, known.room)))
+      return known !== null;
+    this.effort += this.#open.length;
+    const found = this.#open.findLast(({ room }) => fitsIn(demand, room)) ?? null;
+    this.#roomFor.set(shape, found);
+    return found !== null;
+  }
+
   seat(shape: PodShape, leaving: readonly Site[]): boolean {
+    if (this.#roomFor.get(shape) === null) return false;
     const seating = this.#seating;
     const demand = seating.demandOf(shape);
     let [best, lowest, found] = [undefined as Site | undefined, Infinity, 0];

@@ -78,6 +78,19 @@ export class Trials {
     reason: Reason,
     { leaveAtOnce = true, mayLaunch = true } = {},
   ): Proposal | Objection {
+    if (reason === "Underutilized") {
+      // Most nodes of a well-packed fleet are ruled out by the pods that fit nowhere else.
+      const unseatable = sites
+        .flatMap(({ node }) => node.pods)
+        .filter(
+          ({ shape }) => !this.#usher.mightSeat(this.#appraisal.shapes.get(shape.key)!.plain),
+        );
+      const refusal = termsFor(sites).hopeless(
+        sumOf(unseatable, ({ shape, pods }) => this.#appraisal.worthOf(shape) * pods.length),
+      );
+      if (refusal) return refusal;
+      if (!mayLaunch && unseatable.length > 0) return { code: "NotSearchedYet" };
+    }
     const relaxed = new Set<string>();
     for (;;) {
       const byKey = groupBy(
@@ -149,29 +162,14 @@ export class Trials {
     leaveAtOnce: boolean,
   ): Proposal | Objection {
     const problem = this.#problem;
-    const price = sumOf(sites, ({ node }) => node.price);
-    const toll = sumOf(sites, (site) => site.toll);
+    const { price, toll, pays, tooDear, hopeless } = termsFor(sites);
     const mustSave = reason === "Underutilized";
-    const tooDear = (cost: number): Objection =>
-      cost >= price * (1 - 1e-9)
-        ? { code: "NothingCheaper", price }
-        : {
-            code: "SavingTooSmall",
-            saving: price - cost,
-            needed: toll,
-            evictions: sumOf(classes, ({ pods }) => pods.length),
-          };
-    const pays = (cost: number) => cost < (price - toll) * (1 - 1e-9);
-
-    if (mustSave) {
-      const least = sumOf(
-        parcels,
-        ({ shapes, copies }) => copies * sumOf(shapes, (each) => this.#appraisal.worthOf(each)),
-      );
-      const worth = sumOf(sites, (site) => site.worth);
-      if (!pays(least)) return tooDear(least);
-      if (!pays(worth) && least > price * (1 - LEAST_SHRINKAGE)) return tooDear(worth);
-    }
+    const least = sumOf(
+      parcels,
+      ({ shapes, copies }) => copies * sumOf(shapes, (each) => this.#appraisal.worthOf(each)),
+    );
+    const refusal = mustSave && hopeless(least);
+    if (refusal) return refusal;
 
     const unspent = this.#unspent.copy();
     for (const { node } of leaveAtOnce ? sites : [])
@@ -249,4 +247,22 @@ export class Trials {
     );
     return { code: "PodHasNoPlace", pod: pods[0]!, reasons };
   }
+}
+
+/** What new nodes may cost if removing these sites is to pay. */
+function termsFor(sites: readonly Site[]) {
+  const price = sumOf(sites, ({ node }) => node.price);
+  const [toll, worth] = [sumOf(sites, (site) => site.toll), sumOf(sites, (site) => site.worth)];
+  const pays = (cost: number) => cost < (price - toll) * (1 - 1e-9);
+  const tooDear = (cost: number): Objection => {
+    if (cost >= price * (1 - 1e-9)) return { code: "NothingCheaper", price };
+    const evictions = sumOf(sites, ({ node }) => sumOf(node.pods, ({ pods }) => pods.length));
+    return { code: "SavingTooSmall", saving: price - cost, needed: toll, evictions };
+  };
+  /** Given the worth of the pods that would need new nodes. */
+  const hopeless = (least: number) => {
+    if (!pays(least)) return tooDear(least);
+    return !pays(worth) && least > price * (1 - LEAST_SHRINKAGE) ? tooDear(worth) : undefined;
+  };
+  return { price, toll, pays, tooDear, hopeless };
 }
