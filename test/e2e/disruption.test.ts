@@ -135,7 +135,9 @@ describe.concurrent("on the real control plane", () => {
     await until("the large pods run", () => readyCount("big") === 2);
     await cluster.apply(deployment("merge", 2, on("merge", { cpu: "3" })));
     await until("the small pods run", () => readyCount("merge") === 2);
-    await until("both nodes have started", () => claimsOf("merge").every((claim) => conditionOf(claim, "Ready").status === "True"));
+    await until("both nodes have started", () =>
+      claimsOf("merge").every((claim) => conditionOf(claim, "Ready").status === "True"),
+    );
     await cluster.scale("big", 0);
     await until(
       "the large pods are gone",

@@ -29,7 +29,7 @@ export function objectsOf({ cluster }: Context, source: Source) {
 /** `livePods` stands in for the cache's. */
 export function checkSource(
   context: Context,
-  { reason }: ActiveMove,
+  { reason, movedAtMs }: ActiveMove,
   source: Source,
   now: Circumstances,
   livePods?: readonly Pod[],
@@ -50,7 +50,10 @@ export function checkSource(
   const isInUse =
     reason === "Empty" &&
     (now.isWanted(objects) || pods.some((pod) => isEvictee(pod) && evictionWeight(pod) > 0));
-  const isRestless = reason === "Underutilized" && settlesAtMs(standing, now) > now.nowMs;
+  // Once pods are moving, those that leave a marked node are the move's own.
+  const isOwnDoing = movedAtMs !== undefined && source.stage === "marked";
+  const isRestless =
+    reason === "Underutilized" && !isOwnDoing && settlesAtMs(standing, now) > now.nowMs;
   if (isInUse || isRestless) return callOff("pods have come to it");
   return guards.length > 0 ? WAIT : GO;
 }

@@ -5,11 +5,12 @@
  */
 import { isTrue } from "../../api/conditions.ts";
 import { formatTimestamp } from "../../api/duration.ts";
+import { keyOf } from "../../api/kinds.ts";
 import { PLACING_TAINT } from "../../api/names.ts";
 import type { Pod } from "../../api/pod.ts";
 import { buildSnapshot, classesOfPods } from "../../model/build-snapshot.ts";
 import { increment } from "../../model/collections.ts";
-import { isEvictee } from "../../model/eviction.ts";
+import { isEvictee, wantsSurge } from "../../model/eviction.ts";
 import { isWorkload, shapeOf } from "../../model/pods.ts";
 import { isLeaving } from "../../model/pools.ts";
 import { hostId } from "../../model/seats.ts";
@@ -19,6 +20,7 @@ import { deleteClaim, isOurs, type Context } from "../context.ts";
 import { liveCluster } from "../state/live-cluster.ts";
 import type { ActiveMove, Source } from "../state/move-board.ts";
 import { livePodsOn } from "../termination/drain.ts";
+import { startSurge } from "../termination/surge.ts";
 import { addTaint, removeTaint } from "../writes.ts";
 import { budgetLeft, checkSource, objectsOf, type Verdict } from "./check.ts";
 import { circumstances } from "./live-fleet.ts";
@@ -169,11 +171,20 @@ async function commit(context: Context, move: ActiveMove): Promise<Verdict> {
     if (objects === undefined || budgetLeft(context, move, source) <= 0) continue;
     // The seats must be there for the round of provisioning that the deletion sets off.
     move.isLanding = true;
-    for (const pod of livePods.get(source)!.filter(isEvictee))
+    move.progressAtMs = context.clock.monotonicMs();
+    const evictees = livePods.get(source)!.filter(isEvictee);
+    const surgeable = evictees.filter(wantsSurge);
+    for (const pod of surgeable.length > 0 ? surgeable : evictees)
       increment(move.inTransit, shapeOf(pod).key);
+    // Successors come before the deletion, which cannot be taken back. It follows in a later landing.
+    for (const pod of surgeable) {
+      const refusal = await startSurge(context, pod);
+      if (refusal)
+        return { kind: "callOff", cause: `pod ${keyOf(pod)} cannot be moved: ${refusal}` };
+    }
+    if (surgeable.length > 0) continue;
     await deleteClaim(context, objects.claim, metricReasonOf(move.reason));
     source.stage = "deleted";
-    move.progressAtMs = context.clock.monotonicMs();
     announce(context, objects, "DisruptionTerminating", `Removing the node: ${move.reason}`);
   }
   return { kind: "go" };

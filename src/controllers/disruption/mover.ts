@@ -1,14 +1,13 @@
 /** Takes each move from its start, through the replacements and the removals, to its end. */
 import { isTrue } from "../../api/conditions.ts";
 import { isDeleting } from "../../api/kinds.ts";
-import { isEvictee, isSurging, wantsSurge } from "../../model/eviction.ts";
+import { isEvictee, isSurging } from "../../model/eviction.ts";
 import { isWorkload } from "../../model/pods.ts";
 import { hasStatus } from "../../kube/transport.ts";
 import { messageOf } from "../../runtime/errors.ts";
 import { deleteClaim, type Context } from "../context.ts";
 import { createClaim } from "../provisioning/create-claim.ts";
 import type { ActiveMove, Source } from "../state/move-board.ts";
-import { startSurge } from "../termination/surge.ts";
 import type { Audits } from "./audits.ts";
 import { budgetLeft, checkReplacements, checkSource, objectsOf, type Verdict } from "./check.ts";
 import { land, reseatMove } from "./landing.ts";
@@ -122,20 +121,7 @@ export class Mover {
       return ofReplacements;
     }
 
-    // Successors come before the deletion, which cannot be taken back.
-    const surgeable = free.flatMap(podsOn).filter(wantsSurge);
-    for (const pod of surgeable) {
-      move.isLanding = true;
-      move.movedAtMs ??= clock.nowMs();
-      const refusal = await startSurge(context, pod);
-      if (refusal !== undefined)
-        return { kind: "callOff", cause: `pod ${pod.metadata.name} cannot be moved: ${refusal}` };
-      move.progressAtMs = clock.monotonicMs();
-    }
-    const mayGo =
-      !isSurgeOn &&
-      surgeable.length === 0 &&
-      free.some((source) => budgetLeft(context, move, source) > 0);
+    const mayGo = !isSurgeOn && free.some((source) => budgetLeft(context, move, source) > 0);
     return mayGo ? reseatMove(context, move).verdict : { kind: "wait" };
   }
 

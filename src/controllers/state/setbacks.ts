@@ -20,7 +20,7 @@ export class Setbacks {
   readonly #clock: Clock;
 
   constructor(cluster: ClusterState, clock: Clock) {
-    this.#ofNodes = new Penalties(clock, 30_000, HOUR_MS);
+    this.#ofNodes = new Penalties(clock, 30_000, 6 * HOUR_MS);
     this.ofSavings = new Penalties(clock, 5 * MINUTE_MS, 24 * HOUR_MS);
     this.#ofLaunches = new Penalties(clock, 2 * MINUTE_MS, 2 * HOUR_MS);
     this.#cluster = cluster;

@@ -30,11 +30,7 @@ function tierOf(pod: Pod): number {
 }
 
 /** The grace period with which a pod must be deleted now to end by the deadline, if it must. */
-function forcedGraceSeconds(
-  pod: Pod,
-  deadlineMs: number,
-  nowMs: number,
-): number | undefined {
+function forcedGraceSeconds(pod: Pod, deadlineMs: number, nowMs: number): number | undefined {
   // A grace period of 0 would remove the pod from the API while it may still be running.
   const seconds = Math.max(1, Math.floor((deadlineMs - nowMs) / 1000));
   const endsAtMs = isDeleting(pod)
