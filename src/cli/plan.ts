@@ -1,3 +1,4 @@
+import { setFlagsFromString } from "node:v8";
 import type { ConnectionSource } from "../kube/kubeconfig.ts";
 import { clusterOfManifests } from "../manifests/cluster.ts";
 import { fleetOfManifests } from "../manifests/fleet.ts";
@@ -32,6 +33,8 @@ export async function makePlan(options: PlanOptions) {
   const manifests = await readInput(options);
   const catalog = await loadCatalog(options.catalog);
   try {
+    // A one-off plan is over before V8 would think of compiling most of it. This saves about a tenth.
+    setFlagsFromString("--always-sparkplug");
     const startMs = systemClock.monotonicMs();
     const cluster = clusterOfManifests(manifests, catalog, policyOf(options));
     // With no pod pending, the nodes make no difference to what is launched.

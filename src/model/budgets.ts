@@ -45,7 +45,8 @@ export class Budgets {
 
   private constructor({ metadata: { annotations = {} }, spec }: NodePool) {
     const { [TIME_ZONE_ANNOTATION]: zone = "UTC", [WINDOWS_ANNOTATION]: windows } = annotations;
-    if (!isTimeZone(zone)) {
+    // The first look at a time zone loads the whole database.
+    if (zone !== "UTC" && !isTimeZone(zone)) {
       this.problems.push(`${TIME_ZONE_ANNOTATION} must be a time zone, such as Europe/Berlin`);
       return;
     }
