@@ -65,7 +65,10 @@ export function buildFleet(
     );
     const evictees = pods.filter(isEvictee);
     const weight = sumOf(evictees, (pod) => evictionWeight(pod) * sources.reluctance(pod));
-    const dues = isManaged ? duesOf(node, claim, sources) : [];
+    // A static pool would only launch the same machine again.
+    const isWorthwhile = ({ reason }: Due) =>
+      reason !== "DaemonRoom" || pool?.spec.replicas === undefined;
+    const dues = isManaged ? duesOf(node, claim, sources).filter(isWorthwhile) : [];
     const due = dues.find(({ sinceMs }) => sinceMs <= sources.nowMs);
 
     const standing = pool && {
@@ -95,7 +98,8 @@ export function buildFleet(
 
     const { name, labels = {} } = node.metadata;
     const isBrief = (hold: Hold) => "untilMs" in hold && hold.untilMs < Infinity;
-    const isAboutToGo = due !== undefined || (reason === "Empty" && holds.every(isBrief));
+    const isAboutToGo =
+      due !== undefined || (reason === "Empty" && evictees.length === 0 && holds.every(isBrief));
     return {
       name,
       pool: pool?.metadata.name,

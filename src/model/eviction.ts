@@ -9,6 +9,10 @@ import { DISRUPTED, tolerates } from "./taints.ts";
 /** A pod this far past its deletion time has a kubelet that is not answering. */
 export const STUCK_AFTER_MS = 60_000;
 
+export function graceMsOf({ spec }: Pod): number {
+  return 1000 * (spec.terminationGracePeriodSeconds ?? 30);
+}
+
 export function isStuck({ metadata }: Pod, nowMs: number): boolean {
   return nowMs > Date.parse(metadata.deletionTimestamp ?? "") + STUCK_AFTER_MS;
 }

@@ -1,6 +1,7 @@
 import { describe, expect, test } from "vitest";
 import { scenario } from "../../bench/scenarios.ts";
 import { builtInCatalog } from "../../src/cloud/ec2/built-in-catalog.ts";
+import { ApiError } from "../../src/kube/transport.ts";
 import { conditionOf, taintKeys } from "../support/cluster.ts";
 import {
   annotated,
@@ -268,6 +269,16 @@ describe("a single replica that opts in", () => {
     ]).toEqual([["S"], 1, [1, 2], []]);
   });
 
+  test("does not take a canary for its successor", async () => {
+    const { sim, readyCounts } = await watched([
+      solo(),
+      pod("canary", { cpu: "100m", labels: { app: "solo" }, annotations: PROTECTED }),
+    ]);
+    sim.remove("nodeclaims", "general-0");
+    await sim.advance(5 * MINUTE);
+    expect([Math.min(...readyCounts), sim.evictions.length]).toEqual([2, 1]);
+  });
+
   test("gets its pod back as it was when the successor is never Ready", async () => {
     const { sim, readyCounts } = await watched([solo()]);
     const [{ metadata }] = sim.pods("solo");
@@ -291,4 +302,29 @@ describe("a single replica that opts in", () => {
       expect.stringContaining("Recreate"),
     ]);
   });
+});
+
+test("a node whose deletion is refused holds up no other", async () => {
+  const sim = await withFleet({ stuck: ["XL"], other: ["S"] }, [pool("stuck"), pool("other")]);
+  const { server } = sim.simulation.world;
+  const handle = server.handle.bind(server);
+  let refusals = 0;
+  server.handle = (call) => {
+    if (call.method !== "DELETE" || !call.path.endsWith("/stuck-0")) return handle(call);
+    refusals++;
+    throw new ApiError(403, "a webhook says no");
+  };
+  await sim.advance(30 * MINUTE);
+  expect([sim.types(), refusals < 10]).toEqual([["XL"], true]);
+});
+
+test("a pod that costs nothing to evict is not chased from node to node", async () => {
+  const sim = simulate([
+    pool(),
+    deployment("filler", 1, {
+      annotations: { "controller.kubernetes.io/pod-deletion-cost": "-2147483647" },
+    }),
+  ]);
+  await sim.advance(HOUR);
+  expect([sim.evictions, sim.ready().length]).toEqual([[], 1]);
 });

@@ -135,6 +135,21 @@ describe("drift", () => {
     expect(survivors(sim, first)).toEqual([expect.stringMatching(/^patient/)]);
   });
 
+  test("in a pool at its limit does not give a moved pod's seat to a pending one", async () => {
+    const web = deployment("web", 4, { annotations: { "joiner.sh/simulated-startup": "30s" } });
+    const capped = pool("general", { limits: { cpu: 4 }, requirements: [oneOf(TYPE, "S")] });
+    const { sim, first } = await started([capped, web, podBudget("web", { maxUnavailable: 1 })]);
+    sim.create(deployment("batch", 3));
+    await sim.advance(MINUTE);
+    relabel(sim);
+    await sim.advance(HOUR);
+    expect([survivors(sim, first), sim.ready("web").length, sim.types()]).toEqual([
+      [],
+      4,
+      ["S", "S"],
+    ]);
+  });
+
   test("does not follow from hashes of another version, unless they were out of date already", async () => {
     const { sim } = await started([pool(), alone("web", 2)]);
     pause(sim, "true");
@@ -244,6 +259,7 @@ describe("a drain", () => {
     deleteNode(sim);
     await sim.advance(7.9 * MINUTE);
     expect(sim.events("Disrupted")).toEqual([]);
+    expect(sim.nodes()).toHaveLength(2);
     await sim.advance(0.4 * MINUTE);
     const deadline = Date.parse(
       sim.claims()[0].metadata.annotations["karpenter.sh/nodeclaim-termination-timestamp"],
@@ -411,6 +427,20 @@ describe("a static pool", () => {
       ]).toEqual([kept, 2, nodes, 2]);
     },
   );
+
+  test("keeps the old node when its drift is called off, and is not churned for a daemon", async () => {
+    const { sim, first } = await started([pool("general", { replicas: 1 })]);
+    relabel(sim);
+    await sim.until("there is a replacement", () => sim.claims().length === 2);
+    pause(sim, "true");
+    await sim.advance(5 * MINUTE);
+    expect(names(sim)).toEqual(first);
+
+    pause(sim, null);
+    sim.create(deployment("web", 1), daemonSet("agent", { cpu: "3" }));
+    await sim.advance(HOUR);
+    expect(sim.changes("nodeclaims", "ADDED")).toHaveLength(3);
+  });
 
   test("backs off when its launches fail", async () => {
     const sim = simulate([pool("general", { replicas: 1 })]);

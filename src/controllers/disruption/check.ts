@@ -1,6 +1,7 @@
 /** Whether a move that was right when it was planned still is. */
 import { isTrue } from "../../api/conditions.ts";
-import { isDeleting } from "../../api/kinds.ts";
+import { createdAtMs, isDeleting } from "../../api/kinds.ts";
+import type { NodeClaim } from "../../api/node-claim.ts";
 import type { Pod } from "../../api/pod.ts";
 import { Budgets } from "../../model/budgets.ts";
 import { censusOf } from "../../model/build-fleet.ts";
@@ -67,8 +68,15 @@ export function checkReplacements(context: Context, move: ActiveMove): Verdict {
     !isLeaving({ claim, node });
   const { pool } = move.sources[0]!;
   const replicas = cluster.pools.get(pool)?.spec.replicas;
-  if (replicas !== undefined)
-    return cluster.membersOf(pool).filter(isUp).length >= replicas ? GO : WAIT;
+  if (replicas !== undefined) {
+    // Older nodes that are not Ready are the budget's concern.
+    const isOld = ({ claim }: { claim: NodeClaim }) =>
+      isTrue(claim, "Initialized") && createdAtMs(claim) + 1000 < move.plannedAtMs;
+    return cluster.membersOf(pool).filter((each) => isUp(each) || (isOld(each) && !isLeaving(each)))
+      .length >= replicas
+      ? GO
+      : WAIT;
+  }
 
   const claims = move.replacements.map((name) => cluster.claims.get(name));
   if (claims.some((claim) => claim === undefined || isDeleting(claim)))

@@ -8,14 +8,16 @@ import { formatTimestamp } from "../../api/duration.ts";
 import { keyOf } from "../../api/kinds.ts";
 import { PLACING_TAINT } from "../../api/names.ts";
 import type { Pod } from "../../api/pod.ts";
+import { hasStatus } from "../../kube/transport.ts";
 import { buildSnapshot, classesOfPods } from "../../model/build-snapshot.ts";
 import { increment } from "../../model/collections.ts";
-import { isEvictee, wantsSurge } from "../../model/eviction.ts";
+import { isEvictee, isProtected, wantsSurge } from "../../model/eviction.ts";
 import { isWorkload, shapeOf } from "../../model/pods.ts";
 import { isLeaving } from "../../model/pools.ts";
 import { hostId } from "../../model/seats.ts";
 import { PLACING } from "../../model/taints.ts";
 import { reseat } from "../../planner/disruption/reseat.ts";
+import { messageOf } from "../../runtime/errors.ts";
 import { deleteClaim, isOurs, type Context } from "../context.ts";
 import { liveCluster } from "../state/live-cluster.ts";
 import type { ActiveMove, Source } from "../state/move-board.ts";
@@ -83,8 +85,9 @@ export async function land(
   try {
     await prepare(context, moves);
     await clock.sleep(SETTLE_MS, signal);
-    for (const move of moves)
-      if (!signal.aborted) await onVerdict(move, await commit(context, move));
+    for (const move of moves) {
+      if (!signal.aborted) await onVerdict(move, await commit(context, move).catch(verdictOnError));
+    }
     const untilMs = clock.monotonicMs() + LONGEST_LANDING_MS;
     const isAwaited = ({ inTransit, isLanding }: ActiveMove) => isLanding && inTransit.size > 0;
     while (
@@ -97,6 +100,13 @@ export async function land(
   } finally {
     board.closed.clear();
   }
+}
+
+/** A conflict only means that the cache was behind. */
+function verdictOnError(error: unknown): Verdict {
+  return hasStatus(error, 404, 409)
+    ? { kind: "wait" }
+    : { kind: "callOff", cause: messageOf(error) };
 }
 
 /** Closes the nodes that the pods could go to, or where that would do harm, opens the replacements. */
@@ -133,7 +143,18 @@ async function prepare(context: Context, moves: readonly ActiveMove[]): Promise<
     evictees.some((pod) => shapeOf(pod).bindable) &&
     !cluster.pods.all().some(isOutranked);
   if (isTight) for (const { metadata } of claims) board.closed.add(metadata.name);
-  for (const move of moves) move.movedAtMs ??= clock.nowMs();
+  // Under a limit, a pod that loses its seat to a pending one may get no other.
+  const limits = [
+    settings.policy.clusterLimits,
+    ...cluster.pools.all().map(({ spec }) => spec.limits ?? {}),
+  ];
+  const areSeatsScarce =
+    cluster.hasUnschedulablePods && limits.some((each) => Object.keys(each).length > 0);
+  for (const move of moves) {
+    move.movedAtMs ??= clock.nowMs();
+    move.holdsReplacements =
+      isTight && areSeatsScarce && evictees.every((pod) => shapeOf(pod).bindable);
+  }
 
   const replacements = moves
     .flatMap((move) => move.replacements)
@@ -171,9 +192,8 @@ async function commit(context: Context, move: ActiveMove): Promise<Verdict> {
     if (objects === undefined || budgetLeft(context, move, source) <= 0) continue;
     // The seats must be there for the round of provisioning that the deletion sets off.
     move.isLanding = true;
-    move.progressAtMs = context.clock.monotonicMs();
     const evictees = livePods.get(source)!.filter(isEvictee);
-    const surgeable = evictees.filter(wantsSurge);
+    const surgeable = evictees.filter((pod) => wantsSurge(pod) && !isProtected(pod, now.nowMs));
     for (const pod of surgeable.length > 0 ? surgeable : evictees)
       increment(move.inTransit, shapeOf(pod).key);
     // Successors come before the deletion, which cannot be taken back. It follows in a later landing.
@@ -182,8 +202,10 @@ async function commit(context: Context, move: ActiveMove): Promise<Verdict> {
       if (refusal)
         return { kind: "callOff", cause: `pod ${keyOf(pod)} cannot be moved: ${refusal}` };
     }
+    if (surgeable.length === 0)
+      await deleteClaim(context, objects.claim, metricReasonOf(move.reason));
+    move.progressAtMs = context.clock.monotonicMs();
     if (surgeable.length > 0) continue;
-    await deleteClaim(context, objects.claim, metricReasonOf(move.reason));
     source.stage = "deleted";
     announce(context, objects, "DisruptionTerminating", `Removing the node: ${move.reason}`);
   }

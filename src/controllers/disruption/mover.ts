@@ -1,5 +1,4 @@
 /** Takes each move from its start, through the replacements and the removals, to its end. */
-import { isTrue } from "../../api/conditions.ts";
 import { isDeleting } from "../../api/kinds.ts";
 import { isEvictee, isSurging } from "../../model/eviction.ts";
 import { isWorkload } from "../../model/pods.ts";
@@ -37,8 +36,13 @@ export class Mover {
   async advance(signal: AbortSignal): Promise<void> {
     const { board, clock, log } = this.#context;
     const ready: ActiveMove[] = [];
+    const report = (error: unknown) =>
+      log[hasStatus(error, 404, 409) ? "debug" : "error"](
+        { error: messageOf(error) },
+        "cannot advance a move",
+      );
     const heed = async (move: ActiveMove, verdict: Verdict) => {
-      if (verdict.kind === "callOff") await this.#callOff(move, verdict);
+      if (verdict.kind === "callOff") await this.#callOff(move, verdict).catch(report);
     };
     for (const move of board.moves) {
       try {
@@ -46,10 +50,7 @@ export class Mover {
         if (verdict.kind === "go") ready.push(move);
         await heed(move, verdict);
       } catch (error) {
-        log[hasStatus(error, 404, 409) ? "debug" : "error"](
-          { error: messageOf(error) },
-          "cannot advance a move",
-        );
+        report(error);
       }
     }
     if (ready.length === 0 || clock.monotonicMs() < this.#landedAtMs + LANDING_GAP_MS) return;
@@ -75,12 +76,11 @@ export class Mover {
       (source) => source.stage === "deleted" && podsOn(source).some(isEvictee),
     );
     const isSurgeOn = left.some((source) => podsOn(source).some(isSurging));
-    if (
-      move.isLanding &&
-      !isDraining &&
-      !isSurgeOn &&
-      (move.inTransit.size === 0 || idleForMs > SEATS_KEPT_MS)
-    ) {
+    if (isDraining || isSurgeOn) move.drainingAtMs = clock.monotonicMs();
+    const isAwaiting =
+      move.inTransit.size > 0 &&
+      clock.monotonicMs() < Math.max(move.drainingAtMs, move.progressAtMs) + SEATS_KEPT_MS;
+    if (move.isLanding && !isDraining && !isSurgeOn && !isAwaiting) {
       move.isLanding = false;
       move.inTransit.clear();
       reseatMove(context, move);
@@ -165,13 +165,12 @@ export class Mover {
       "called off a disruption",
     );
 
-    // One that has started is left, and goes as any empty node does.
+    // Pending pods would fill it, and could take the pool over its limits.
     for (const claim of move.replacements.flatMap((name) => cluster.claims.get(name) ?? [])) {
       const isUsed = cluster
         .nodesOf(claim)
         .some(({ metadata }) => cluster.podsOn(metadata.name).some(isWorkload));
-      if (!isUsed && !isDeleting(claim) && !isTrue(claim, "Initialized"))
-        await deleteClaim(context, claim, "called_off");
+      if (!isUsed && !isDeleting(claim)) await deleteClaim(context, claim, "called_off");
     }
   }
 

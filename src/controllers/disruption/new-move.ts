@@ -44,6 +44,8 @@ export function newMove(
     ),
     inTransit: new Map(),
     isLanding: false,
+    drainingAtMs: -Infinity,
+    holdsReplacements: true,
     movedAtMs: undefined,
     progressAtMs: clock.monotonicMs(),
   };

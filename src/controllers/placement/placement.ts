@@ -85,7 +85,7 @@ export class Placement implements Controller {
   }
 
   async #pass(): Promise<Next> {
-    const { cluster, cloud, clock, settings } = this.#context;
+    const { cluster, cloud, board, clock, settings } = this.#context;
     const closed = this.#closed().filter(({ spec }) => cloud.owns(spec.providerID ?? ""));
     if (closed.length === 0) return undefined;
 
@@ -96,8 +96,10 @@ export class Placement implements Controller {
       const claim = cluster.claimOf(node);
       const taint = node.spec.taints?.find(({ key }) => key === PLACING_TAINT);
       const closedForMs = Math.abs(clock.nowMs() - Date.parse(taint?.timeAdded ?? ""));
-      const mayStayClosed =
-        settings.policy.binding && closedForMs < LONGEST_CLOSED_MS && !this.#refused.delete(name);
+      // A move has a time limit of its own.
+      const isInTime =
+        closedForMs < LONGEST_CLOSED_MS || board.keepsClosed(claim?.metadata.name ?? "");
+      const mayStayClosed = settings.policy.binding && isInTime && !this.#refused.delete(name);
       if (!mayStayClosed || claim === undefined || isDeleting(claim)) toOpen.push(name);
       else if (whyUnusable(claim, node) === undefined) usable.add(name);
     }

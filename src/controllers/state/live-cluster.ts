@@ -13,6 +13,8 @@ export function liveCluster<T extends Pick<Cluster, "storage" | "arrangements"> 
   const whyUnusable = (pool: NodePool) => {
     if (cluster.pools.unreadable.has(pool.metadata.name))
       return "its latest version cannot be read";
+    if (pool.spec.replicas !== undefined && !settings.staticCapacity)
+      return "the feature gate StaticCapacity is off";
     const verdicts = Object.values(poolVerdicts(pool, cluster.classes));
     return verdicts.find((verdict) => verdict !== true)?.message;
   };

@@ -45,10 +45,14 @@ export interface ActiveMove {
   readonly inTransit: Map<string, number>;
   /** Whether pods are coming for the seats right now. */
   isLanding: boolean;
+  /** Whether its replacements are kept closed to all other pods. */
+  holdsReplacements: boolean;
   /** When the first pod was set moving, on the wall clock. */
   movedAtMs: number | undefined;
   /** On the monotonic clock. */
   progressAtMs: number;
+  /** When pods were last seen waiting to leave its nodes, on the monotonic clock. */
+  drainingAtMs: number;
 }
 
 /** The moves under way. A new leader starts with none, and undoes what it finds half done. */
@@ -117,8 +121,8 @@ export class MoveBoard {
   }
 
   keepsClosed(claim: string): boolean {
-    const isWaiting = ({ replacements, movedAtMs }: ActiveMove) =>
-      movedAtMs === undefined && replacements.includes(claim);
+    const isWaiting = ({ replacements, holdsReplacements }: ActiveMove) =>
+      holdsReplacements && replacements.includes(claim);
     return this.closed.has(claim) || [...this.moves].some(isWaiting);
   }
 

@@ -1,8 +1,9 @@
 /** Keeps each pool that has `replicas` at that many nodes. */
 import { isTrue } from "../../api/conditions.ts";
 import { createdAtMs, isDeleting, isEC2ClassRef } from "../../api/kinds.ts";
-import { NODE_POOL } from "../../api/names.ts";
+import { DO_NOT_DISRUPT, NODE_POOL } from "../../api/names.ts";
 import type { NodeClaim } from "../../api/node-claim.ts";
+import type { NodePool } from "../../api/node-pool.ts";
 import { WorkQueue, type Next } from "../../kube/work-queue.ts";
 import { sumOf } from "../../model/collections.ts";
 import { evictionWeight, isEvictee, isProtected } from "../../model/eviction.ts";
@@ -34,7 +35,7 @@ export function staticPools(context: Context): Controller {
     const staying = claims.filter((claim) => !isLeaving({ claim }));
     const missing = pool.spec.replicas - staying.length;
 
-    const surplus = missing < 0 ? firstToGo(staying).slice(0, -missing) : [];
+    const surplus = missing < 0 ? firstToGo(pool, staying).slice(0, -missing) : [];
     for (const { metadata } of surplus) scaledDown.add(metadata.uid);
     await allFinished(surplus.map((claim) => deleteClaim(context, claim, "scaled_down")));
 
@@ -52,19 +53,22 @@ export function staticPools(context: Context): Controller {
   }
 
   /** Those that have not started, then idle ones, then by what is lost with them, protected ones last. */
-  function firstToGo(claims: readonly NodeClaim[]): NodeClaim[] {
-    const nowMs = clock.nowMs();
+  function firstToGo(pool: NodePool, claims: readonly NodeClaim[]): NodeClaim[] {
+    const [nowMs, setbackOf] = [clock.nowMs(), context.setbacks.judge()];
     const ranked = claims.map((claim) => {
       const pods = cluster.nodesOf(claim).flatMap(({ metadata }) => cluster.podsOn(metadata.name));
       const lifeLeft =
         (expiresAtMs(claim) - nowMs) / (expiresAtMs(claim) - createdAtMs(claim)) || 1;
       const evictees = pods.filter(isEvictee);
       const stages = ["Launched", "Initialized"].filter((type) => isTrue(claim, type)).length;
-      const rank = pods.some((pod) => isProtected(pod, nowMs))
-        ? 4
-        : evictees.length > 0
-          ? 3
-          : stages;
+      // A node whose removal was called off stays, and its replacement goes.
+      const isSpared =
+        pods.some((pod) => isProtected(pod, nowMs)) ||
+        cluster
+          .nodesOf(claim)
+          .some(({ metadata }) => metadata.annotations?.[DO_NOT_DISRUPT] === "true") ||
+        setbackOf(claim.metadata.name, pool, "Empty") !== undefined;
+      const rank = isSpared ? 4 : evictees.length > 0 ? 3 : stages;
       return { claim, rank, loss: lifeLeft * sumOf(evictees, evictionWeight) };
     });
     return ranked.toSorted((a, b) => a.rank - b.rank || a.loss - b.loss).map(({ claim }) => claim);

@@ -4,18 +4,23 @@ import { formatTimestamp } from "../../api/duration.ts";
 import { isDeleting, keyOf, Nodes, Pods } from "../../api/kinds.ts";
 import * as names from "../../api/names.ts";
 import type { Pod } from "../../api/pod.ts";
-import { isDrainable, isProtected, isSurging, wantsSurge } from "../../model/eviction.ts";
+import {
+  graceMsOf,
+  isDrainable,
+  isProtected,
+  isSurging,
+  wantsSurge,
+} from "../../model/eviction.ts";
 import { daemonSetOf, shapeOf } from "../../model/pods.ts";
 import { DISRUPTED } from "../../model/taints.ts";
 import { allFinished } from "../../runtime/async.ts";
 import type { Context } from "../context.ts";
 import { hasTaint } from "../writes.ts";
 import { evict } from "./evict.ts";
-import { startSurge } from "./surge.ts";
+import { NEVER_SURGES, startSurge } from "./surge.ts";
 
 /** Lets a binding that kube-scheduler chose before the taint arrive. Timestamps lose up to 1 s. */
 const TAINT_SETTLE_MS = 3000;
-const DEFAULT_GRACE_SECONDS = 30;
 
 /** The pods that a drain is waiting for now. Daemons and critical pods outlive those they serve. */
 export function nextToLeave(pods: readonly Pod[], nowMs: number): Pod[] {
@@ -35,7 +40,7 @@ function forcedGraceSeconds(pod: Pod, deadlineMs: number, nowMs: number): number
   const seconds = Math.max(1, Math.floor((deadlineMs - nowMs) / 1000));
   const endsAtMs = isDeleting(pod)
     ? Date.parse(pod.metadata.deletionTimestamp!)
-    : nowMs + 1000 * (pod.spec.terminationGracePeriodSeconds ?? DEFAULT_GRACE_SECONDS);
+    : nowMs + graceMsOf(pod);
   const isLate = isDeleting(pod)
     ? endsAtMs > Math.max(deadlineMs, nowMs + 1000) + 1000
     : endsAtMs >= deadlineMs;
@@ -77,7 +82,8 @@ export async function drain(context: Context, node: Node, deadlineMs: number): P
     }
     if (!leaving.includes(pod) || isDeleting(pod) || isSurging(pod)) return undefined;
     if (isProtected(pod, nowMs)) return blocked(pod, `it has ${names.DO_NOT_DISRUPT}`);
-    const refusal = await (wantsSurge(pod) ? startSurge(context, pod) : evict(context, pod));
+    let refusal = wantsSurge(pod) ? await startSurge(context, pod) : NEVER_SURGES;
+    if (refusal === NEVER_SURGES) refusal = await evict(context, pod);
     return refusal && blocked(pod, refusal);
   };
   // Large pods go first, while there is still room for them.

@@ -10,13 +10,13 @@ import type { Pod } from "../../api/pod.ts";
 import { metadata as metadataSchema } from "../../api/schema.ts";
 import { WorkQueue, type Next } from "../../kube/work-queue.ts";
 import { isProtected, isSurging } from "../../model/eviction.ts";
-import { meetsAll, selectorRequirements } from "../../model/labels.ts";
 import { isPodReady, ownerOf } from "../../model/pods.ts";
 import { readAnnotation } from "../../model/stored.ts";
 import type { Context, Controller } from "../context.ts";
 import { evict } from "./evict.ts";
 
 const POLL_MS = 1000;
+export const NEVER_SURGES = "joiner.sh/surge needs a Deployment whose strategy is not Recreate";
 
 /** All that it takes to give the pod back. */
 const stored = z.object({
@@ -45,7 +45,7 @@ export async function startSurge(context: Context, pod: Pod): Promise<string | u
   const name = replicaSet && ownerOf(replicaSet, "Deployment")?.name;
   const deployment = name ? await client.get(Deployments, { namespace, name }) : undefined;
   if (deployment === undefined || deployment.spec.strategy?.type === "Recreate")
-    return fail(context, pod, "joiner.sh/surge needs a Deployment whose strategy is not Recreate");
+    return fail(context, pod, NEVER_SURGES);
 
   const record = {
     version: 1,
@@ -82,12 +82,14 @@ export function surges(context: Context): Controller {
     if (pod === undefined || record === undefined) return undefined;
     const { namespace } = pod.metadata;
     const deployment = await client.get(Deployments, { namespace, name: record.deployment });
-    const { replicas = 1, selector = {} } = deployment?.spec ?? {};
-    const requirements = selectorRequirements(selector);
+    const { replicas = 1 } = deployment?.spec ?? {};
+    // By owner, as a canary can match the Deployment's selector too.
+    const isOwn = (each: Pod) =>
+      ownerOf(each, "ReplicaSet")?.name ===
+      `${record.deployment}-${each.metadata.labels?.[POD_TEMPLATE_HASH]}`;
     const serving = cluster
       .podsIn(namespace)
-      .filter((each) => isPodReady(each) && !isDeleting(each) && !isSurging(each))
-      .filter((each) => meetsAll(each.metadata.labels ?? {}, requirements));
+      .filter((each) => isPodReady(each) && !isDeleting(each) && isOwn(each));
 
     let obstacle: string | undefined = "its successor was not Ready in time";
     if (deployment !== undefined && serving.length >= replicas && !isProtected(pod, clock.nowMs()))

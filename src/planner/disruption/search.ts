@@ -100,7 +100,10 @@ class Pass implements Disruptions {
     const free = this.#trials.sites.filter(({ node }) => node.holds.length === 0);
     const byReason = groupBy(free, ({ node }) => budgetReasonOf(node.reason));
     const empty = (byReason.get("Empty") ?? []).toSorted((a, b) => b.node.price - a.node.price);
-    for (const site of empty) this.#removeOutright(site);
+    for (const site of empty.filter(({ node }) => node.pods.length === 0))
+      this.#removeOutright(site);
+    // Pods that count for nothing would still buy another node, so removing theirs must save something.
+    for (const site of empty) if (isUndecided(site)) this.#removeIfPlaced(site);
     for (const site of inTurns(byReason.get("Drifted") ?? [])) this.#replace(site);
     const others = byReason.get("Underutilized") ?? [];
     const unsearched = others.filter(({ node }) => !before.has(node.name));
@@ -195,15 +198,17 @@ class Pass implements Disruptions {
     });
   }
 
+  #removeIfPlaced(site: Site): void {
+    const outcome = this.#trials.attempt([site], site.node.reason);
+    if ("code" in outcome) this.stays.set(site.node.name, [outcome]);
+    else this.#adopt(outcome, site.node.reason);
+  }
+
   #replace(site: Site): void {
     const { name, pool = "", reason } = site.node;
     const { spareNodes } = this.#fleet.pools.get(pool)!;
     if (this.#allowed(pool, reason) === 0) this.stays.set(name, [{ code: "BudgetInUse", pool }]);
-    else if (spareNodes === undefined) {
-      const outcome = this.#trials.attempt([site], reason);
-      if ("code" in outcome) this.stays.set(name, [outcome]);
-      else this.#adopt(outcome, reason);
-    }
+    else if (spareNodes === undefined) this.#removeIfPlaced(site);
     // A pool with a fixed size makes the replacement itself.
     else if (spareNodes > (this.#leaving.get(pool) ?? 0)) this.#removeOutright(site);
     else this.stays.set(name, [{ code: "NoSpareNode", pool }]);
@@ -232,8 +237,9 @@ class Pass implements Disruptions {
       if (best !== undefined) this.#adopt(best, "Underutilized");
       wasteful = wasteful.filter((each) => each !== site && isUndecided(each));
     }
-    for (const { node, state } of sites) {
-      if (state === "receiving") this.stays.set(node.name, [{ code: "TakesMovedPods" }]);
+    for (const { node, state } of this.#trials.sites) {
+      if (state === "receiving" && node.holds.length === 0)
+        this.stays.set(node.name, [{ code: "TakesMovedPods" }]);
       if (state === "removed") searched.delete(node.name);
     }
     return isCutShort ? searched : undefined;

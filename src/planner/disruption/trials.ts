@@ -163,7 +163,7 @@ export class Trials {
   ): Proposal | Objection {
     const problem = this.#problem;
     const { price, toll, pays, tooDear, hopeless } = termsFor(sites);
-    const mustSave = reason === "Underutilized";
+    const mustSave = reason === "Underutilized" || reason === "Empty";
     const least = sumOf(
       parcels,
       ({ shapes, copies }) => copies * sumOf(shapes, (each) => this.#appraisal.worthOf(each)),
