@@ -21,6 +21,15 @@ export default defineConfig({
           maxConcurrency: 20,
         },
       },
+      {
+        test: {
+          name: "aws",
+          include: ["test/aws/*.test.ts"],
+          globalSetup: ["test/support/install-control-plane.ts", "test/support/aws-tools.ts"],
+          testTimeout: 240_000,
+          hookTimeout: 180_000,
+        },
+      },
     ],
   },
 });

@@ -18,4 +18,6 @@ jobs:
         with:
           node-version: ${{ matrix.node }}
           cache: npm
+      # For moto and cfn-lint.
+      - uses: mamba-org/setup-micromamba@v2
       - run: bash .ci/run

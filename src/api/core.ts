@@ -78,6 +78,11 @@ export type DisruptionBudget = z.output<typeof disruptionBudgetSchema>;
 
 export const namedSchema = z.object({ metadata });
 
+export const serviceSchema = z.object({
+  metadata,
+  spec: z.object({ clusterIP: z.string().optional() }),
+});
+
 export const configMapSchema = z.object({ metadata, data: stringMap.optional() });
 export type ConfigMap = z.output<typeof configMapSchema>;
 

@@ -17,6 +17,12 @@ const AMI_FAMILIES = [
 ] as const;
 export type AmiFamily = (typeof AMI_FAMILIES)[number];
 
+export const WINDOWS_BUILDS: ReadonlyMap<string, string> = new Map([
+  ["Windows2019", "10.0.17763"],
+  ["Windows2022", "10.0.20348"],
+  ["Windows2025", "10.0.26100"],
+]);
+
 function familyOfAlias(alias: string | undefined): AmiFamily | undefined {
   return AMI_FAMILIES.find((family) => alias?.startsWith(`${family.toLowerCase()}@`));
 }

@@ -32,6 +32,7 @@ export const Pods = defineKind("v1", "Pod", podSchema);
 export const Nodes = defineKind("v1", "Node", core.nodeSchema);
 export const Namespaces = defineKind("v1", "Namespace", core.namedSchema);
 export const ConfigMaps = defineKind("v1", "ConfigMap", core.configMapSchema);
+export const Services = defineKind("v1", "Service", core.serviceSchema);
 export const Events = defineKind("v1", "Event", core.namedSchema);
 export const DaemonSets = defineKind("apps/v1", "DaemonSet", core.daemonSetSchema);
 export const Deployments = defineKind("apps/v1", "Deployment", core.replicatedSchema);

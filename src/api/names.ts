@@ -31,6 +31,14 @@ export const AWS_GROUP = "karpenter.k8s.aws";
 export const NODE_CLASS = "karpenter.k8s.aws/ec2nodeclass";
 export const CLASS_HASH = "karpenter.k8s.aws/ec2nodeclass-hash";
 export const TENANCY = "karpenter.k8s.aws/instance-tenancy";
+export const ZONE_ID = "topology.k8s.aws/zone-id";
+export const RESERVATION_ID = "karpenter.k8s.aws/capacity-reservation-id";
+export const RESERVATION_TYPE = "karpenter.k8s.aws/capacity-reservation-type";
+export const RESERVATION_INTERRUPTIBLE = "karpenter.k8s.aws/capacity-reservation-interruptible";
+export const PLACEMENT_GROUP_ID = "karpenter.k8s.aws/placement-group-id";
+export const PLACEMENT_PARTITION = "karpenter.k8s.aws/placement-group-partition";
+export const PROFILE_ANNOTATION = "karpenter.k8s.aws/instance-profile-name";
+export const EFA = "vpc.amazonaws.com/efa";
 export const NODE_CLASS_FINALIZER = "karpenter.k8s.aws/termination";
 
 export const PLACING_TAINT = "joiner.sh/placing";
@@ -40,6 +48,10 @@ export const TIME_ZONE_ANNOTATION = "joiner.sh/budget-time-zone";
 export const WINDOWS_ANNOTATION = "joiner.sh/disruption-windows";
 export const SURGE_ANNOTATION = "joiner.sh/surge";
 export const SURGING_ANNOTATION = "joiner.sh/surging";
+export const LAUNCH_TEMPLATE_ANNOTATION = "joiner.sh/launch-template";
+export const ON_DEMAND_FLOOR_ANNOTATION = "joiner.sh/on-demand-floor";
+export const REBALANCE_ANNOTATION = "joiner.sh/replace-on-rebalance";
+export const AT_RISK_ANNOTATION = "joiner.sh/at-risk";
 export const NODE_COST_ANNOTATION = "joiner.sh/node-cost-per-hour";
 export const PLAN_ANNOTATION = "joiner.sh/plan";
 export const CLASS_GENERATION_ANNOTATION = "joiner.sh/class-generation";
@@ -88,8 +100,18 @@ export const MACHINE_LABELS: ReadonlySet<string> = new Set([
   OS,
   WINDOWS_BUILD,
   CAPACITY_TYPE,
-  "topology.k8s.aws/zone-id",
+  ZONE_ID,
   ...AWS_LABELS,
+]);
+
+/** Those of them that can differ between the offerings of one type. */
+export const OFFERING_LABELS: ReadonlySet<string> = new Set([
+  ZONE,
+  ZONE_ID,
+  CAPACITY_TYPE,
+  RESERVATION_ID,
+  RESERVATION_TYPE,
+  RESERVATION_INTERRUPTIBLE,
 ]);
 
 /** Older or driver-specific keys, and the label that each repeats. */

@@ -5,6 +5,7 @@ import {
   NODE_CLASS,
   NODE_COST_ANNOTATION,
   NODE_POOL,
+  ON_DEMAND_FLOOR_ANNOTATION,
   TENANCY,
 } from "./names.ts";
 import type { NodeOverlay } from "./node-overlay.ts";
@@ -48,6 +49,11 @@ export function poolProblems({ metadata, spec: { template } }: NodePool): Proble
   if (cost !== undefined && !/^\d*\.?\d+$/.test(cost)) {
     const message = "must be dollars per hour, such as 0.02";
     problems.push({ path: ["metadata", "annotations", NODE_COST_ANNOTATION], message });
+  }
+  const floor = metadata.annotations?.[ON_DEMAND_FLOOR_ANNOTATION];
+  if (floor !== undefined && !/^(\d+|(100|\d?\d)%)$/.test(floor)) {
+    const message = "must be a number of nodes or a percentage, such as 2 or 30%";
+    problems.push({ path: ["metadata", "annotations", ON_DEMAND_FLOOR_ANNOTATION], message });
   }
   return problems;
 }

@@ -3,9 +3,17 @@ import { readFileSync } from "node:fs";
 import { Command, CommanderError, Option } from "commander";
 import type { ConnectionSource } from "../kube/kubeconfig.ts";
 import { codeOf, UserError } from "../runtime/errors.ts";
+import type { CatalogOptions } from "./catalog-command.ts";
 import type { ExplainOptions } from "./explain.ts";
 import type { PlanOptions } from "./plan.ts";
-import { bootTimeFlag, catalogFlag, connectionFlags, policyFlags, runFlags } from "./run-flags.ts";
+import {
+  bootTimeFlag,
+  catalogFilterFlags,
+  catalogFlag,
+  connectionFlags,
+  policyFlags,
+  runFlags,
+} from "./run-flags.ts";
 import type { RunOptions } from "./run-flags.ts";
 import type { SandboxOptions } from "./sandbox.ts";
 import { printable } from "./table.ts";
@@ -59,6 +67,24 @@ command(
 ).action(async (options: ConnectionSource) =>
   (await import("./snapshot.ts")).snapshotCommand(options),
 );
+
+command(
+  "catalog",
+  "search or export instance types and their prices",
+  [
+    new Option("--live", "ask AWS, in the region of the environment"),
+    catalogFlag().conflicts("live"),
+    ...catalogFilterFlags(),
+    new Option("-o, --output <format>", "json is what --catalog takes")
+      .choices(["table", "json", "built-in"])
+      .default("table"),
+  ],
+  "Examples:\n  joiner catalog m7g 'c7*.xlarge'\n  joiner catalog --min-gpus 1 --min-memory 60Gi\n  joiner catalog --live -o json > catalog.json",
+)
+  .argument("[pattern...]", "types or families, with * for any text")
+  .action(async (patterns: string[], options: CatalogOptions) =>
+    (await import("./catalog-command.ts")).catalogCommand(patterns, options),
+  );
 
 command(
   "run",

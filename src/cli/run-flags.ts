@@ -33,7 +33,19 @@ export function disruptionPolicyOf({
 }
 
 export interface RunOptions extends PolicyOptions {
-  readonly provider: "simulated";
+  readonly provider: "aws" | "simulated";
+  readonly clusterName?: string;
+  readonly clusterEndpoint?: string;
+  readonly clusterCaBundle?: string;
+  readonly interruptionQueue?: string;
+  readonly vmMemoryOverheadPercent: number;
+  readonly reservedEnis: number;
+  readonly amiRefreshInterval: number;
+  readonly subnetRefreshInterval: number;
+  readonly isolatedVpc: boolean;
+  readonly eksControlPlane: boolean;
+  readonly disableDryRun: boolean;
+  readonly enableZonalShift: boolean;
   readonly kubeconfig?: string;
   readonly context?: string;
   readonly catalog?: string;
@@ -89,6 +101,11 @@ const percent = (most: number): Type<number> => ({
       ? parseFloat(value) / 100
       : undefined,
 });
+const fraction: Type<number> = {
+  placeholder: "<fraction>",
+  expected: "a fraction below 1, such as 0.075",
+  parse: (value) => (/^0?\.\d+$|^0$/.test(value) ? Number(value) : undefined),
+};
 const durationRange: Type<[number, number]> = {
   placeholder: "<min..max>",
   expected: "a duration or a range, such as 5s..15s",
@@ -209,7 +226,8 @@ const rate = whole(1, 1_000_000);
 
 export function runFlags(): Option[] {
   return [
-    choice("provider", ["simulated"], undefined, "where nodes come from").makeOptionMandatory(),
+    choice("provider", ["aws", "simulated"], "aws", "where nodes come from"),
+    ...awsFlags(),
     ...connectionFlags(),
     ...policyFlags(),
     bootTimeFlag("5s..15s"),
@@ -254,19 +272,71 @@ export function runFlags(): Option[] {
   ];
 }
 
+function awsFlags(): Option[] {
+  return [
+    flag("cluster-name", text, undefined, "the EKS cluster's name (needed on AWS)"),
+    flag(
+      "cluster-endpoint",
+      text,
+      undefined,
+      "the API server's address for nodes (default: from EKS)",
+    ),
+    flag(
+      "cluster-ca-bundle",
+      text,
+      undefined,
+      "its certificate authority, in base64 (default: from EKS)",
+    ),
+    flag("interruption-queue", text, undefined, "the name of the SQS queue with EC2's notices"),
+    flag(
+      "vm-memory-overhead-percent",
+      fraction,
+      "0.075",
+      "the share of memory that a node does not see",
+    ),
+    flag("reserved-enis", whole(0, 100), "0", "network interfaces that hold no pods"),
+    flag("ami-refresh-interval", duration, "1m", "how often images are looked up"),
+    flag("subnet-refresh-interval", duration, "1m", "how often subnets are looked up"),
+    flag(
+      "isolated-vpc",
+      toggle,
+      "false",
+      "make no calls to the Pricing API, and clean up no profiles",
+    ),
+    flag("eks-control-plane", toggle, "false", "take the Kubernetes version from EKS"),
+    flag("disable-dry-run", toggle, "false", "do not try each class's permissions out"),
+    flag(
+      "enable-zonal-shift",
+      toggle,
+      "false",
+      "keep out of zones that the cluster has shifted away from",
+    ),
+  ];
+}
+
+export function catalogFilterFlags(): Option[] {
+  const least = (name: string, perUnit: 1 | 1000, help: string) =>
+    new Option(`--min-${name} <quantity>`, help).argParser((value) => {
+      const amount = parseQuantity(value, perUnit);
+      if (amount === undefined)
+        throw new InvalidArgumentError("It must be a quantity, such as 4 or 16Gi.");
+      return amount;
+    });
+  return [
+    least("cpu", 1000, "allocatable, in cores"),
+    least("memory", 1, "allocatable, such as 16Gi"),
+    least("gpus", 1, "of any make"),
+    new Option("--arch <name>").choices(["amd64", "arm64"]),
+  ];
+}
+
 /** Karpenter's remaining settings, so that its Deployment's arguments start Joiner unchanged. */
 function acceptedFlags(): Option[] {
   const each = <T>(type: Type<T>, names: string) =>
     names.split(" ").map((name) => flag(name, type, undefined, ""));
   return [
     ...each(toggle, "ignore-dra-requests disable-controller-warmup enable-profiling"),
-    ...each(toggle, "disable-cluster-state-observability isolated-vpc eks-control-plane"),
-    ...each(toggle, "disable-dry-run enable-zonal-shift"),
+    ...each(toggle, "disable-cluster-state-observability"),
     ...each(text, "log-error-output-paths memory-limit cpu-requests karpenter-service"),
-    ...each(
-      text,
-      "cluster-name cluster-endpoint cluster-ca-bundle interruption-queue reserved-enis",
-    ),
-    ...each(text, "vm-memory-overhead-percent ami-refresh-interval subnet-refresh-interval"),
   ];
 }

@@ -2,7 +2,6 @@
 import { randomInt, randomUUID } from "node:crypto";
 import { hostname } from "node:os";
 import { collectDefaultMetrics, Gauge, Registry } from "prom-client";
-import { SimulatedProvider } from "../cloud/simulated/provider.ts";
 import type { Settings } from "../controllers/context.ts";
 import { runControllers } from "../controllers/controllers.ts";
 import { createMetrics } from "../controllers/metrics.ts";
@@ -18,7 +17,7 @@ import { systemClock as clock } from "../runtime/clock.ts";
 import { InputError, messageOf } from "../runtime/errors.ts";
 import { createLog, type Log } from "../runtime/log.ts";
 import { serve } from "../server/probes.ts";
-import { loadCatalog } from "./catalog.ts";
+import { openProvider } from "./providers.ts";
 import { disruptionPolicyOf, policyOf, type RunOptions } from "./run-flags.ts";
 import { stopOnSignals } from "./signals.ts";
 
@@ -27,7 +26,6 @@ const SHUTDOWN_MS = 15_000;
 
 export async function runCommand(options: RunOptions, version: string): Promise<void> {
   const connection = findConnection(options);
-  const catalog = await loadCatalog(options.catalog);
   const log = openLog(options);
   const stop = stopOnSignals();
 
@@ -55,16 +53,14 @@ export async function runCommand(options: RunOptions, version: string): Promise<
     { client, clock, log },
     { nodeOverlays: options.featureGates?.get("NodeOverlay") ?? false },
   );
-  const cloud = new SimulatedProvider({
-    // Real kubelets would not spend the controller's rate limit either.
-    client: connect({ qps: 1000, burst: 1000, mayWrite }),
-    nodes: cluster.nodes,
-    pods: cluster.pods,
-    daemonSets: cluster.daemonSets,
-    kubelets: "full",
-    bootTimeMs: options.bootTime,
-    catalog,
-    clock,
+  // Real kubelets would not spend the controller's rate limit either.
+  const unlimitedClient = () => connect({ qps: 1000, burst: 1000, mayWrite });
+  const { cloud, close } = await openProvider(options, {
+    connection,
+    cluster,
+    client,
+    unlimitedClient,
+    mayAct: mayWrite,
     log,
   });
 
@@ -92,6 +88,7 @@ export async function runCommand(options: RunOptions, version: string): Promise<
     await whileLeading({ election, stop, log, silence }, () => runControllers(ports, stop.signal));
   } finally {
     watching.abort();
+    close();
     for (const server of servers) server.close();
     await Promise.all([...Object.values(planners), ...transports].map((each) => each.close()));
   }

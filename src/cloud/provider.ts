@@ -9,6 +9,13 @@ import type { Taint } from "../model/taints.ts";
 export interface LaunchRequest {
   /** Launching again with the same token returns the first instance. */
   readonly token: string;
+  /** The claim's. */
+  readonly name: string;
+  readonly requests: Resources;
+  /** Whether `minValues` counts on every one of the options. */
+  readonly keepsVariety: boolean;
+  /** Whether the options' prices are the user's, so that the cloud should go by their order. */
+  readonly hasOwnPrices: boolean;
   readonly nodeClass: EC2NodeClass;
   /** Any of these will do. The preferred one is first. */
   readonly options: readonly { readonly type: InstanceType; readonly offering: Offering }[];
@@ -27,6 +34,7 @@ export interface Instance {
   readonly classGeneration?: number;
   readonly launchedAtMs: number;
   readonly labels: Labels;
+  readonly annotations?: Labels;
   /** Estimates, until the node reports its own. */
   readonly capacity: Resources;
   readonly allocatable: Resources;
@@ -36,7 +44,39 @@ export interface LaunchResult {
   /** Undefined if every option was sold out. */
   readonly instance: Instance | undefined;
   readonly soldOut: readonly OfferingRef[];
+  /** No spot instance of any type can be had, as when a quota is reached. */
+  readonly isSpotBlocked?: boolean;
 }
+
+/** A launch that failed for a known cause. `reason` goes into the claim's or the class's condition. */
+export class LaunchError extends Error {
+  readonly reason: string;
+
+  constructor(reason: string, message: string) {
+    super(message);
+    this.reason = reason;
+  }
+}
+
+export interface Interruption {
+  readonly kind:
+    | "spot_interrupted"
+    | "rebalance_recommendation"
+    | "scheduled_change"
+    | "instance_stopped"
+    | "instance_terminated"
+    | "capacity_reservation_interrupted"
+    | "instance_status"
+    | "system_status"
+    | "event_status";
+  /** Undefined for an instance that is not a claim's. */
+  readonly claim: NodeClaim | undefined;
+  /** When the machine is taken away, if that is known. */
+  readonly endsAtMs?: number;
+}
+
+/** If it throws, the cloud tells of the interruption again. */
+export type OnInterruption = (interruption: Interruption) => Promise<void>;
 
 export interface ClassResolution {
   readonly status: Omit<NonNullable<EC2NodeClass["status"]>, "conditions">;
@@ -51,6 +91,8 @@ export interface CloudProvider {
   /** Whether the id is one of this provider's. Claims and nodes with other ids are left alone. */
   owns(providerId: string): boolean;
   resolveNodeClass(nodeClass: EC2NodeClass): Promise<ClassResolution>;
+  /** Deletes what was made for the class, whose claims are gone. Resolving it makes that again. */
+  releaseNodeClass(nodeClass: EC2NodeClass): Promise<void>;
   /** Returns the same object for as long as nothing in it changes. */
   instanceTypes(nodeClass: EC2NodeClass): Catalog;
   /** If it throws, an instance may have been launched all the same. */
@@ -59,10 +101,12 @@ export interface CloudProvider {
   findByToken(token: string): Promise<Instance | undefined>;
   /** Every instance of this cluster that is not terminated. */
   list(): Promise<Instance[]>;
+  /** Tells that the instance has become a node. Returns the labels that were not known at launch. */
+  registered(providerId: string, nodeName: string): Promise<Labels>;
   /** How the claim's instance differs from what the class would launch now, such as `AMIDrift`. */
   driftOf(claim: NodeClaim, nodeClass: EC2NodeClass): Promise<string | undefined>;
   /** May return before the instance is gone. */
   terminate(providerId: string): Promise<void>;
   /** Background work. It runs only on the leader, until `signal` aborts. */
-  run(signal: AbortSignal): Promise<void>;
+  run(signal: AbortSignal, onInterruption: OnInterruption): Promise<void>;
 }

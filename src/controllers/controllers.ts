@@ -4,6 +4,7 @@ import { stamps } from "./aging/stamps.ts";
 import type { Context } from "./context.ts";
 import { Disruption } from "./disruption/disruption.ts";
 import { garbageCollection } from "./garbage-collection/garbage-collection.ts";
+import { onInterruption, terminationHandlerWatch } from "./interruption/interruption.ts";
 import { lifecycle } from "./lifecycle/lifecycle.ts";
 import { nodeClassStatus } from "./node-class/node-class.ts";
 import { overlayStatus } from "./overlay-status/overlay-status.ts";
@@ -44,7 +45,8 @@ export async function runControllers(ports: Ports, signal: AbortSignal): Promise
   };
   const placement = new Placement(context);
   const controllers = [
-    ports.cloud,
+    { run: (stop: AbortSignal) => ports.cloud.run(stop, onInterruption(context)) },
+    terminationHandlerWatch(context),
     nodeClassStatus(context),
     poolStatus(context),
     overlayStatus(context),

@@ -67,6 +67,11 @@ export function createMetrics(registry: Registry) {
       "Nodes that nothing keeps from being disrupted.",
       ["reason"],
     ),
+    interruptions: counter(
+      "karpenter_interruption_received_messages_total",
+      "Interruption notices received.",
+      ["message_type"],
+    ),
     poolDrifted: gauge("joiner_nodepools_drifted_nodes", "Drifted nodes yet to be replaced.", [
       "nodepool",
     ]),

@@ -15,7 +15,10 @@ export async function writeStatus<T extends KubeObject & { status?: object }>(
   object: T,
   status: object,
 ): Promise<T> {
-  const isSame = isDeepStrictEqual({ ...object.status, ...status }, object.status);
+  const isSame = isDeepStrictEqual(
+    JSON.parse(JSON.stringify({ ...object.status, ...status })),
+    object.status,
+  );
   return isSame ? object : informer.update(object, { status });
 }
 

@@ -40,6 +40,7 @@ const watchEvent = z.object({
   object: z.unknown(),
 });
 export type WatchEvent = z.output<typeof watchEvent>;
+const version = z.object({ major: z.string(), minor: z.string() });
 const failure = z.object({ code: z.number(), message: z.string().default("") });
 
 export class KubeClient {
@@ -53,6 +54,14 @@ export class KubeClient {
     const call = this.#transport.call({ method: "GET", path: pathOf(kind, ref) });
     const found = await call.catch(ignoring(404));
     return found === undefined ? undefined : kind.schema.parse(found);
+  }
+
+  /** Such as `1.34`. */
+  async serverVersion(): Promise<string> {
+    const { major, minor } = version.parse(
+      await this.#transport.call({ method: "GET", path: "/version" }),
+    );
+    return `${major}.${parseInt(minor, 10)}`;
   }
 
   /** All of them or an error, never a part. */

@@ -20,7 +20,7 @@ import type { DisruptionPolicy, Due, Fleet, FleetNode, FleetPool, Hold, Reason }
 import { holdsOn, settlesAtMs, type Circumstances, type Standing } from "./holds.ts";
 import { isNodeReady } from "./hosts.ts";
 import { expiresAtMs, rotatesAtMs } from "./lifetime.ts";
-import { charge, isLeaving, type Member } from "./pools.ts";
+import { charge, isLeaving, poolNameOf, type Member } from "./pools.ts";
 import { toResources } from "./resources.ts";
 import type { Snapshot } from "./snapshot.ts";
 
@@ -133,10 +133,6 @@ export function buildFleet(
       ),
     },
   };
-}
-
-function poolNameOf({ claim, node }: Member): string | undefined {
-  return (claim ?? node)?.metadata.labels?.[names.NODE_POOL];
 }
 
 /** The first of the reasons that nothing stands against, or else the first that applies. */

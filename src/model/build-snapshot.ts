@@ -9,11 +9,11 @@ import type { CsiNode } from "../api/storage.ts";
 import { AttachLimits, isAttachResource } from "./attach-limits.ts";
 import { offeringLabels, typeNamed, type Catalog } from "./catalog.ts";
 import { planOf } from "./claim-plan.ts";
-import { getOrCreate } from "./collections.ts";
+import { getOrCreate, groupBy } from "./collections.ts";
 import { hostAsExpected, hostAsItIs, type Expectation } from "./hosts.ts";
 import type { PodShape } from "./pod-shape.ts";
 
-import { toPool, usageOf, type Member } from "./pools.ts";
+import { isLeaving, mixOf, poolNameOf, toPool, usageOf, type Member } from "./pools.ts";
 import { arranged, type Arrangements } from "./seats.ts";
 import type { Host, PodClass, Policy, Snapshot } from "./snapshot.ts";
 import type { Storage } from "./volumes.ts";
@@ -49,6 +49,11 @@ export function buildSnapshot(cluster: Cluster): Snapshot {
   const members = pairUp(cluster.claims, cluster.nodes);
   const usage = usageOf(members, cluster.catalogs);
 
+  const staying = members.filter(
+    (each) => !isLeaving(each) && !arrangements?.leaving?.has(each.claim?.metadata.name ?? ""),
+  );
+  const byPool = groupBy(staying, poolNameOf);
+
   // Pools that share a catalog share its entry, so that it is sent and indexed once.
   const names = new Map<Catalog, string>();
   const pools = cluster.nodePools.map((pool) => {
@@ -58,6 +63,7 @@ export function buildSnapshot(cluster: Cluster): Snapshot {
       unusable: cluster.whyUnusable(pool),
       usage: usage.byPool.get(name) ?? {},
       backingOff: cluster.backingOff(pool),
+      mix: mixOf(byPool.get(name) ?? []),
     });
   });
   const catalogs = new Map(

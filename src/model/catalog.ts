@@ -13,6 +13,10 @@ export interface Offering {
   /** Dollars per hour. */
   readonly price: number;
   readonly estimated?: boolean;
+  /** Those that a node gets by being bought this way, such as its reservation's id. */
+  readonly labels?: Labels;
+  /** The cloud knows that a launch would fail. It is still listed, for the nodes that it has. */
+  readonly soldOut?: boolean;
 }
 
 export interface InstanceType {
@@ -44,8 +48,18 @@ export function offeringId({ instanceType, zone, capacityType }: OfferingRef): s
   return `${instanceType}/${zone}/${capacityType}`;
 }
 
+/** Stands among offering ids for all of a pool's spot offerings. */
+export function spotIdOf(pool: string): string {
+  return `${pool}/spot`;
+}
+
 export function offeringLabels(type: InstanceType, offering: Omit<Offering, "price">): Labels {
-  return { ...type.labels, [ZONE]: offering.zone, [CAPACITY_TYPE]: offering.capacityType };
+  return {
+    ...type.labels,
+    ...offering.labels,
+    [ZONE]: offering.zone,
+    [CAPACITY_TYPE]: offering.capacityType,
+  };
 }
 
 const needing = (...names: string[]) =>

@@ -1,15 +1,10 @@
 /** What an EC2NodeClass changes about the instance types of a catalog made for its defaults. */
-import { amiFamilyOf, type EC2NodeClass } from "../api/ec2-node-class.ts";
+import { amiFamilyOf, WINDOWS_BUILDS, type EC2NodeClass } from "../api/ec2-node-class.ts";
 import { ARCH, OS, WINDOWS_BUILD } from "../api/names.ts";
 import type { Catalog, InstanceType } from "./catalog.ts";
 import { amountOf, MEBIBYTE, type Resources } from "./resources.ts";
 
 const STORAGE = "ephemeral-storage";
-const WINDOWS_BUILDS = new Map([
-  ["Windows2019", "10.0.17763"],
-  ["Windows2022", "10.0.20348"],
-  ["Windows2025", "10.0.26100"],
-]);
 
 export function catalogForClass(catalog: Catalog, nodeClass: EC2NodeClass): Catalog {
   const zones = nodeClass.status?.subnets?.map(({ zone }) => zone) ?? [];
@@ -39,6 +34,12 @@ function sized(type: InstanceType, nodeClass: EC2NodeClass) {
   if (disk !== undefined) capacity[STORAGE] = disk;
 
   const allocatable: Record<string, number> = { ...type.allocatable, pods };
+  // These images reserve memory for the pods that they allow, and the others for those that the interfaces could hold.
+  const family = amiFamilyOf(nodeClass);
+  const reservesByLimit = family === "Bottlerocket" || WINDOWS_BUILDS.has(family);
+  const morePodsMemory = reservesByLimit
+    ? 11 * MEBIBYTE * (pods - (type.capacity.pods ?? pods))
+    : 0;
   const thresholds: Record<string, string | undefined> = {
     memory: evictionHard["memory.available"],
     [STORAGE]: evictionHard["nodefs.available"],
@@ -48,7 +49,10 @@ function sized(type: InstanceType, nodeClass: EC2NodeClass) {
     if (total === undefined) continue;
     const listed = type.capacity[name] ?? total;
     const defaultReserved =
-      listed - (type.allocatable[name] ?? listed) - defaultEviction(type.capacity, name);
+      listed -
+      (type.allocatable[name] ?? listed) -
+      defaultEviction(type.capacity, name) +
+      (name === "memory" ? morePodsMemory : 0);
     const [kube, threshold] = [kubeReserved[name], thresholds[name]];
     const withheld =
       (kube === undefined ? defaultReserved : amountOf(name, kube)) +

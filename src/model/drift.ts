@@ -3,7 +3,15 @@ import { hash } from "node:crypto";
 import { parseDurationMs } from "../api/duration.ts";
 import { amiFamilyOf, type EC2NodeClass } from "../api/ec2-node-class.ts";
 import { createdAtMs } from "../api/kinds.ts";
-import { CAPACITY_TYPE, CLASS_HASH, INSTANCE_TYPE, POOL_HASH, ZONE } from "../api/names.ts";
+import {
+  AT_RISK_ANNOTATION,
+  LAUNCH_TEMPLATE_ANNOTATION,
+  CAPACITY_TYPE,
+  CLASS_HASH,
+  INSTANCE_TYPE,
+  POOL_HASH,
+  ZONE,
+} from "../api/names.ts";
 import type { NodeClaim } from "../api/node-claim.ts";
 import type { NodePool } from "../api/node-pool.ts";
 import type { KubeObject } from "../api/schema.ts";
@@ -44,6 +52,7 @@ export function classStamp(nodeClass: EC2NodeClass): Stamp {
     return stampOf(CLASS_HASH, {
       ...Object.fromEntries(fields),
       amiFamily: amiFamilyOf(nodeClass),
+      launchTemplate: nodeClass.metadata.annotations?.[LAUNCH_TEMPLATE_ANNOTATION],
     });
   });
 }
@@ -94,7 +103,9 @@ export interface Standard {
 
 /** The reason of the claim's Drifted condition, as far as it can be told without the cloud. */
 export function driftOf(claim: NodeClaim, { pool, nodeClass, catalog, nowMs }: Standard) {
-  const { labels = {} } = claim.metadata;
+  const { labels = {}, annotations } = claim.metadata;
+  const risk = annotations?.[AT_RISK_ANNOTATION];
+  if (risk) return risk;
   if (differs(claim, POOL_HASH, poolStamp(pool))) return "NodePoolDrifted";
   const requirements = pool.spec.template.spec.requirements.map((each) => ({
     ...each,

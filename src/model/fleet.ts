@@ -4,10 +4,11 @@ import type { Refusal } from "./pod-budgets.ts";
 import type { Resources } from "./resources.ts";
 import type { PodClass } from "./snapshot.ts";
 
-export type Reason = BudgetReason | "Expiring" | "DaemonRoom";
+export type Reason = BudgetReason | "Expiring" | "DaemonRoom" | "OnDemandFloor";
 
-/** Karpenter's budgets know three reasons, and the other two are replacements as drift is. */
+/** Karpenter's budgets know three reasons. Each of the others counts as the nearest of those. */
 export function budgetReasonOf(reason: Reason): BudgetReason {
+  if (reason === "OnDemandFloor") return "Underutilized";
   return reason === "Expiring" || reason === "DaemonRoom" ? "Drifted" : reason;
 }
 

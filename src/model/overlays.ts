@@ -1,11 +1,11 @@
 /** Users' corrections to what a pool's nodes cost and hold. */
-import { NODE_COST_ANNOTATION } from "../api/names.ts";
+import { NODE_COST_ANNOTATION, TENANCY } from "../api/names.ts";
 import type { NodeOverlay } from "../api/node-overlay.ts";
 import type { NodePool } from "../api/node-pool.ts";
 import { overlayProblems } from "../api/pool-problems.ts";
 import { offeringLabels, type Catalog, type InstanceType, type Offering } from "./catalog.ts";
 import { getOrCreate } from "./collections.ts";
-import { canonicalKey, compareText, meetsAll, type Labels } from "./labels.ts";
+import { canonicalKey, compareText, meetsAll, requireLabels, type Labels } from "./labels.ts";
 import { poolLabels } from "./pools.ts";
 import { toResources } from "./resources.ts";
 
@@ -45,7 +45,8 @@ export function overlay(
     } else accepted.push(next);
   }
 
-  const catalogs = markets.map(({ pool, catalog, labels }) => {
+  const catalogs = markets.map(({ pool, catalog: shared, labels }) => {
+    const catalog = isDedicated(pool) ? shared.map(asDedicated) : shared;
     const fixed = Number(pool.metadata.annotations?.[NODE_COST_ANNOTATION] ?? 0) || 0;
     const own =
       fixed === 0 && accepted.length === 0
@@ -54,6 +55,20 @@ export function overlay(
     return [pool.metadata.name, own] as const;
   });
   return { catalogs: new Map(catalogs), rejected };
+}
+
+/** Instances share their hardware unless the pool rules that out. */
+function isDedicated({ spec: { template } }: NodePool): boolean {
+  const rules = [...template.spec.requirements, ...requireLabels(template.metadata?.labels)].filter(
+    ({ key }) => key === TENANCY,
+  );
+  return !meetsAll({ [TENANCY]: "default" }, rules) && meetsAll({ [TENANCY]: "dedicated" }, rules);
+}
+
+/** Dedicated instances cost somewhat more than the list price, which is all that we know. */
+function asDedicated(type: InstanceType): InstanceType {
+  const offerings = type.offerings.map((offering) => ({ ...offering, estimated: true }));
+  return { ...type, labels: { ...type.labels, [TENANCY]: "dedicated" }, offerings };
 }
 
 function byPrecedence(a: NodeOverlay, b: NodeOverlay): number {

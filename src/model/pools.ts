@@ -1,21 +1,30 @@
 import { isTrue } from "../api/conditions.ts";
 import type { Node } from "../api/core.ts";
 import { isDeleting } from "../api/kinds.ts";
-import { CAPACITY_TYPE, INSTANCE_TYPE, NODE_CLASS, NODE_POOL, ZONE } from "../api/names.ts";
+import {
+  CAPACITY_TYPE,
+  INSTANCE_TYPE,
+  NODE_CLASS,
+  NODE_POOL,
+  ON_DEMAND_FLOOR_ANNOTATION,
+  ZONE,
+} from "../api/names.ts";
 import type { NodeClaim } from "../api/node-claim.ts";
 import type { NodePool } from "../api/node-pool.ts";
 import { typeNamed, type Catalog } from "./catalog.ts";
+import { planOf } from "./claim-plan.ts";
 import { allows, canonicalKey, requireLabels } from "./labels.ts";
 import { DOLLARS, largest, plus, toResources, type Resources } from "./resources.ts";
 import type { Pool } from "./snapshot.ts";
 
 export function toPool(
   nodePool: NodePool,
-  state: Pick<Pool, "unusable" | "usage" | "backingOff" | "catalog">,
+  state: Pick<Pool, "unusable" | "usage" | "backingOff" | "catalog" | "mix">,
 ): Pool {
   const { name } = nodePool.metadata;
   const { template, weight = 0, limits, replicas } = nodePool.spec;
   const { requirements, taints = [], startupTaints = [] } = template.spec;
+  const floor = nodePool.metadata.annotations?.[ON_DEMAND_FLOOR_ANNOTATION] ?? "0";
   let { unusable } = state;
   if (replicas !== undefined) unusable = "it has a fixed number of replicas";
   if (isDeleting(nodePool)) unusable = "it is being deleted";
@@ -25,6 +34,9 @@ export function toPool(
     unusable,
     weight,
 
+    onDemandFloor: floor.endsWith("%")
+      ? { nodes: 0, share: parseInt(floor, 10) / 100 || 0 }
+      : { nodes: Number(floor) || 0, share: 0 },
     labels: poolLabels(nodePool),
     requirements: requirements.map((each) => ({ ...each, key: canonicalKey(each.key) })),
     taints,
@@ -44,12 +56,25 @@ export interface Member {
   readonly node?: Node;
 }
 
+export function poolNameOf({ claim, node }: Member): string | undefined {
+  return (claim ?? node)?.metadata.labels?.[NODE_POOL];
+}
+
 /** It is being deleted, or has been chosen for removal. */
 export function isLeaving({ claim, node }: Member): boolean {
   return (
     (claim !== undefined && (isDeleting(claim) || isTrue(claim, "DisruptionReason"))) ||
     (node !== undefined && isDeleting(node))
   );
+}
+
+export function mixOf(members: readonly Member[]): Pool["mix"] {
+  const types = members.map(
+    ({ claim, node }) =>
+      (claim ?? node)?.metadata.labels?.[CAPACITY_TYPE] ??
+      (claim && planOf(claim)?.offering.capacityType),
+  );
+  return { total: members.length, steady: types.filter((type) => type !== "spot").length };
 }
 
 export interface Usage {

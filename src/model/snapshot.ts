@@ -50,6 +50,10 @@ export interface Pool {
   readonly limits: Resources;
   /** The capacity of its nodes, and their number as `nodes`. */
   readonly usage: Resources;
+  /** How many of its nodes must not be spot: at least this many, and at least this share. */
+  readonly onDemandFloor: { readonly nodes: number; readonly share: number };
+  /** Its nodes, and how many of them are not spot. */
+  readonly mix: { readonly total: number; readonly steady: number };
   /** Keys of the shapes whose launches here failed a moment ago. */
   readonly backingOff: ReadonlySet<string>;
 }

@@ -38,7 +38,9 @@ export function launchOptions(
   variety.add(planned);
   const dearest = Math.min(ceiling, offering.price * DEAREST_FALLBACK);
   const machines = machinesFor(problem, draft, variety.unmet ? ceiling : dearest).filter(
-    (each) => each.offering.capacityType === offering.capacityType,
+    (each) =>
+      each.offering.capacityType === offering.capacityType &&
+      (offering.capacityType !== "reserved" || each.offering === offering),
   );
   const byType = groupBy(machines, ({ type }) => type);
 

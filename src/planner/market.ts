@@ -1,5 +1,5 @@
 /** Everything that could be launched, boiled down to the few machines worth packing. */
-import { offeringId, offeringLabels, type InstanceType } from "../model/catalog.ts";
+import { offeringId, offeringLabels, spotIdOf, type InstanceType } from "../model/catalog.ts";
 import { getOrCreate, groupBy } from "../model/collections.ts";
 import { runsOn, type Daemon } from "../model/daemons.ts";
 import { allows, canonicalKey, HOSTNAME, labelValue, meetsSome } from "../model/labels.ts";
@@ -9,7 +9,16 @@ import type { PodShape } from "../model/pod-shape.ts";
 import { plus, type Resources } from "../model/resources.ts";
 import type { Pool, Snapshot } from "../model/snapshot.ts";
 import { tolerates, untolerated } from "../model/taints.ts";
-import { emptySet, has, intersection, membersOf, setOf, union, type Bitset } from "./bitset.ts";
+import {
+  emptySet,
+  has,
+  insert,
+  intersection,
+  membersOf,
+  setOf,
+  union,
+  type Bitset,
+} from "./bitset.ts";
 import { fitsIn, type Dimensions, type Vector } from "./dimensions.ts";
 import { compareListings, OfferingIndex, type Listing } from "./offering-index.ts";
 import { UNNAMED, type Place } from "./topology.ts";
@@ -65,7 +74,7 @@ export class Market {
       const catalog = snapshot.catalogs.get(pool.catalog);
       if (pool.unusable !== undefined || catalog === undefined) continue;
       const index = OfferingIndex.of(catalog);
-      const soldOut = soldOutSet(index, snapshot.soldOut);
+      const soldOut = soldOutSet(index, snapshot.soldOut, pool.name);
       for (const variant of variantsOf(pool, index, shapes, topologyKeys)) {
         const meeting = (terms: NodeTerms) => offeringsMeeting(index, variant, terms);
         const allowed = meeting([[...pool.requirements, ...requireLabels(pool.labels)]]);
@@ -174,12 +183,15 @@ function distinctByTerms(shapes: readonly PodShape[]): PodShape[] {
   return [...new Map(shapes.map((shape) => [JSON.stringify(shape.nodeTerms), shape])).values()];
 }
 
-function soldOutSet({ listings }: OfferingIndex, ids: ReadonlySet<string>): Bitset {
-  if (ids.size === 0) return emptySet(listings.length);
-  const numbers = listings.flatMap(({ type, offering }, number) =>
-    ids.has(offeringId({ instanceType: type.name, ...offering })) ? number : [],
-  );
-  return setOf(listings.length, numbers);
+function soldOutSet({ listings }: OfferingIndex, ids: ReadonlySet<string>, pool: string): Bitset {
+  const [set, hasNoSpot] = [emptySet(listings.length), ids.has(spotIdOf(pool))];
+  for (let number = 0; number < listings.length; number++) {
+    const { type, offering } = listings[number]!;
+    const isListed = ids.size > 0 && ids.has(offeringId({ instanceType: type.name, ...offering }));
+    if (isListed || offering.soldOut || (hasNoSpot && offering.capacityType === "spot"))
+      insert(set, number);
+  }
+  return set;
 }
 
 export function offeringsMeeting(index: OfferingIndex, variant: Labels, terms: NodeTerms): Bitset {

@@ -1,7 +1,7 @@
 import type { Catalog, InstanceType, Offering } from "../model/catalog.ts";
 import { getOrCreate } from "../model/collections.ts";
 import { allows, CAPACITY_TYPE, compareText, labelValue } from "../model/labels.ts";
-import { MACHINE_LABELS, ZONE, type Requirement } from "../model/labels.ts";
+import { MACHINE_LABELS, OFFERING_LABELS, ZONE, type Requirement } from "../model/labels.ts";
 import { emptySet, insert, insertAll, insertRange, type Bitset } from "./bitset.ts";
 
 export interface Listing {
@@ -61,6 +61,12 @@ export class OfferingIndex {
   byValue(key: string): ReadonlyMap<string | undefined, Bitset> {
     return getOrCreate(this.#byLabel, key, () => {
       const byValue = new Map<string | undefined, Bitset>();
+      if (OFFERING_LABELS.has(key) && this.listings.some(({ offering }) => offering.labels)) {
+        this.listings.forEach(({ offering }, number) =>
+          insert(this.#setIn(byValue, offering.labels?.[key]), number),
+        );
+        return byValue;
+      }
       let first = 0;
       this.#catalog.forEach(({ labels, offerings }) => {
         insertRange(

@@ -7,6 +7,7 @@ import { diagnose } from "./diagnose.ts";
 import type { Draft } from "./drafts.ts";
 import { launchOptions } from "./launch-options.ts";
 import { Variety } from "./min-values.ts";
+import { meetFloors } from "./on-demand-floor.ts";
 import { solveWithPreferences, type Outcome, type Relaxation } from "./preferences.ts";
 import { Roster, type ExistingNode, type PlannedNode } from "./roster.ts";
 import { priceOf } from "./solve.ts";
@@ -38,6 +39,8 @@ export function toPlan(outcome: Outcome): Plan {
   const { seats, drafts, blockers, unspent } = solution;
   const roster = new Roster(problem.snapshot.pending);
   const existingNodes = roster.seated(seats);
+  const unconstrained = priceOf(drafts);
+  meetFloors(problem, drafts, unspent);
   // Fallbacks only get what is left of the limits, and must not be blamed for reaching them.
   const forFallbacks = unspent.copy();
   const isVaried = ({ machine }: Draft) =>
@@ -70,7 +73,7 @@ export function toPlan(outcome: Outcome): Plan {
     slip ? { pods, slip } : [],
   );
   const costPerHour = priceOf(drafts);
-  const lowerBoundPerHour = nodes.length === 0 ? 0 : boundOf(outcome, placed);
+  const lowerBoundPerHour = nodes.length === 0 ? 0 : boundOf(outcome, placed, unconstrained);
   return { nodes, existingNodes, unschedulable, relaxed, slips, costPerHour, lowerBoundPerHour };
 }
 
@@ -78,8 +81,9 @@ export function toPlan(outcome: Outcome): Plan {
 function boundOf(
   { base, problem, solution }: Outcome,
   placed: ReadonlyMap<string, number>,
+  cost: number,
 ): number {
-  if (problem === base && solution.isOptimal) return priceOf(solution.drafts);
+  if (problem === base && solution.isOptimal) return cost;
   const counts = base.shapes.map((shape) => [shape, placed.get(shape.key) ?? 0] as const);
   const valuation = problem === base ? solution.valuation : undefined;
   return lowerBound(base, new Map(counts.filter(([, count]) => count > 0)), valuation);

@@ -97,7 +97,11 @@ function describe(binding: boolean, { machine }: Draft, counts: ReadonlyMap<PodS
     capacityType: offering.capacityType,
     pricePerHour: offering.price,
     priceIsEstimate: offering.estimated ?? false,
-    labels: niche.variant,
+    // The claim must name its reservation, which no requirement on types and zones does.
+    labels:
+      offering.capacityType === "reserved"
+        ? { ...niche.variant, ...offering.labels }
+        : niche.variant,
     requests,
     allocatable: type.allocatable,
     bind: binding && hasBindable && canClose(niche.daemons, niche.pool.startupTaints, ofPods),

@@ -62,10 +62,10 @@ export class Simulation {
       this.create({ apiVersion: "v1", kind: "Namespace", metadata: { name } });
 
     // The kubelets are not Joiner's, and go on while it is down.
-    const kubelets = new SimulatedProvider({ ...setup, ...world, kubelets: "quiet" });
+    const machines = new SimulatedProvider({ ...setup, ...world, kubelets: "quiet" });
     for (const part of [
       ...world.informers,
-      kubelets,
+      { run: (signal: AbortSignal) => machines.runKubelets(signal) },
       scheduler(world),
       ...workloadControllers(world),
     ])

@@ -30,7 +30,7 @@ export const taintKeys = (node) => (node.spec.taints ?? []).map(({ key }) => key
 
 export type TestCluster = Awaited<ReturnType<typeof startCluster>>;
 
-export async function startCluster(instanceTypes?) {
+export async function startCluster(instanceTypes?, env = {}) {
   const binaries = await findBinaries({ env: process.env, say: console.log });
   const plane = await startControlPlane(binaries);
   const { client, transport, folder, kubeconfig } = plane;
@@ -54,7 +54,7 @@ export async function startCluster(instanceTypes?) {
     ];
     if (instanceTypes) args.push(`--catalog=${catalog}`);
     const child = spawn(process.execPath, [JOINER, "run", ...args, ...flags], {
-      env: { KUBECONFIG: kubeconfig },
+      env: { KUBECONFIG: kubeconfig, ...env },
       stdio: ["ignore", "pipe", "inherit"],
     });
     const exited = once(child, "close");

@@ -1,14 +1,14 @@
-/** The EC2 types and list prices that ship with Joiner. scripts/write-catalog.ts makes the file. */
+/** The EC2 types and list prices that ship with Joiner. `joiner catalog --live -o built-in` writes the file. */
 import { readFile } from "node:fs/promises";
 import { z } from "zod";
 import { ARCH, AWS_GROUP, INSTANCE_TYPE, OS, REGION, TENANCY } from "../../api/names.ts";
 import type { Catalog, InstanceType } from "../../model/catalog.ts";
 import { sizeOf } from "./sizing.ts";
 
-export const TABLE_URL = new URL("../../../data/ec2-instance-types.json", import.meta.url);
+const TABLE_URL = new URL("../../../data/ec2-instance-types.json", import.meta.url);
 
 /** Spot prices move by the hour, so a shipped table can only guess at them. */
-const SPOT_SHARE_OF_LIST = 0.4;
+export const SPOT_SHARE_OF_LIST = 0.4;
 
 const cell = z.union([z.string(), z.number(), z.null()]);
 const tableSchema = z.object({
@@ -28,10 +28,11 @@ const tableSchema = z.object({
 export type Table = z.output<typeof tableSchema>;
 
 export async function builtInCatalog(): Promise<Catalog> {
-  return fromTable(tableSchema.parse(JSON.parse(await readFile(TABLE_URL, "utf8"))));
+  return fromTable(await readFile(TABLE_URL, "utf8"));
 }
 
-export function fromTable({ region, zones, labels: columns, resources, rows }: Table): Catalog {
+export function fromTable(text: string): Catalog {
+  const { region, zones, labels: columns, resources, rows } = tableSchema.parse(JSON.parse(text));
   return rows.map(([name, price, arch, vcpus, memoryMiB, pods, ...cells]): InstanceType => {
     const [family, size] = name.split(".");
     const own = {

@@ -11,14 +11,15 @@ export interface Hardware {
   readonly memoryMiB: number;
   readonly arch: string;
   readonly pods: number;
+  readonly overhead?: number;
 }
 
-export function sizeOf({ vcpus, memoryMiB, arch, pods }: Hardware): {
+export function sizeOf({ vcpus, memoryMiB, arch, pods, overhead = MEMORY_OVERHEAD }: Hardware): {
   capacity: Resources;
   allocatable: Resources;
 } {
   const visibleMiB = arch === "arm64" ? memoryMiB - 64 : memoryMiB;
-  const memory = (visibleMiB - Math.ceil(visibleMiB * MEMORY_OVERHEAD)) * MEBIBYTE;
+  const memory = (visibleMiB - Math.ceil(visibleMiB * overhead)) * MEBIBYTE;
   const [reservedMiB, evictionMiB] = [255 + 11 * pods, 100];
   return {
     capacity: { cpu: vcpus * 1000, memory, "ephemeral-storage": DISK_BYTES, pods },

@@ -6,13 +6,14 @@ import { Informer } from "../../kube/informer.ts";
 import { ignoring } from "../../kube/transport.ts";
 import { offeringLabels, type Catalog, type OfferingRef } from "../../model/catalog.ts";
 import { catalogForClass } from "../../model/class-catalog.ts";
-import { meetsAll, requireLabels } from "../../model/labels.ts";
+import { meetsAll, requireLabels, type Labels } from "../../model/labels.ts";
 import type { ClassResolution, CloudProvider, Instance } from "../provider.ts";
-import type { LaunchRequest, LaunchResult } from "../provider.ts";
+import type { LaunchRequest, LaunchResult, OnInterruption } from "../provider.ts";
 import { faultOf, FAULTS_CONFIG_MAP, readFaults } from "./faults.ts";
 import { INSTANCE_LABEL, instanceName, NAMESPACE, PROVIDER_PREFIX } from "./instance-record.ts";
 import { recordOf, toConfigMap } from "./instance-record.ts";
 import { Kubelets, type KubeletPorts } from "./kubelets.ts";
+import { notices } from "./notices.ts";
 
 export interface SimulatedSettings extends KubeletPorts {
   /** `quiet` ones send no heartbeats, for a cluster in which nothing listens for them. */
@@ -41,6 +42,15 @@ export class SimulatedProvider implements CloudProvider {
   resolveNodeClass(): Promise<ClassResolution> {
     const verdicts = Object.fromEntries(CLASS_READY_INPUTS.map((type) => [type, true as const]));
     return Promise.resolve({ status: {}, verdicts });
+  }
+
+  releaseNodeClass({ metadata }: EC2NodeClass): Promise<void> {
+    this.#catalogs.delete(metadata.name);
+    return Promise.resolve();
+  }
+
+  registered(): Promise<Labels> {
+    return Promise.resolve({});
   }
 
   instanceTypes(nodeClass: EC2NodeClass): Catalog {
@@ -127,8 +137,15 @@ export class SimulatedProvider implements CloudProvider {
     if (found !== undefined) await this.#instances.delete(found).catch(ignoring(404));
   }
 
-  async run(signal: AbortSignal): Promise<void> {
+  async run(signal: AbortSignal, onInterruption: OnInterruption): Promise<void> {
     signal.addEventListener("abort", () => this.#stopping.abort());
+    await Promise.all([
+      notices(this.#settings, onInterruption).run(signal),
+      this.runKubelets(signal),
+    ]);
+  }
+
+  async runKubelets(signal: AbortSignal): Promise<void> {
     if (this.#settings.kubelets === "elsewhere") return;
     const kubelets = new Kubelets(this.#instances, this.#settings);
     const heartbeats = this.#settings.kubelets === "full" && kubelets.beat(signal);

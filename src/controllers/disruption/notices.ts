@@ -35,7 +35,7 @@ const EVENT_REASONS: Partial<Record<Stay["code"], string>> = {
 };
 
 export function metricReasonOf(reason: Reason): string {
-  return reason === "DaemonRoom" ? "daemon_room" : reason.toLowerCase();
+  return reason.replaceAll(/(?<=.)[A-Z]/g, "_$&").toLowerCase();
 }
 
 export function announce(

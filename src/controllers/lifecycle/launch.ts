@@ -1,5 +1,11 @@
 import { createdAtMs, NodeClaims } from "../../api/kinds.ts";
-import { CAPACITY_TYPE, INSTANCE_TYPE, NODE_POOL, TERMINATION_FINALIZER } from "../../api/names.ts";
+import {
+  CAPACITY_TYPE,
+  INSTANCE_TYPE,
+  NODE_POOL,
+  RESERVATION_ID,
+  TERMINATION_FINALIZER,
+} from "../../api/names.ts";
 import {
   CLASS_GENERATION_ANNOTATION,
   CLASS_HASH,
@@ -7,12 +13,18 @@ import {
   ZONE,
 } from "../../api/names.ts";
 import type { NodeClaim } from "../../api/node-claim.ts";
-import type { Instance, LaunchRequest } from "../../cloud/provider.ts";
+import { LaunchError, type Instance, type LaunchRequest } from "../../cloud/provider.ts";
 import type { Next } from "../../kube/work-queue.ts";
 import { offeringId, offeringLabels, type Catalog } from "../../model/catalog.ts";
 import { planOf } from "../../model/claim-plan.ts";
 import { classStamp } from "../../model/drift.ts";
-import { canonicalKey, MACHINE_LABELS, meetsAll } from "../../model/labels.ts";
+import {
+  canonicalKey,
+  MACHINE_LABELS,
+  meetsAll,
+  OFFERING_LABELS,
+  requireLabels,
+} from "../../model/labels.ts";
 import { shortfall, toResourceList, toResources, withoutZeros } from "../../model/resources.ts";
 import { backoffMs } from "../../runtime/clock.ts";
 import { messageOf } from "../../runtime/errors.ts";
@@ -59,8 +71,13 @@ export class Launcher {
     const className = claim.spec.nodeClassRef.name;
     const nodeClass = cluster.classes.get(className);
     const problem = classProblem(className, nodeClass);
-    if (problem?.reason === "NodeClassReadinessUnknown") {
-      await writeClaimStatus(context, claim, { Launched: { status: "Unknown", ...problem } });
+    // A new leader has yet to list the instance types.
+    if (
+      problem?.reason === "NodeClassReadinessUnknown" ||
+      (!problem && catalogs.of(nodeClass!).length === 0)
+    ) {
+      if (problem)
+        await writeClaimStatus(context, claim, { Launched: { status: "Unknown", ...problem } });
       return { afterMs: 1000 };
     }
     if (nodeClass === undefined || problem !== undefined) {
@@ -80,12 +97,28 @@ export class Launcher {
     const triedAtMs = clock.nowMs();
     let result;
     try {
-      result = await cloud.launch({ token, nodeClass, options, labels, taints });
+      result = await cloud.launch({
+        token,
+        name: claim.metadata.name,
+        nodeClass,
+        options,
+        labels,
+        taints,
+        requests: toResources(claim.spec.resources?.requests),
+        keepsVariety: claim.spec.requirements.some(({ minValues }) => minValues),
+        hasOwnPrices: cluster.overlays.all().some(({ spec }) => spec.price ?? spec.priceAdjustment),
+      });
     } catch (error) {
-      return this.#retryLater(claim, messageOf(error));
+      return this.#retryLater(
+        claim,
+        error instanceof LaunchError ? error.reason : "LaunchFailed",
+        messageOf(error),
+      );
     }
     history.offeringsSoldOut(result.soldOut, triedAtMs);
-    return result.instance ? this.#record(claim, result.instance) : this.#soldOut(claim);
+    return result.instance
+      ? this.#record(claim, result.instance)
+      : this.#soldOut(claim, result.isSpotBlocked);
   }
 
   /** An earlier try may have launched an instance without our hearing of it. */
@@ -98,7 +131,7 @@ export class Launcher {
     return undefined;
   }
 
-  async #retryLater(claim: NodeClaim, message: string): Promise<Next> {
+  async #retryLater(claim: NodeClaim, reason: string, message: string): Promise<Next> {
     const { clock, log } = this.#context;
     const count = (this.#errors.get(claim.metadata.uid)?.count ?? 0) + 1;
     const afterMs = count < MAX_LAUNCH_ERRORS ? backoffMs(count, 1000, 60_000) : 0;
@@ -108,12 +141,12 @@ export class Launcher {
       retryAtMs: clock.monotonicMs() + afterMs,
     });
     log.error({ NodeClaim: { name: claim.metadata.name }, error: message }, "launch failed");
-    const Launched = { status: "Unknown" as const, reason: "LaunchFailed", message };
+    const Launched = { status: "Unknown" as const, reason, message };
     await writeClaimStatus(this.#context, claim, { Launched });
     return { afterMs };
   }
 
-  async #soldOut(claim: NodeClaim): Promise<Next> {
+  async #soldOut(claim: NodeClaim, isSpotBlocked: boolean | undefined): Promise<Next> {
     const { history, events } = this.#context;
     const message = "No offering that the claim allows is available";
     events.record(NodeClaims, claim, {
@@ -121,7 +154,7 @@ export class Launcher {
       reason: "InsufficientCapacityError",
       message,
     });
-    history.claimSoldOut(claim);
+    history.claimSoldOut(claim, isSpotBlocked);
     await deleteClaim(this.#context, claim, "insufficient_capacity");
     return undefined;
   }
@@ -131,12 +164,13 @@ export class Launcher {
     const labels = { ...instance.labels, ...claim.metadata.labels };
     const { [INSTANCE_TYPE]: instanceType = "", [ZONE]: zone = "" } = labels;
     const offering = { instanceType, zone, capacityType: labels[CAPACITY_TYPE] ?? "" };
-    history.offeringLaunched(offering);
+    history.offeringLaunched(offering, labels[NODE_POOL] ?? "");
 
     // Labels go first: once Launched is True, this step is never repeated.
     const nodeClass = cluster.classes.get(claim.spec.nodeClassRef.name);
     const { classGeneration = nodeClass?.metadata.generation } = instance;
     const annotations = {
+      ...instance.annotations,
       ...(nodeClass && classStamp(nodeClass)),
       // The class was edited during the launch, and the hash of what it was is lost.
       ...(classGeneration !== nodeClass?.metadata.generation && { [CLASS_HASH]: "0" }),
@@ -166,7 +200,8 @@ function launchOptions(
   soldOut: ReadonlySet<string>,
 ): LaunchRequest["options"] {
   const requests = toResources(claim.spec.resources?.requests);
-  const requirements = claim.spec.requirements.map((each) => ({
+  const pinned = requireLabels(claim.metadata.labels).filter(({ key }) => key === RESERVATION_ID);
+  const requirements = [...claim.spec.requirements, ...pinned].map((each) => ({
     ...each,
     key: canonicalKey(each.key),
   }));
@@ -178,7 +213,7 @@ function launchOptions(
         ({ key }) => MACHINE_LABELS.has(key) || key in type.labels,
       );
       const [ofOffering, ofType] = [true, false].map((wanted) =>
-        onMachine.filter(({ key }) => (key === ZONE || key === CAPACITY_TYPE) === wanted),
+        onMachine.filter(({ key }) => OFFERING_LABELS.has(key) === wanted),
       );
       if (!meetsAll(type.labels, ofType!)) return [];
       return type.offerings
@@ -189,7 +224,7 @@ function launchOptions(
           id: offeringId({ instanceType: type.name, ...offering }),
         }));
     })
-    .filter(({ id }) => !soldOut.has(id));
+    .filter(({ id, offering }) => !soldOut.has(id) && !offering.soldOut);
   const distance = ({ type, offering }: (typeof options)[number]) =>
     2 * Number(type.name !== planned?.instanceType) + Number(offering.zone !== planned?.zone);
   return options.toSorted(

@@ -86,9 +86,15 @@ export function lifecycle(context: Context): Controller {
   return queue;
 }
 
-async function register(context: Context, claim: NodeClaim, node: Node): Promise<Next> {
-  const { cluster, events, metrics, settings, clock, log } = context;
+async function register(context: Context, given: NodeClaim, node: Node): Promise<Next> {
+  const { cluster, cloud, events, metrics, settings, clock, log } = context;
   const { name: nodeName, labels } = node.metadata;
+  // An outage of the cloud must not keep a running node from its pods.
+  const late = await cloud.registered(node.spec.providerID ?? "", nodeName).catch(() => ({}));
+  const claim =
+    Object.keys(late).length > 0
+      ? await cluster.claims.patch(given, { metadata: { labels: late } })
+      : given;
   await learnAllocatable(context, claim, node);
   if (labels?.[names.REGISTERED] !== "true") {
     if (!hasTaint(node, names.UNREGISTERED_TAINT)) {

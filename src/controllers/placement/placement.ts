@@ -8,10 +8,12 @@ import { PLACING_TAINT } from "../../api/names.ts";
 import type { Pod } from "../../api/pod.ts";
 import { hasStatus } from "../../kube/transport.ts";
 import { WorkQueue, type Next } from "../../kube/work-queue.ts";
+import { runsOn, type Daemon } from "../../model/daemons.ts";
 import { hostAsItIs } from "../../model/hosts.ts";
-import { isWorkload } from "../../model/pods.ts";
+import { daemonSetOf, isWorkload } from "../../model/pods.ts";
 import { arranged, hostId } from "../../model/seats.ts";
 import type { Host } from "../../model/snapshot.ts";
+import { PLACING } from "../../model/taints.ts";
 import { legalBindings } from "../../planner/bindings.ts";
 import { allFinished } from "../../runtime/async.ts";
 import { messageOf } from "../../runtime/errors.ts";
@@ -26,6 +28,8 @@ const LONGEST_CLOSED_MS = 90_000;
  * bindings, it would fill the node a second time, and the kubelet would fail the surplus.
  */
 const SCHEDULER_LAG_MS = { quiet: 500, busy: 5000 };
+/** While pods wait, kube-scheduler would give them the room of a daemon whose pod is late. */
+const DAEMONS_AWAITED_MS = 45_000;
 /** Keeps a pass short, so that nodes are opened on time however many pods there are to bind. */
 const BINDINGS_PER_PASS = 250;
 const PASS = "pass";
@@ -85,7 +89,7 @@ export class Placement implements Controller {
   }
 
   async #pass(): Promise<Next> {
-    const { cluster, cloud, board, clock, settings } = this.#context;
+    const { cluster, cloud, board, settings } = this.#context;
     const closed = this.#closed().filter(({ spec }) => cloud.owns(spec.providerID ?? ""));
     if (closed.length === 0) return undefined;
 
@@ -94,11 +98,10 @@ export class Placement implements Controller {
     for (const node of closed) {
       const { name } = node.metadata;
       const claim = cluster.claimOf(node);
-      const taint = node.spec.taints?.find(({ key }) => key === PLACING_TAINT);
-      const closedForMs = Math.abs(clock.nowMs() - Date.parse(taint?.timeAdded ?? ""));
       // A move has a time limit of its own.
       const isInTime =
-        closedForMs < LONGEST_CLOSED_MS || board.keepsClosed(claim?.metadata.name ?? "");
+        this.#closedForMs(node) < LONGEST_CLOSED_MS ||
+        board.keepsClosed(claim?.metadata.name ?? "");
       const mayStayClosed = settings.policy.binding && isInTime && !this.#refused.delete(name);
       if (!mayStayClosed || claim === undefined || isDeleting(claim)) toOpen.push(name);
       else if (whyUnusable(claim, node) === undefined) usable.add(name);
@@ -157,9 +160,27 @@ export class Placement implements Controller {
       }),
     );
     if (left === 0) this.#queue.addAfter(PASS, 0);
-    const lagMs = SCHEDULER_LAG_MS[cluster.pending().classes.length > 0 ? "busy" : "quiet"];
-    const names = ready.filter((host) => !missed.has(host)).map(({ name }) => name);
-    return names.filter((name) => this.#isDone(name, lagMs));
+    const isBusy = cluster.pending().classes.length > 0;
+    return ready
+      .filter((host) => !missed.has(host) && !(isBusy && this.#awaitsDaemon(host, daemons)))
+      .map(({ name }) => name)
+      .filter((name) => this.#isDone(name, SCHEDULER_LAG_MS[isBusy ? "busy" : "quiet"]));
+  }
+
+  #closedForMs({ spec }: Node): number {
+    const taint = spec.taints?.find(({ key }) => key === PLACING_TAINT);
+    return Math.abs(this.#context.clock.nowMs() - Date.parse(taint?.timeAdded ?? ""));
+  }
+
+  /** Only for daemons that can come while the node is closed. */
+  #awaitsDaemon({ name, labels, taints }: Host, daemons: readonly Daemon[]): boolean {
+    const { cluster } = this.#context;
+    const node = cluster.nodes.get(name);
+    if (node === undefined || this.#closedForMs(node) >= DAEMONS_AWAITED_MS) return false;
+    const arrived = new Set(cluster.podsOn(name).map(daemonSetOf));
+    return daemons.some(
+      (daemon) => !arrived.has(daemon.name) && runsOn(daemon, labels, [...taints, PLACING]),
+    );
   }
 
   #isDone(nodeName: string, lagMs: number): boolean {

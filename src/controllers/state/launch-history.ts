@@ -1,7 +1,7 @@
 import { createdAtMs } from "../../api/kinds.ts";
 import { NODE_POOL } from "../../api/names.ts";
 import type { NodeClaim } from "../../api/node-claim.ts";
-import { offeringId, type OfferingRef } from "../../model/catalog.ts";
+import { offeringId, spotIdOf, type OfferingRef } from "../../model/catalog.ts";
 import { planOf } from "../../model/claim-plan.ts";
 import { getOrCreate } from "../../model/collections.ts";
 import type { Clock } from "../../runtime/clock.ts";
@@ -22,6 +22,7 @@ export class LaunchHistory {
   readonly #offerings: Penalties;
   /** By pool and pod shape, so that pods whose nodes keep failing do not hold up other pods. */
   readonly #shapes: Penalties;
+  readonly #avoidedUntilMs = new Map<string, number>();
   readonly #outcomes = new Map<string, (Failure | undefined)[]>();
   readonly #recorded = new Set<string>();
 
@@ -32,12 +33,27 @@ export class LaunchHistory {
   }
 
   soldOut(): Set<string> {
-    return this.#offerings.active();
+    for (const [id, untilMs] of this.#avoidedUntilMs)
+      if (untilMs <= this.#clock.nowMs()) this.#avoidedUntilMs.delete(id);
+    return new Set([...this.#offerings.active(), ...this.#avoidedUntilMs.keys()]);
+  }
+
+  /** For an offering that can be launched, but whose instances are being taken back. */
+  avoid(offering: OfferingRef, forMs: number): void {
+    const id = offeringId(offering);
+    this.#avoidedUntilMs.set(
+      id,
+      Math.max(this.#clock.nowMs() + forMs, this.#avoidedUntilMs.get(id) ?? 0),
+    );
   }
 
   /** When something that is being avoided may next be tried again. */
   nextPardonMs(): number {
-    return Math.min(this.#offerings.nextEndMs(), this.#shapes.nextEndMs());
+    return Math.min(
+      this.#offerings.nextEndMs(),
+      this.#shapes.nextEndMs(),
+      ...this.#avoidedUntilMs.values(),
+    );
   }
 
   backingOff(pool: string): Set<string> {
@@ -58,14 +74,20 @@ export class LaunchHistory {
     for (const offering of offerings) this.#offerings.strike(offeringId(offering), triedAtMs);
   }
 
-  offeringLaunched(offering: OfferingRef): void {
+  offeringLaunched(offering: OfferingRef, pool: string): void {
+    if (offering.capacityType === "spot") this.#offerings.pardon(spotIdOf(pool));
     this.#offerings.pardon(offeringId(offering));
   }
 
-  claimSoldOut(claim: NodeClaim): void {
+  claimSoldOut(claim: NodeClaim, isSpotBlocked = false): void {
     if (!this.#isNews(claim)) return;
     // Creation times are cut to the second, which would make quick retries look like one attempt.
     const triedAtMs = Math.min(createdAtMs(claim) + 999, this.#clock.nowMs());
+    // There can be thousands of spot offerings to go through, so the second miss goes to on-demand.
+    if (planOf(claim)?.offering.capacityType === "spot")
+      return this.#offerings.strike(spotIdOf(claim.metadata.labels?.[NODE_POOL] ?? ""), triedAtMs, {
+        allowed: isSpotBlocked ? 0 : 1,
+      });
     for (const key of shapeKeys(claim))
       this.#shapes.strike(key, triedAtMs, { allowed: SOLD_OUT_TRIES - 1 });
   }

@@ -13,7 +13,7 @@ import { valuate } from "../valuation.ts";
 const BALANCED_EVICTION_COST = 0.5;
 
 /** A pool this close to its lower bound has little left to gain, so its evictions count this much more. */
-const TIGHT = { gap: 0.04, factor: 4 };
+const TIGHT = { gap: 0.04, factor: 10 };
 
 export class Appraisal {
   readonly fleet: Fleet;
@@ -66,7 +66,9 @@ export class Appraisal {
       const bound = sumOf(free, ({ pods }) =>
         sumOf(pods, (each) => this.worthOf(each.shape) * each.pods.length),
       );
-      const isTight = sumOf(free, ({ price }) => price) < bound * (1 + TIGHT.gap);
+      // Nodes that are held now are taken to be well packed.
+      const isTight =
+        sumOf(free, ({ price }) => price) - bound < TIGHT.gap * sumOf(own, ({ price }) => price);
       const share = Math.max(least, fleet.evictionCost * (isTight ? TIGHT.factor : 1));
       this.#tolls.set(pool, (share * sumOf(own, ({ price }) => price)) / count);
     });

@@ -106,6 +106,7 @@ class Pass implements Disruptions {
     for (const site of empty) if (isUndecided(site)) this.#removeIfPlaced(site);
     for (const site of inTurns(byReason.get("Drifted") ?? [])) this.#replace(site);
     const others = byReason.get("Underutilized") ?? [];
+    for (const site of others.toSorted((a, b) => a.toll - b.toll)) this.#raiseToFloor(site);
     const unsearched = others.filter(({ node }) => !before.has(node.name));
     this.#removeSurplus(unsearched, doomed);
     this.searched = this.#consolidate(others, before);
@@ -212,6 +213,15 @@ class Pass implements Disruptions {
     // A pool with a fixed size makes the replacement itself.
     else if (spareNodes > (this.#leaving.get(pool) ?? 0)) this.#removeOutright(site);
     else this.stays.set(name, [{ code: "NoSpareNode", pool }]);
+  }
+
+  #raiseToFloor(site: Site): void {
+    const { pool, capacityType } = site.node;
+    const isWanted =
+      capacityType === "spot" && isUndecided(site) && this.#trials.isBelowFloor(pool);
+    if (!isWanted || this.#allowed(pool, "OnDemandFloor") === 0 || this.effort > MAX_EFFORT) return;
+    const outcome = this.#trials.attempt([site], "OnDemandFloor");
+    if (!("code" in outcome)) this.#adopt(outcome, "OnDemandFloor");
   }
 
   /** Tries each node that is left, alone and with others. Returns `searched`. */

@@ -8,7 +8,7 @@ export type Objection =
   | { code: "SavingTooSmall"; saving: number; needed: number; evictions: number }
   | { code: "SpotToSpotDisabled" | "TakesMovedPods" | "NotSearchedYet" }
   | { code: "TooFewCheaperTypes"; found: number; wanted: number }
-  | { code: "MinValuesUnmet" | "NoSpareNode" | "BudgetInUse"; pool: string };
+  | { code: "MinValuesUnmet" | "OnDemandFloor" | "NoSpareNode" | "BudgetInUse"; pool: string };
 
 /** Why a node is still there. */
 export type Stay = Hold | Objection;

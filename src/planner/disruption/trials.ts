@@ -2,13 +2,14 @@
 import { getOrCreate, groupBy, sumOf } from "../../model/collections.ts";
 import type { Reason } from "../../model/fleet.ts";
 import type { PodShape } from "../../model/pod-shape.ts";
-import type { Host, PodClass } from "../../model/snapshot.ts";
+import type { Host, PodClass, Pool } from "../../model/snapshot.ts";
 import type { Allowance } from "../allowance.ts";
 import { assignWith } from "../assignment.ts";
 import { diagnose } from "../diagnose.ts";
 import { chooseMachines, machinesFor, toDrafts, type Draft } from "../drafts.ts";
 import { toItems } from "../items.ts";
 import { launchOptions, withEnoughOptions, type LaunchOptions } from "../launch-options.ts";
+import { meetFloors, shortOfFloor, withDrafts, type Mix } from "../on-demand-floor.ts";
 import { compareClasses, type Problem } from "../problem.ts";
 import type { Rule } from "../rule-book.ts";
 import { Seating, type Seat } from "../seating.ts";
@@ -49,6 +50,7 @@ export class Trials {
   readonly #usher: Usher;
   readonly #siteOf: ReadonlyMap<Host, Site>;
   readonly #diagnoses = new Map<PodShape, WhyNot[]>();
+  readonly #mixes = new Map<Pool, Mix>();
   #unspent: Allowance;
   #packings = 0;
 
@@ -132,8 +134,16 @@ export class Trials {
       for (const shape of cargo.flatMap(({ shapes }) => shapes))
         seating.topology.add(shape, machine.niche);
     }
+    const drafts = launches.map(({ draft }) => draft);
+    for (const pool of this.#problem.snapshot.pools)
+      this.#mixes.set(pool, this.#mixAfter(pool, sites, drafts));
     this.#unspent = unspent;
     this.#usher.prune();
+  }
+
+  isBelowFloor(poolName: string | undefined): boolean {
+    const pool = this.#problem.snapshot.pools.find(({ name }) => name === poolName);
+    return pool !== undefined && shortOfFloor(pool, this.#mixWithout(pool, [])) > 0;
   }
 
   #assign(sites: readonly Site[], classes: readonly PodClass[]) {
@@ -184,6 +194,7 @@ export class Trials {
       if (mustSave && !pays(priceOf(drafts))) return tooDear(priceOf(drafts));
       chooseMachines(problem, drafts, unspent);
       drafts = withEnoughOptions(problem, drafts, unspent);
+      meetFloors(problem, drafts, unspent, (pool) => this.#mixWithout(pool, sites));
       const placed = groupBy(
         [
           ...seats.map(({ shape }) => shape),
@@ -196,6 +207,15 @@ export class Trials {
       );
       if (short !== undefined) return this.#noPlace(short, undefined, unspent);
     }
+    const breached = problem.snapshot.pools.find((pool) => {
+      const growth =
+        shortOfFloor(pool, this.#mixAfter(pool, sites, drafts)) -
+        shortOfFloor(pool, this.#mixWithout(pool, []));
+      // Or pods that insist on spot would be moved for ever.
+      if (reason === "OnDemandFloor" && pool.name === sites[0]!.node.pool) return growth >= 0;
+      return (mustSave || reason === "OnDemandFloor") && growth > 0;
+    });
+    if (breached !== undefined) return { code: "OnDemandFloor", pool: breached.name };
     const cost = priceOf(drafts);
     if (mustSave && !pays(cost)) return tooDear(cost);
 
@@ -239,6 +259,22 @@ export class Trials {
     return found < SPOT_TO_SPOT_TYPES
       ? { code: "TooFewCheaperTypes", found, wanted: SPOT_TO_SPOT_TYPES }
       : undefined;
+  }
+
+  #mixWithout(pool: Pool, sites: readonly Site[]): Mix {
+    const { total, steady } = this.#mixes.get(pool) ?? pool.mix;
+    const own = sites.filter(({ node }) => node.pool === pool.name);
+    return {
+      total: total - own.length,
+      steady: steady - own.filter(({ node }) => node.capacityType !== "spot").length,
+    };
+  }
+
+  #mixAfter(pool: Pool, sites: readonly Site[], drafts: readonly Draft[]): Mix {
+    return withDrafts(
+      this.#mixWithout(pool, sites),
+      drafts.filter(({ machine }) => machine.niche.pool === pool),
+    );
   }
 
   #noPlace({ shape, pods }: PodClass, blocker: Rule | undefined, unspent: Allowance): Objection {

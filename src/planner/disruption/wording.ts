@@ -70,6 +70,8 @@ export function explainStay(stay: Stay): string {
       return `Replacing one spot node with another takes ${stay.wanted} cheaper instance types, and there are ${stay.found}. Widen the pool's requirements.`;
     case "MinValuesUnmet":
       return `The cheaper instance types are too few for the minValues of NodePool ${stay.pool}. Lower them.`;
+    case "OnDemandFloor":
+      return `NodePool ${stay.pool} would fall below its joiner.sh/on-demand-floor.`;
     case "NoSpareNode":
       return `NodePool ${stay.pool} has no room for a replacement. Set limits.nodes above replicas.`;
     case "TakesMovedPods":
@@ -89,6 +91,8 @@ export function describeReason(reason: Reason, due: Due | undefined): string {
       return `it has drifted (${due?.detail})`;
     case "Expiring":
       return `it expires at ${due?.detail}`;
+    case "OnDemandFloor":
+      return "its pool has too few on-demand nodes";
     case "DaemonRoom":
       return `it has no room for DaemonSet ${due?.detail}`;
   }

@@ -1,0 +1,138 @@
+import { ARCH } from "../api/names.ts";
+import { builtInCatalog } from "../cloud/ec2/built-in-catalog.ts";
+import { tableText } from "../cloud/ec2/write-table.ts";
+import { typeNamed, type Catalog, type InstanceType } from "../model/catalog.ts";
+import { minBy } from "../model/collections.ts";
+import { toResourceList } from "../model/resources.ts";
+import { systemClock as clock } from "../runtime/clock.ts";
+import { InputError, messageOf, UserError } from "../runtime/errors.ts";
+import { loadCatalog } from "./catalog.ts";
+import { printable, table } from "./table.ts";
+
+export interface CatalogOptions {
+  readonly live?: boolean;
+  readonly catalog?: string;
+  readonly minCpu?: number;
+  readonly minMemory?: number;
+  readonly minGpus?: number;
+  readonly arch?: string;
+  readonly output: "table" | "json" | "built-in";
+}
+
+const gpusOf = ({ capacity }: InstanceType) =>
+  (capacity["nvidia.com/gpu"] ?? 0) + (capacity["amd.com/gpu"] ?? 0);
+const cheapest = ({ offerings }: InstanceType, wanted: string) =>
+  minBy(
+    offerings.filter(({ capacityType }) => capacityType === wanted),
+    ({ price }) => price,
+  );
+
+export async function catalogCommand(
+  patterns: readonly string[],
+  options: CatalogOptions,
+): Promise<void> {
+  const { live, minCpu = 0, minMemory = 0, minGpus = 0, arch, output } = options;
+  if (output === "built-in" && !live)
+    throw new InputError("-o built-in", "it is made from AWS's own figures.", "Add --live.");
+  const matchers = patterns.map(
+    (text) =>
+      new RegExp(`^${text.replaceAll(/[^\w*-]/g, "\\$&").replaceAll(/\*+/g, ".*")}(\\..*)?$`),
+  );
+  const types = (live ? await liveCatalog() : await loadCatalog(options.catalog)).filter(
+    (type) =>
+      (matchers.length === 0 || matchers.some((matcher) => matcher.test(type.name))) &&
+      (type.allocatable.cpu ?? 0) >= minCpu &&
+      (type.allocatable.memory ?? 0) >= minMemory &&
+      gpusOf(type) >= minGpus &&
+      (arch === undefined || type.labels[ARCH] === arch),
+  );
+  if (types.length === 0)
+    throw new UserError(
+      "No instance type matches.",
+      "Try a family or a pattern, such as m7g or 'c7*.xlarge'.",
+    );
+  if (output === "table") return console.log(printable(asTable(types)));
+  if (output === "built-in") {
+    const listed = types.filter((type) => !cheapest(type, "on-demand")?.estimated);
+    return console.log(
+      tableText(
+        listed,
+        "Amazon EC2's DescribeInstanceTypes and the AWS Pricing API",
+        new Date(clock.nowMs()).toISOString().slice(0, 7),
+      ),
+    );
+  }
+  const lines = types.map((type) =>
+    JSON.stringify({
+      ...type,
+      capacity: toResourceList(type.capacity),
+      allocatable: toResourceList(type.allocatable),
+    }),
+  );
+  console.log(`{"version":1,"instanceTypes":[\n${lines.join(",\n")}\n]}`);
+}
+
+function asTable(types: Catalog): string {
+  const priceOf = (type: InstanceType, capacityType: string) => {
+    const offering = cheapest(type, capacityType);
+    return offering ? `${offering.estimated ? "~" : ""}${offering.price.toFixed(4)}` : "-";
+  };
+  const rows = types
+    .toSorted(
+      (a, b) => (cheapest(a, "on-demand")?.price ?? 0) - (cheapest(b, "on-demand")?.price ?? 0),
+    )
+    .map((type) => {
+      const { cpu = 0, memory = 0, pods = 0 } = type.allocatable;
+      return [
+        type.name,
+        type.labels[ARCH] ?? "",
+        (cpu / 1000).toFixed(2),
+        (memory / 2 ** 30).toFixed(1),
+        `${pods}`,
+        `${gpusOf(type)}`,
+        priceOf(type, "on-demand"),
+        priceOf(type, "spot"),
+      ];
+    });
+  const text = table(
+    [["TYPE", "ARCH", "CPU", "GIB", "PODS", "GPUS", "ON-DEMAND", "SPOT"], ...rows],
+    [2, 3, 4, 5, 6, 7],
+  );
+  return `${text}\n\nCPU and memory are allocatable. Prices are dollars per hour, and those marked ~ are estimates.`;
+}
+
+async function liveCatalog(): Promise<Catalog> {
+  const [{ connect }, { Shelf }, { toInstanceType }, builtIn] = await Promise.all([
+    import("../cloud/aws/clients.ts"),
+    import("../cloud/aws/shelf.ts"),
+    import("../cloud/aws/hardware.ts"),
+    builtInCatalog(),
+  ]);
+  const aws = await connect();
+  const shelf = new Shelf(aws, builtIn);
+  const warn = (error: unknown) =>
+    console.error(printable(`warning: some prices are estimates: ${messageOf(error)}`));
+  try {
+    await Promise.all([
+      shelf.refreshTypes(),
+      shelf.refreshOnDemandPrices().catch(warn),
+      shelf.refreshSpotPrices(clock.nowMs()).catch(warn),
+    ]);
+  } catch (error) {
+    throw new UserError(
+      `Cannot list instance types in ${aws.region}: ${messageOf(error)}`,
+      "Check the credentials, and that they allow ec2:DescribeInstanceTypes.",
+    );
+  } finally {
+    aws.close();
+  }
+  return Array.from(shelf.types, ([name, info]) => ({
+    ...toInstanceType(info, {
+      region: aws.region,
+      vmMemoryOverhead: 0.075,
+      reservedEnis: 0,
+      bundled: typeNamed(builtIn, name),
+    }),
+    offerings: shelf.offeringsOf(name),
+  })).filter(({ offerings }) => offerings.length > 0);
+}

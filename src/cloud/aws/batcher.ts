@@ -1,0 +1,32 @@
+import type { Clock } from "../../runtime/clock.ts";
+
+const WINDOW_MS = 35;
+/** EC2 takes 200 values in a filter. */
+const MOST_KEYS = 200;
+const NEVER = new AbortController().signal;
+
+/** Serves the keys that are asked for at about the same time with one call. */
+export class Batcher<T> {
+  readonly #clock: Clock;
+  readonly #call: (keys: string[]) => Promise<T>;
+  #open: { keys: Set<string>; result: Promise<T> } | undefined;
+
+  constructor(clock: Clock, call: (keys: string[]) => Promise<T>) {
+    this.#clock = clock;
+    this.#call = call;
+  }
+
+  /** Gives the result for the whole batch. */
+  ask(key: string): Promise<T> {
+    if (this.#open === undefined || this.#open.keys.size >= MOST_KEYS) {
+      const keys = new Set<string>();
+      const result = this.#clock.sleep(WINDOW_MS, NEVER).then(() => {
+        if (this.#open?.keys === keys) this.#open = undefined;
+        return this.#call([...keys]);
+      });
+      this.#open = { keys, result };
+    }
+    this.#open.keys.add(key);
+    return this.#open.result;
+  }
+}

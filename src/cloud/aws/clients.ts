@@ -1,0 +1,76 @@
+import { ARCZonalShiftClient } from "@aws-sdk/client-arc-zonal-shift";
+import { EC2Client, type EC2ClientConfig } from "@aws-sdk/client-ec2";
+import { EKSClient } from "@aws-sdk/client-eks";
+import { IAMClient } from "@aws-sdk/client-iam";
+import { PricingClient } from "@aws-sdk/client-pricing";
+import { SQSClient } from "@aws-sdk/client-sqs";
+import { SSMClient } from "@aws-sdk/client-ssm";
+import { UserError } from "../../runtime/errors.ts";
+
+export type Aws = Awaited<ReturnType<typeof connect>>;
+export type Overrides = Pick<EC2ClientConfig, "region" | "credentials" | "maxAttempts"> & {
+  endpoint?: string;
+};
+
+/** Longer than SQS's long poll. The SDK has no limit of its own. */
+const REQUEST_TIMEOUT_MS = 45_000;
+
+/** Credentials, the region and any endpoint come from the SDK's usual sources, unless they are given. */
+export async function connect(overrides: Overrides = {}) {
+  const config = {
+    maxAttempts: 5,
+    requestHandler: {
+      connectionTimeout: 5000,
+      requestTimeout: REQUEST_TIMEOUT_MS,
+      throwOnRequestTimeout: true,
+    },
+    customUserAgent: "joiner",
+    ...overrides,
+  };
+  // In this mode a client that is throttled slows down, and so spares the account's other users.
+  const ec2 = new EC2Client({ ...config, retryMode: "adaptive" });
+  const region = await ec2.config.region().catch(() => {
+    throw new UserError("No AWS region is set.", "Set AWS_REGION, or use --provider simulated.");
+  });
+  const clients = {
+    ec2,
+    eks: new EKSClient(config),
+    iam: new IAMClient(config),
+    sqs: new SQSClient({ ...config, useQueueUrlAsEndpoint: false }),
+    ssm: new SSMClient(config),
+    zonalShift: new ARCZonalShiftClient(config),
+    pricing: new PricingClient({ ...config, region: pricingRegion(region) }),
+  };
+  return {
+    ...clients,
+    region,
+    close: () => Object.values(clients).forEach((client) => client.destroy()),
+  };
+}
+
+/** The Pricing API is served from only a few regions. */
+function pricingRegion(region: string): string {
+  const served = { "ap-": "ap-south-1", "eu-": "eu-central-1", "cn-": "cn-northwest-1" };
+  return Object.entries(served).find(([prefix]) => region.startsWith(prefix))?.[1] ?? "us-east-1";
+}
+
+/** For `.catch`, where these AWS error codes mean that there is nothing, or nothing left to do. */
+export function tolerating(...codes: string[]) {
+  return (error: unknown): undefined => {
+    if (!hasCode(error, ...codes)) throw error;
+  };
+}
+
+export function hasCode(error: unknown, ...codes: string[]): boolean {
+  return error instanceof Error && codes.includes(error.name);
+}
+
+/** Every item of every page, or an error. */
+export async function collect<Page, T>(
+  pages: AsyncIterable<Page>,
+  itemsOf: (page: Page) => T[] | undefined,
+): Promise<T[]> {
+  const items: T[] = [];
+  for await (const page of pages) for (const item of itemsOf(page) ?? []) items.push(item);
+  return items;
+}

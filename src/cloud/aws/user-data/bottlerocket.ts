@@ -1,0 +1,72 @@
+import { parse, stringify } from "smol-toml";
+import { groupBy } from "../../../model/collections.ts";
+import type { Bootstrap } from "./bootstrap.ts";
+
+const STORAGE = ["apiclient", "ephemeral-storage"];
+
+type Table = Record<string, unknown>;
+
+function tableAt(parent: Table, key: string): Table {
+  const value = parent[key] ?? {};
+  if (typeof value !== "object" || Array.isArray(value)) throw new Error(`${key} must be a table`);
+  return (parent[key] = { ...value });
+}
+
+/** The user's settings, with the node's own laid over them. */
+export function bottlerocket({
+  cluster,
+  labels,
+  taints,
+  kubelet,
+  usesRaid,
+  custom,
+  imageVersion,
+}: Bootstrap): string {
+  // Without these two options, 1.0 would come back as 1, which Bottlerocket refuses for a float.
+  const root: Table = parse(custom, { integersAsBigInt: true });
+  const settings = tableAt(root, "settings");
+  const kubernetes = tableAt(settings, "kubernetes");
+  const whole = (amount: number | undefined) => (amount === undefined ? undefined : BigInt(amount));
+  const byKey = Array.from(
+    groupBy(taints, ({ key }) => key),
+    ([key, own]) => [key, own.map(({ value = "", effect }) => `${value}:${effect}`)] as const,
+  );
+  const generated = {
+    "cluster-name": cluster.name,
+    "api-server": cluster.endpoint,
+    "cluster-certificate": cluster.caBundle,
+    "cluster-dns-ip": kubelet.clusterDNS?.[0],
+    "max-pods": whole(kubelet.maxPods),
+    "kube-reserved": kubelet.kubeReserved,
+    "system-reserved": kubelet.systemReserved,
+    "eviction-hard": kubelet.evictionHard,
+    "eviction-soft": kubelet.evictionSoft,
+    "eviction-soft-grace-period": kubelet.evictionSoftGracePeriod,
+    "eviction-max-pod-grace-period": whole(kubelet.evictionMaxPodGracePeriod),
+    "image-gc-high-threshold-percent": kubelet.imageGCHighThresholdPercent?.toString(),
+    "image-gc-low-threshold-percent": kubelet.imageGCLowThresholdPercent?.toString(),
+    "cpu-cfs-quota-enforced": kubelet.cpuCFSQuota,
+    "node-labels": { ...tableAt(kubernetes, "node-labels"), ...labels },
+    "node-taints": Object.fromEntries(byKey),
+  };
+  for (const [key, value] of Object.entries(generated))
+    if (value !== undefined) kubernetes[key] = value;
+
+  if (usesRaid) {
+    const [major = 0, minor = 0] = (imageVersion ?? "").replace(/^v/, "").split(".").map(Number);
+    const knowsItsFolders = imageVersion === "latest" || major > 1 || minor >= 46;
+    const folders = knowsItsFolders
+      ? []
+      : ["--dirs", "/var/lib/containerd", "/var/lib/kubelet", "/var/log/pods"];
+    const commands = [
+      [...STORAGE, "init"],
+      [...STORAGE, "bind", ...folders],
+    ];
+    tableAt(settings, "bootstrap-commands")["000-mount-instance-storage"] = {
+      commands,
+      mode: "always",
+      essential: true,
+    };
+  }
+  return stringify(root, { numbersAsFloat: true });
+}

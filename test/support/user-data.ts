@@ -1,0 +1,40 @@
+/** Reads user data with parsers that share nothing with the code that wrote it. */
+import { execFileSync } from "node:child_process";
+import { awsTool } from "./aws-tools.ts";
+
+const python = (program, input) =>
+  JSON.parse(
+    execFileSync(awsTool("python"), ["-c", `import json, sys\n${program}`], {
+      input,
+      encoding: "utf8",
+    }),
+  );
+
+/** Each part's type and text, and for a NodeConfig what YAML makes of it. */
+export const readMime = (text) =>
+  python(
+    `import email, yaml
+message = email.message_from_bytes(sys.stdin.buffer.read())
+assert message.is_multipart() and not message.defects
+read = lambda type, body: {"type": type, "body": body, "yaml": yaml.safe_load(body) if type == "application/node.eks.aws" else None}
+print(json.dumps([read(part.get_content_type(), part.get_payload(decode=True).decode()) for part in message.get_payload()]))`,
+    text,
+  );
+
+/** Floats come back as text, to tell them from integers. */
+export const readToml = (text) =>
+  python(
+    "import tomllib\nprint(json.dumps(tomllib.loads(sys.stdin.read(), parse_float=str)))",
+    text,
+  );
+
+/** The labels and taints with which an AL2023 node would register. */
+export function identityIn(userData) {
+  const { config, flags } = readMime(userData).at(-1).yaml.spec.kubelet;
+  const pairs = /^--node-labels="(.*)"$/.exec(flags[0])[1].split(",");
+  return {
+    labels: Object.fromEntries(pairs.map((pair) => pair.split("="))),
+    taints: config.registerWithTaints,
+    maxPods: config.maxPods,
+  };
+}
