@@ -15,7 +15,7 @@ export default defineConfig({
         test: {
           name: "e2e",
           include: ["test/e2e/*.test.ts"],
-          globalSetup: "test/support/install-control-plane.ts",
+          globalSetup: ["test/support/install-control-plane.ts", "test/support/prometheus.ts"],
           testTimeout: 240_000,
           hookTimeout: 120_000,
           maxConcurrency: 20,

@@ -55,13 +55,11 @@ export function nextConditions(
 ): Condition[] {
   const observedGeneration = object.metadata.generation ?? 0;
   const byType = new Map(object.status?.conditions?.map((old) => [old.type, old]));
-  const set = (type: string, verdict: Verdict, changedAt = formatTimestamp(nowMs)) => {
-    const state =
-      verdict === true ? { status: "True" as const, reason: type, message: "" } : verdict;
-    const old = byType.get(type);
-    const lastTransitionTime = old?.status === state.status ? old.lastTransitionTime : changedAt;
-    byType.set(type, { type, ...state, observedGeneration, lastTransitionTime });
-  };
+  const set = (type: string, verdict: Verdict, changedAt = formatTimestamp(nowMs)) =>
+    byType.set(
+      type,
+      toCondition(type, verdict, { old: byType.get(type), changedAt, observedGeneration }),
+    );
 
   for (const type of [...readyInputs, "Ready"]) {
     const old = byType.get(type);
@@ -75,6 +73,36 @@ export function nextConditions(
   }
   set("Ready", readiness(readyInputs.flatMap((type) => byType.get(type) ?? [])));
   return [...byType.values()];
+}
+
+/** For kinds that have no Ready condition. */
+export function withVerdicts(
+  object: Conditioned,
+  verdicts: Readonly<Record<string, Verdict>>,
+  nowMs: number,
+): Condition[] {
+  const [changedAt, observedGeneration] = [formatTimestamp(nowMs), object.metadata.generation ?? 0];
+  const byType = new Map(object.status?.conditions?.map((old) => [old.type, old]));
+  for (const [type, verdict] of Object.entries(verdicts))
+    byType.set(
+      type,
+      toCondition(type, verdict, { old: byType.get(type), changedAt, observedGeneration }),
+    );
+  return [...byType.values()];
+}
+
+function toCondition(
+  type: string,
+  verdict: Verdict,
+  {
+    old,
+    changedAt,
+    observedGeneration,
+  }: { old?: Condition; changedAt: string; observedGeneration: number },
+): Condition {
+  const state = verdict === true ? { status: "True" as const, reason: type, message: "" } : verdict;
+  const lastTransitionTime = old?.status === state.status ? old.lastTransitionTime : changedAt;
+  return { type, ...state, observedGeneration, lastTransitionTime };
 }
 
 function readiness(inputs: readonly Condition[]): Verdict {

@@ -1,7 +1,14 @@
 /** The fields that Joiner reads of Kubernetes' own kinds, Pods aside. */
 import { z } from "zod";
 import { taint } from "./node-template.ts";
-import { labelSelector, podTemplate, statusConditions } from "./pod.ts";
+import {
+  affinity,
+  labelSelector,
+  podSpec,
+  podTemplate,
+  resources,
+  statusConditions,
+} from "./pod.ts";
 import { volumeClaimSchema } from "./storage.ts";
 import { metadata, resourceList, stringMap } from "./schema.ts";
 
@@ -24,7 +31,25 @@ export const nodeSchema = z.object({
 });
 export type Node = z.output<typeof nodeSchema>;
 
-export const daemonSetSchema = z.object({ metadata, spec: z.object({ template: podTemplate }) });
+/** The device plugin's settings. No other variable of any container is kept. */
+const PLUGIN_VARIABLES = new Set(["DEFAULT_CONFIG", "FALLBACK_STRATEGIES", "MIG_STRATEGY"]);
+const pluginVariables = z
+  .array(z.object({ name: z.string().catch(""), value: z.string().optional().catch(undefined) }))
+  .transform((all) => all.filter(({ name }) => PLUGIN_VARIABLES.has(name)))
+  .optional()
+  .catch(undefined);
+const reference = z.object({ name: z.string().optional() });
+const daemonPod = podSpec.extend({
+  containers: z.array(podSpec.shape.containers.element.extend({ env: pluginVariables })).min(1),
+  volumes: z
+    .array(podSpec.shape.volumes.unwrap().element.extend({ configMap: reference.optional() }))
+    .optional(),
+});
+
+export const daemonSetSchema = z.object({
+  metadata,
+  spec: z.object({ template: podTemplate.extend({ spec: daemonPod }) }),
+});
 export type DaemonSet = z.output<typeof daemonSetSchema>;
 
 const count = z.int().min(0).optional();
@@ -85,6 +110,35 @@ export const serviceSchema = z.object({
 
 export const configMapSchema = z.object({ metadata, data: stringMap.optional() });
 export type ConfigMap = z.output<typeof configMapSchema>;
+
+export const podTemplateSchema = z.object({ metadata, template: podTemplate });
+
+/** The GPU Operator's settings. */
+export const clusterPolicySchema = z.object({
+  metadata,
+  spec: z.object({
+    devicePlugin: z
+      .object({ config: reference.extend({ default: z.string().optional() }).optional() })
+      .optional(),
+    mig: z.object({ strategy: z.string().optional() }).optional(),
+    migManager: z.object({ config: reference.optional() }).optional(),
+  }),
+  status: z.object({ namespace: z.string().optional() }).optional(),
+});
+export type ClusterPolicy = z.output<typeof clusterPolicySchema>;
+
+/** What SageMaker Spaces and other Jupyter workspaces are made from. */
+export const workspaceTemplateSchema = z.object({
+  metadata,
+  spec: z.object({
+    defaultImage: z.string(),
+    defaultResources: resources,
+    defaultNodeSelector: stringMap.optional(),
+    defaultAffinity: affinity.optional(),
+    defaultTolerations: podSpec.shape.tolerations,
+    defaultInitContainers: podSpec.shape.initContainers,
+  }),
+});
 
 export const leaseSchema = z.object({
   metadata,

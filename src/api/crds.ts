@@ -1,5 +1,14 @@
 import { z } from "zod";
-import { EC2NodeClasses, NodeClaims, NodeOverlays, NodePools, type Kind } from "./kinds.ts";
+import {
+  CapacityBuffers,
+  EC2NodeClasses,
+  NodeClaims,
+  NodeOverlays,
+  NodePools,
+  ProvisioningRequests,
+  WarmPools,
+  type Kind,
+} from "./kinds.ts";
 import { CAPACITY_TYPE, INSTANCE_TYPE, NODE_POOL, ZONE } from "./names.ts";
 
 const column = (name: string, jsonPath: string, type = "string") => ({ name, type, jsonPath });
@@ -9,10 +18,8 @@ const wide = (name: string, jsonPath: string, type?: string) => ({
 });
 const label = (key: string) => `.metadata.labels.${key.replaceAll(".", "\\.")}`;
 const condition = (type: string) => `.status.conditions[?(@.type=="${type}")].status`;
-const READY_AND_AGE = [
-  column("Ready", condition("Ready")),
-  column("Age", ".metadata.creationTimestamp", "date"),
-];
+const AGE = column("Age", ".metadata.creationTimestamp", "date");
+const READY_AND_AGE = [column("Ready", condition("Ready")), AGE];
 
 /** Every CustomResourceDefinition that Joiner needs, generated from the resource schemas. */
 export function customResourceDefinitions() {
@@ -50,6 +57,35 @@ export function customResourceDefinitions() {
       shortNames: ["ec2nc", "ec2ncs"],
       columns: [...READY_AND_AGE, wide("Role", ".spec.role")],
     }),
+    definition(WarmPools, {
+      columns: [
+        column("NodePool", ".spec.nodePool"),
+        column("Wanted", ".status.wanted", "integer"),
+        column("Warming", ".status.warming", "integer"),
+        column("Warm", ".status.warm", "integer"),
+        column("$/hour", ".status.costPerHour"),
+        ...READY_AND_AGE,
+      ],
+    }),
+    definition(CapacityBuffers, {
+      shortNames: ["cb"],
+      columns: [
+        column("Strategy", ".spec.provisioningStrategy"),
+        column("PodTemplate", ".status.podTemplateRef.name"),
+        column("Replicas", ".status.replicas", "integer"),
+        column("ConditionsType", ".status.conditions[*].type"),
+        column("ConditionsStatus", ".status.conditions[*].status"),
+        column("ConditionsReason", ".status.conditions[*].reason"),
+        AGE,
+      ],
+    }),
+    definition(ProvisioningRequests, {
+      shortNames: ["provreq", "provreqs"],
+      columns: [
+        ...["Accepted", "Provisioned", "Failed"].map((type) => column(type, condition(type))),
+        AGE,
+      ],
+    }),
   ];
 }
 
@@ -58,20 +94,21 @@ function definition(
   { columns, shortNames, scale }: { columns: object[]; shortNames?: string[]; scale?: object },
 ) {
   const [group, version] = apiVersion.split("/");
+  const isShared = group === "autoscaling.x-k8s.io";
   return {
     apiVersion: "apiextensions.k8s.io/v1",
     kind: "CustomResourceDefinition",
     metadata: { name: `${plural}.${group}` },
     spec: {
       group,
-      scope: "Cluster",
+      scope: isShared ? "Namespaced" : "Cluster",
       names: {
         kind,
         listKind: `${kind}List`,
         plural,
         singular: kind.toLowerCase(),
         shortNames,
-        categories: ["karpenter"],
+        categories: [isShared ? "autoscaling" : "karpenter"],
       },
       versions: [
         {

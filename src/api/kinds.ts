@@ -1,4 +1,5 @@
 import type { z } from "zod";
+import { capacityBufferSchema, provisioningRequestSchema } from "./autoscaling.ts";
 import * as core from "./core.ts";
 import { ec2NodeClassSchema } from "./ec2-node-class.ts";
 import { nodeClaimSchema } from "./node-claim.ts";
@@ -8,6 +9,7 @@ import { nodePoolSchema } from "./node-pool.ts";
 import type { ClassRef } from "./node-template.ts";
 import { podSchema } from "./pod.ts";
 import type { KubeObject, OwnerReference } from "./schema.ts";
+import { warmPoolSchema } from "./warm-pool.ts";
 
 export interface Kind<T extends KubeObject = KubeObject> {
   readonly apiVersion: string;
@@ -17,7 +19,7 @@ export interface Kind<T extends KubeObject = KubeObject> {
 }
 
 export function pluralOf(kind: string): string {
-  return kind.toLowerCase() + (kind.endsWith("s") ? "es" : "s");
+  return `${kind.toLowerCase().replace(/s$/, "se").replace(/cy$/, "cie")}s`;
 }
 
 function defineKind<T extends KubeObject>(
@@ -32,6 +34,7 @@ export const Pods = defineKind("v1", "Pod", podSchema);
 export const Nodes = defineKind("v1", "Node", core.nodeSchema);
 export const Namespaces = defineKind("v1", "Namespace", core.namedSchema);
 export const ConfigMaps = defineKind("v1", "ConfigMap", core.configMapSchema);
+export const PodTemplates = defineKind("v1", "PodTemplate", core.podTemplateSchema);
 export const Services = defineKind("v1", "Service", core.serviceSchema);
 export const Events = defineKind("v1", "Event", core.namedSchema);
 export const DaemonSets = defineKind("apps/v1", "DaemonSet", core.daemonSetSchema);
@@ -72,6 +75,28 @@ export const EC2NodeClasses = defineKind(
   "karpenter.k8s.aws/v1",
   "EC2NodeClass",
   ec2NodeClassSchema,
+);
+
+export const WarmPools = defineKind("joiner.sh/v1alpha1", "WarmPool", warmPoolSchema);
+export const CapacityBuffers = defineKind(
+  "autoscaling.x-k8s.io/v1beta1",
+  "CapacityBuffer",
+  capacityBufferSchema,
+);
+export const ProvisioningRequests = defineKind(
+  "autoscaling.x-k8s.io/v1",
+  "ProvisioningRequest",
+  provisioningRequestSchema,
+);
+export const ClusterPolicies = defineKind(
+  "nvidia.com/v1",
+  "ClusterPolicy",
+  core.clusterPolicySchema,
+);
+export const WorkspaceTemplates = defineKind(
+  "workspace.jupyter.org/v1alpha1",
+  "WorkspaceTemplate",
+  core.workspaceTemplateSchema,
 );
 
 /** Pools and claims that refer to any other kind of class belong to another controller. */

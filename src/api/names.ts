@@ -41,6 +41,20 @@ export const PROFILE_ANNOTATION = "karpenter.k8s.aws/instance-profile-name";
 export const EFA = "vpc.amazonaws.com/efa";
 export const NODE_CLASS_FINALIZER = "karpenter.k8s.aws/termination";
 
+export const NVIDIA = "nvidia.com/";
+export const GPU = "nvidia.com/gpu";
+export const PLUGIN_CONFIG = "nvidia.com/device-plugin.config";
+export const MIG_CONFIG = "nvidia.com/mig.config";
+export const CONSUMED_REQUEST = "autoscaling.x-k8s.io/consume-provisioning-request";
+export const OLDER_CONSUMED_REQUEST =
+  "cluster-autoscaler.kubernetes.io/consume-provisioning-request";
+
+export const WARM_POOL = "joiner.sh/warm-pool";
+export const WARMING = "joiner.sh/warming";
+export const SLOT_HASH = "joiner.sh/slot-hash";
+export const REQUEST_ANNOTATION = "joiner.sh/provisioning-request";
+export const IDLE_EXEMPT_ANNOTATION = "joiner.sh/gpu-idle-exempt";
+export const IDLE_WARNED_ANNOTATION = "joiner.sh/gpu-idle-warned";
 export const PLACING_TAINT = "joiner.sh/placing";
 export const LEAVING_SOON_TAINT = "joiner.sh/leaving-soon";
 export const PAUSE_ANNOTATION = "joiner.sh/pause-disruption";

@@ -51,7 +51,7 @@ const podTerms = z
   })
   .optional();
 
-const affinity = z.object({
+export const affinity = z.object({
   nodeAffinity: z
     .object({
       requiredDuringSchedulingIgnoredDuringExecution: nodeSelector.optional(),
@@ -84,7 +84,7 @@ const toleration = z.object({
 });
 export type Toleration = z.output<typeof toleration>;
 
-const resources = z
+export const resources = z
   .object({ requests: resourceList.optional(), limits: resourceList.optional() })
   .optional();
 
@@ -122,7 +122,7 @@ const volume = z.object({
 });
 export type PodVolume = z.output<typeof volume>;
 
-const podSpec = z.object({
+export const podSpec = z.object({
   containers: z.array(container).min(1),
   initContainers: z.array(container).optional(),
   overhead: resourceList.optional(),

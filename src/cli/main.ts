@@ -5,6 +5,8 @@ import type { ConnectionSource } from "../kube/kubeconfig.ts";
 import { codeOf, UserError } from "../runtime/errors.ts";
 import type { CatalogOptions } from "./catalog-command.ts";
 import type { ExplainOptions } from "./explain.ts";
+import { idleGpuFlags } from "./gpu-flags.ts";
+import type { GpuIdleOptions } from "./gpu-idle.ts";
 import type { PlanOptions } from "./plan.ts";
 import {
   bootTimeFlag,
@@ -27,16 +29,24 @@ const program = new Command("joiner")
   .exitOverride()
   .showHelpAfterError("Add --help to see the usage.");
 
-function command(name: string, description: string, flags: Option[], help: string): Command {
-  const added = program.command(name).description(description).addHelpText("after", `\n${help}`);
+function command(
+  name: string,
+  description: string,
+  flags: Option[],
+  help: string,
+  parent = program,
+): Command {
+  const added = parent.command(name).description(description).addHelpText("after", `\n${help}`);
   for (const flag of flags) added.addOption(flag);
   return added;
 }
 
+const outputFlag = () =>
+  new Option("-o, --output <format>").choices(["table", "json"]).default("table");
 const inputFlags = () => [
   new Option("-f, --filename <path...>", "YAML or JSON files, folders, or - for standard input"),
   new Option("--live", "read the cluster, and lay the files over it (default with no -f)"),
-  new Option("-o, --output <format>").choices(["table", "json"]).default("table"),
+  outputFlag(),
   ...connectionFlags(),
   ...policyFlags(),
 ];
@@ -86,6 +96,17 @@ command(
     (await import("./catalog-command.ts")).catalogCommand(patterns, options),
   );
 
+const gpu = program.command("gpu").description("look at the cluster's GPUs");
+command(
+  "idle",
+  "list the pods that hold a GPU and do not use it",
+  [...idleGpuFlags(), outputFlag(), ...connectionFlags(), catalogFlag()],
+  "Examples:\n  joiner gpu idle --prometheus-url http://localhost:9090\n  joiner gpu idle --dcgm-exporters http://localhost:9400/metrics --gpu-idle-after 2m",
+  gpu,
+).action(async (options: GpuIdleOptions) =>
+  (await import("./gpu-idle.ts")).gpuIdleCommand(options),
+);
+
 command(
   "run",
   "run the controller against a cluster",
@@ -99,8 +120,9 @@ program
   .option("-f, --filename <path...>", "manifests to apply in place of the example")
   .addOption(catalogFlag())
   .addOption(bootTimeFlag("3s..8s"))
-  .action(async (options: SandboxOptions) =>
-    (await import("./sandbox.ts")).sandboxCommand(options),
+  .argument("[flag...]", "after --, more flags for joiner run")
+  .action(async (flags: string[], options: SandboxOptions) =>
+    (await import("./sandbox.ts")).sandboxCommand(flags, options),
   );
 
 program

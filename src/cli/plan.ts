@@ -36,7 +36,7 @@ export async function makePlan(options: PlanOptions) {
     // A one-off plan is over before V8 would think of compiling most of it. This saves about a tenth.
     setFlagsFromString("--always-sparkplug");
     const startMs = systemClock.monotonicMs();
-    const cluster = clusterOfManifests(manifests, catalog, policyOf(options));
+    const cluster = clusterOfManifests(manifests, catalog, policyOf(options), systemClock.nowMs());
     // With no pod pending, the nodes make no difference to what is launched.
     const result = plan(
       buildSnapshot(cluster.pending.length > 0 ? cluster : { ...cluster, nodes: [], claims: [] }),

@@ -1,12 +1,14 @@
 /** The one place that picks a cloud. */
 import { builtInCatalog } from "../cloud/ec2/built-in-catalog.ts";
 import type { CloudProvider } from "../cloud/provider.ts";
+import { dcgmMetrics } from "../cloud/simulated/dcgm.ts";
 import type { ClusterState } from "../controllers/state/cluster-state.ts";
 import type { KubeClient } from "../kube/client.ts";
 import type { Connection } from "../kube/kubeconfig.ts";
 import { systemClock as clock } from "../runtime/clock.ts";
 import { InputError } from "../runtime/errors.ts";
 import type { Log } from "../runtime/log.ts";
+import type { Routes } from "../server/probes.ts";
 import { loadCatalog } from "./catalog.ts";
 import type { RunOptions } from "./run-flags.ts";
 
@@ -25,7 +27,7 @@ export interface Wiring {
 export async function openProvider(
   options: RunOptions,
   wiring: Wiring,
-): Promise<{ cloud: CloudProvider; close: () => void }> {
+): Promise<{ cloud: CloudProvider; routes: Routes; close: () => void }> {
   const { connection, cluster, client, log } = wiring;
   const { nodes, pods, daemonSets, claims, classes } = cluster;
   if (options.provider === "simulated") {
@@ -45,6 +47,12 @@ export async function openProvider(
         clock,
         log,
       }),
+      routes: new Map([
+        [
+          "/simulated/dcgm",
+          () => ({ ok: true, body: dcgmMetrics(nodes.all(), (name) => cluster.podsOn(name)) }),
+        ],
+      ]),
       close: () => undefined,
     };
   }
@@ -99,6 +107,7 @@ export async function openProvider(
       clock,
       log,
     }),
+    routes: new Map(),
     close: aws.close,
   };
 }

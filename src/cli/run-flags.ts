@@ -1,9 +1,24 @@
-/** The controller's settings. Each flag has a variable: its name in capitals, with underscores. */
+/** The controller's settings. */
 import { InvalidArgumentError, Option } from "commander";
-import { parseDurationMs } from "../api/duration.ts";
 import { parseQuantity } from "../api/quantity.ts";
 import type { DisruptionPolicy } from "../model/fleet.ts";
 import type { Policy } from "../model/snapshot.ts";
+import {
+  choice,
+  duration,
+  durationRange,
+  flag,
+  fraction,
+  gates,
+  list,
+  pairs,
+  percent,
+  text,
+  toggle,
+  whole,
+  type Type,
+} from "./flag-types.ts";
+import { idleGpuFlags, type IdleGpuOptions } from "./gpu-flags.ts";
 
 export interface PolicyOptions {
   readonly disableBinding: boolean;
@@ -32,7 +47,7 @@ export function disruptionPolicyOf({
   };
 }
 
-export interface RunOptions extends PolicyOptions {
+export interface RunOptions extends PolicyOptions, IdleGpuOptions {
   readonly provider: "aws" | "simulated";
   readonly clusterName?: string;
   readonly clusterEndpoint?: string;
@@ -69,70 +84,6 @@ export interface RunOptions extends PolicyOptions {
   readonly logOutputPaths: readonly string[];
 }
 
-interface Type<T> {
-  readonly placeholder: string;
-  readonly expected: string;
-  parse(text: string): T | undefined;
-}
-
-const text: Type<string> = { placeholder: "<text>", expected: "text", parse: (value) => value };
-const list: Type<string[]> = { ...text, placeholder: "<list>", parse: (value) => value.split(",") };
-const duration: Type<number> = {
-  placeholder: "<duration>",
-  expected: "a duration, such as 500ms, 10s or 1m30s",
-  parse: parseDurationMs,
-};
-const toggle: Type<boolean> = {
-  placeholder: "[boolean]",
-  expected: "true or false",
-  parse: (value) =>
-    /^(1|t|true)$/i.test(value) ? true : /^(0|f|false)$/i.test(value) ? false : undefined,
-};
-const whole = (least: number, most: number): Type<number> => ({
-  placeholder: "<number>",
-  expected: `a whole number from ${least} to ${most}`,
-  parse: (value) => (/^\d+$/.test(value) && +value >= least && +value <= most ? +value : undefined),
-});
-const percent = (most: number): Type<number> => ({
-  placeholder: "<percent>",
-  expected: `a percentage from 0% to ${most}%`,
-  parse: (value) =>
-    /^(0|\d*\.?\d+%)$/.test(value) && parseFloat(value) <= most
-      ? parseFloat(value) / 100
-      : undefined,
-});
-const fraction: Type<number> = {
-  placeholder: "<fraction>",
-  expected: "a fraction below 1, such as 0.075",
-  parse: (value) => (/^0?\.\d+$|^0$/.test(value) ? Number(value) : undefined),
-};
-const durationRange: Type<[number, number]> = {
-  placeholder: "<min..max>",
-  expected: "a duration or a range, such as 5s..15s",
-  parse(value) {
-    const [from = "", to = from, ...extra] = value.split("..");
-    const [least = NaN, most = NaN] = [from, to].map(parseDurationMs);
-    return least <= most && extra.length === 0 ? [least, most] : undefined;
-  },
-};
-
-function pairs<T>(value: string, parse: (name: string, text: string) => T | undefined) {
-  const parsed = new Map<string, T>();
-  for (const pair of value.split(",").filter((each) => each.trim() !== "")) {
-    const [name = "", given = "", ...extra] = pair.split("=").map((each) => each.trim());
-    const result = extra.length === 0 ? parse(name, given) : undefined;
-    if (result === undefined) return undefined;
-    parsed.set(name, result);
-  }
-  return parsed;
-}
-
-const gates: Type<Map<string, boolean>> = {
-  placeholder: "<list>",
-  expected: "a list such as NodeOverlay=true",
-  parse: (value) => pairs(value, (_, given) => toggle.parse(given)),
-};
-
 function parseLimits(value: string): Policy["clusterLimits"] {
   const limits = pairs(value, (name, given) => {
     if (!/^(nodes|cpu|memory|pods|ephemeral-storage|dollarsPerHour|.+\/.+)$/.test(name))
@@ -147,31 +98,6 @@ function parseLimits(value: string): Policy["clusterLimits"] {
   throw new InvalidArgumentError(
     "It must be a list such as nodes=100,cpu=2000,memory=8Ti,dollarsPerHour=50.",
   );
-}
-
-const variableOf = (name: string) => name.toUpperCase().replaceAll("-", "_");
-
-function flag<T>(name: string, type: Type<T>, initial: string | undefined, help: string): Option {
-  const option = new Option(`--${name} ${type.placeholder}`, help).argParser((value) => {
-    const parsed = type.parse(value);
-    if (parsed === undefined) throw new InvalidArgumentError(`It must be ${type.expected}.`);
-    return parsed;
-  });
-  if (type.placeholder === toggle.placeholder) option.preset("true");
-  // Karpenter runs on with the default when a variable is empty or malformed, so charts rely on it.
-  const variable = process.env[variableOf(name)];
-  const given = variable && type.parse(variable) !== undefined ? variable : initial;
-  return given === undefined ? option : option.default(type.parse(given), given);
-}
-
-function choice(
-  name: string,
-  choices: string[],
-  initial: string | undefined,
-  help: string,
-): Option {
-  const option = new Option(`--${name} <name>`, help).choices(choices).default(initial);
-  return process.env[variableOf(name)] ? option.env(variableOf(name)) : option;
 }
 
 export const catalogFlag = () =>
@@ -210,7 +136,7 @@ export const policyFlags = () => [
     "feature-gates",
     gates,
     undefined,
-    "any of NodeOverlay, NodeRepair, SpotToSpotConsolidation, StaticCapacity, as Name=true",
+    "any of CapacityBuffer, NodeOverlay, NodeRepair, SpotToSpotConsolidation, StaticCapacity, as Name=true",
   ),
   // Unlike the other variables, a malformed one stops startup: a cap must never lapse in silence.
   new Option(
@@ -230,6 +156,13 @@ export function runFlags(): Option[] {
     ...awsFlags(),
     ...connectionFlags(),
     ...policyFlags(),
+    ...idleGpuFlags(),
+    flag(
+      "gpu-idle-evict-after",
+      duration,
+      undefined,
+      "evict a pod whose GPU has been idle for this long (default: never)",
+    ),
     bootTimeFlag("5s..15s"),
     flag(
       "surge-timeout",

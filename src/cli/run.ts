@@ -16,7 +16,8 @@ import { stopSwitch, untilAborted } from "../runtime/async.ts";
 import { systemClock as clock } from "../runtime/clock.ts";
 import { InputError, messageOf } from "../runtime/errors.ts";
 import { createLog, type Log } from "../runtime/log.ts";
-import { serve } from "../server/probes.ts";
+import { serve, type Routes } from "../server/probes.ts";
+import { idleGpuSettingsOf } from "./gpu-flags.ts";
 import { openProvider } from "./providers.ts";
 import { disruptionPolicyOf, policyOf, type RunOptions } from "./run-flags.ts";
 import { stopOnSignals } from "./signals.ts";
@@ -25,6 +26,7 @@ import { stopOnSignals } from "./signals.ts";
 const SHUTDOWN_MS = 15_000;
 
 export async function runCommand(options: RunOptions, version: string): Promise<void> {
+  const settings = settingsOf(options);
   const connection = findConnection(options);
   const log = openLog(options);
   const stop = stopOnSignals();
@@ -51,11 +53,14 @@ export async function runCommand(options: RunOptions, version: string): Promise<
   const client = connect({ qps: options.kubeClientQps, burst: options.kubeClientBurst, mayWrite });
   const cluster = new ClusterState(
     { client, clock, log },
-    { nodeOverlays: options.featureGates?.get("NodeOverlay") ?? false },
+    {
+      nodeOverlays: options.featureGates?.get("NodeOverlay") ?? false,
+      capacityBuffers: options.featureGates?.get("CapacityBuffer") ?? false,
+    },
   );
   // Real kubelets would not spend the controller's rate limit either.
   const unlimitedClient = () => connect({ qps: 1000, burst: 1000, mayWrite });
-  const { cloud, close } = await openProvider(options, {
+  const { cloud, routes, close } = await openProvider(options, {
     connection,
     cluster,
     client,
@@ -71,7 +76,7 @@ export async function runCommand(options: RunOptions, version: string): Promise<
   try {
     let synced = false;
     const host = options.listenAddress ?? (connection.ownNamespace ? undefined : "127.0.0.1");
-    for (const start of endpoints(options, host, registry, () => synced))
+    for (const start of endpoints(options, host, { registry, routes }, () => synced))
       servers.push(await start());
     describeProcess(registry, version, () => mayWrite());
     const [metricsPort, healthProbePort] = servers.map(({ port }) => port);
@@ -80,7 +85,7 @@ export async function runCommand(options: RunOptions, version: string): Promise<
     void cluster.run(watching.signal);
     await Promise.race([cluster.synced(), untilAborted(stop.signal)]);
     synced = !stop.signal.aborted;
-    const [metrics, settings] = [createMetrics(registry), settingsOf(options)];
+    const metrics = createMetrics(registry);
     const ports = { settings, cluster, client, cloud, metrics, planners, nameSuffix, clock, log };
     // Writes can sit in a connection's queue, and none may go out once another replica can lead.
     const silence = () =>
@@ -142,7 +147,7 @@ async function whileLeading(
 function endpoints(
   options: RunOptions,
   host: string | undefined,
-  registry: Registry,
+  { registry, routes }: { registry: Registry; routes: Routes },
   isReady: () => boolean,
 ) {
   const metrics = async () => ({
@@ -158,7 +163,7 @@ function endpoints(
     () =>
       serve(
         { host, port: options.metricsPort, flag: "--metrics-port" },
-        new Map([["/metrics", metrics]]),
+        new Map([...routes, ["/metrics", metrics]]),
       ),
     () => serve({ host, port: options.healthProbePort, flag: "--health-probe-port" }, probes),
   ];
@@ -183,6 +188,7 @@ function settingsOf(options: RunOptions): Settings {
     disruption: disruptionPolicyOf(options),
     nodeRepair: options.featureGates?.get("NodeRepair") ?? false,
     staticCapacity: options.featureGates?.get("StaticCapacity") ?? false,
+    idleGpus: idleGpuSettingsOf(options),
     surgeTimeoutMs: options.surgeTimeout,
     classRefreshIntervalMs: 60_000,
     driftCheckIntervalMs: 5 * 60_000,

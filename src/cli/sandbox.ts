@@ -7,7 +7,7 @@ import { InputError, messageOf } from "../runtime/errors.ts";
 import { createLog } from "../runtime/log.ts";
 import { createObject } from "../sandbox/apply.ts";
 import { findBinaries, type Binaries } from "../sandbox/binaries.ts";
-import { startControlPlane, type ControlPlane } from "../sandbox/control-plane.ts";
+import { freePorts, startControlPlane, type ControlPlane } from "../sandbox/control-plane.ts";
 import { narrate } from "../sandbox/narrator.ts";
 import { loadCatalog } from "./catalog.ts";
 import { stopOnSignals } from "./signals.ts";
@@ -22,7 +22,10 @@ export interface SandboxOptions {
   readonly bootTime: readonly [number, number];
 }
 
-export async function sandboxCommand(options: SandboxOptions): Promise<void> {
+export async function sandboxCommand(
+  runFlags: readonly string[],
+  options: SandboxOptions,
+): Promise<void> {
   const startedAtMs = clock.monotonicMs();
   const say = (line: string) => {
     const seconds = ((clock.monotonicMs() - startedAtMs) / 1000).toFixed(0);
@@ -42,9 +45,15 @@ export async function sandboxCommand(options: SandboxOptions): Promise<void> {
     say("Starting etcd, kube-apiserver, kube-controller-manager and kube-scheduler on loopback");
     cluster = await startControlPlane(binaries, stop.signal);
     const { processes, client, transport, folder, kubeconfig } = cluster;
-    processes.start("joiner", controllerCommand(options, kubeconfig));
+    const [metricsPort = 0] = await freePorts(1);
+    const exporters = `http://127.0.0.1:${metricsPort}/simulated/dcgm`;
+    processes.start("joiner", [
+      ...controllerCommand(options, kubeconfig, metricsPort),
+      `--dcgm-exporters=${exporters}`,
+      ...runFlags,
+    ]);
     say(`Started Joiner with simulated nodes. Logs are in ${folder}`);
-    console.log(`\n${connectingHelp(kubeconfig, binaries)}\n`);
+    console.log(`\n${connectingHelp(kubeconfig, exporters, binaries)}\n`);
 
     say(`Applying ${paths.join(", ")}`);
     for (const { value, locate, kind } of objects) {
@@ -71,7 +80,11 @@ export async function sandboxCommand(options: SandboxOptions): Promise<void> {
   say("Stopped. Nothing is left running.");
 }
 
-function controllerCommand({ bootTime, catalog }: SandboxOptions, kubeconfig: string): string[] {
+function controllerCommand(
+  { bootTime, catalog }: SandboxOptions,
+  kubeconfig: string,
+  metricsPort: number,
+): string[] {
   return [
     process.execPath,
     JOINER,
@@ -79,18 +92,20 @@ function controllerCommand({ bootTime, catalog }: SandboxOptions, kubeconfig: st
     "--provider=simulated",
     `--kubeconfig=${kubeconfig}`,
     `--boot-time=${bootTime.map((ms) => `${ms}ms`).join("..")}`,
-    "--metrics-port=0",
+    `--metrics-port=${metricsPort}`,
+    "--feature-gates=CapacityBuffer=true,NodeOverlay=true,StaticCapacity=true",
     "--health-probe-port=0",
     ...(catalog === undefined ? [] : [`--catalog=${resolve(catalog)}`]),
   ];
 }
 
-function connectingHelp(kubeconfig: string, { kubectl }: Binaries): string {
+function connectingHelp(kubeconfig: string, exporters: string, { kubectl }: Binaries): string {
   const quoted = (path: string) =>
     /^[\w./-]+$/.test(path) ? path : `'${path.replaceAll("'", `'\\''`)}'`;
   const lines = [
     "To look around, in another terminal:",
     `  export KUBECONFIG=${quoted(kubeconfig)}`,
+    `  export DCGM_EXPORTERS=${exporters}  # for joiner gpu idle`,
   ];
   if (kubectl)
     lines.push(`  export PATH="$PATH":${quoted(dirname(kubectl))}  # if you have no kubectl`);

@@ -1,59 +1,80 @@
 /** A live cluster as a file. It only ever lists, and keeps no more than the planner's schemas read. */
+import { stringify as toToml } from "smol-toml";
 import { withUsedAnnotations } from "../api/annotations.ts";
-import { EC2NodeClasses, ReplicaSets, type Kind } from "../api/kinds.ts";
-import { KubeClient } from "../kube/client.ts";
-import { Credentials } from "../kube/credentials.ts";
-import { findConnection, type ConnectionSource } from "../kube/kubeconfig.ts";
-import { hasStatus, HttpTransport } from "../kube/transport.ts";
+import * as kinds from "../api/kinds.ts";
+import type { Kind } from "../api/kinds.ts";
+import type { KubeClient } from "../kube/client.ts";
+import type { ConnectionSource } from "../kube/kubeconfig.ts";
+import { hasStatus } from "../kube/transport.ts";
 import { isRecord } from "../manifests/documents.ts";
 import { PLANNED_KINDS } from "../manifests/manifests.ts";
 import { SNAPSHOT_MARK, SNAPSHOT_VERSION } from "../manifests/objects.ts";
 import type { Source } from "../manifests/sources.ts";
-import { systemClock as clock } from "../runtime/clock.ts";
+import { bottlerocketSettings } from "../model/gpu/plugin-config.ts";
+import { readGpuObjects, type Lister } from "../model/gpu/setup.ts";
 import { messageOf, UserError } from "../runtime/errors.ts";
+import { withClient } from "./connect.ts";
+
+/** Only GPU sharing and warm capacity need these. */
+const EXTRAS: readonly Kind[] = [
+  kinds.ConfigMaps,
+  kinds.ClusterPolicies,
+  kinds.PodTemplates,
+  kinds.WorkspaceTemplates,
+  kinds.WarmPools,
+  kinds.CapacityBuffers,
+];
 
 export async function snapshotCommand(options: ConnectionSource): Promise<void> {
   console.log((await readCluster(options)).text);
 }
 
-export async function readCluster(options: ConnectionSource): Promise<Source> {
-  const connection = findConnection(options);
-  const credentials = new Credentials(connection, clock);
-  const transport = new HttpTransport({ connection, credentials, clock, qps: 50, burst: 100 });
-  const client = new KubeClient(transport);
-  const linesOf = async (kind: Kind) => {
-    const objects = await client.list(kind).catch((error: unknown) => {
-      if (hasStatus(error, 404)) return []; // its CRD is not installed
+export function readCluster(options: ConnectionSource): Promise<Source> {
+  return withClient(options, read);
+}
+
+async function read(client: KubeClient, server: string): Promise<Source> {
+  const list: Lister = (kind, scope) =>
+    client.listIfAny(kind, scope).catch((error: unknown) => {
+      if (hasStatus(error, 403) && EXTRAS.includes(kind)) {
+        console.error(`warning: this account may not list ${kind.plural}, so they are left out`);
+        return [];
+      }
       const fix = hasStatus(error, 401, 403)
         ? `Use an account that may list ${kind.plural}.`
         : "Check the kubeconfig and the network.";
-      throw new UserError(
-        `Cannot list ${kind.plural} on ${connection.server}: ${messageOf(error)}`,
-        fix,
-      );
+      throw new UserError(`Cannot list ${kind.plural} on ${server}: ${messageOf(error)}`, fix);
     });
-    const { apiVersion, kind: name } = kind;
-    return objects.map((object) =>
-      JSON.stringify({ apiVersion, kind: name, ...object }, withoutSecrets(kind)),
+  const linesOf = (kind: Kind, objects: readonly object[]) =>
+    objects.map((object) =>
+      JSON.stringify(
+        { apiVersion: kind.apiVersion, kind: kind.kind, ...object },
+        withoutSecrets(kind),
+      ),
     );
-  };
-  try {
+  const daemonSets = await list(kinds.DaemonSets);
+  const { policies, configMaps } = await readGpuObjects(list, daemonSets);
+  const listed = new Map<Kind, readonly object[]>([
+    [kinds.DaemonSets, daemonSets],
+    [kinds.ClusterPolicies, policies],
+    [kinds.ConfigMaps, configMaps],
     // A Deployment stands for its ReplicaSets, most of which are old revisions.
-    const lines = await Promise.all(
-      PLANNED_KINDS.filter((kind) => kind !== ReplicaSets).map(linesOf),
-    );
-    const head = `"apiVersion":"v1","kind":"List","${SNAPSHOT_MARK}":${SNAPSHOT_VERSION}`;
-    return { name: connection.server, text: `{${head},"items":[\n${lines.flat().join(",\n")}\n]}` };
-  } finally {
-    await transport.close();
-  }
+    [kinds.ReplicaSets, []],
+  ]);
+  const lines = await Promise.all(
+    PLANNED_KINDS.map(async (kind) => linesOf(kind, listed.get(kind) ?? (await list(kind)))),
+  );
+  const head = `"apiVersion":"v1","kind":"List","${SNAPSHOT_MARK}":${SNAPSHOT_VERSION}`;
+  return { name: server, text: `{${head},"items":[\n${lines.flat().join(",\n")}\n]}` };
 }
 
 /** User data can hold tokens, and an annotation can quote a whole manifest, environment and all. */
 function withoutSecrets(kind: Kind) {
-  return (key: string, value: unknown): unknown => {
-    if (kind === EC2NodeClasses && key === "spec" && isRecord(value))
-      return { ...value, userData: undefined };
+  return function (this: unknown, key: string, value: unknown): unknown {
+    if (kind === kinds.EC2NodeClasses && key === "spec" && isRecord(value)) {
+      const ofGpus = bottlerocketSettings(kinds.EC2NodeClasses.schema.parse(this));
+      return { ...value, userData: ofGpus && toToml(ofGpus) };
+    }
     return isRecord(value) && isRecord(value.metadata) ? withUsedAnnotations(value) : value;
   };
 }

@@ -8,19 +8,23 @@ import type { DisruptionPolicy } from "../model/fleet.ts";
 import type { Policy } from "../model/snapshot.ts";
 import type { Clock } from "../runtime/clock.ts";
 import type { Log } from "../runtime/log.ts";
+import type { IdleGpuSettings } from "./gpu/gpu-meter.ts";
 import type { Metrics } from "./metrics.ts";
 import type { Catalogs } from "./state/catalogs.ts";
 import type { ClusterState } from "./state/cluster-state.ts";
+import type { Gpus } from "./state/gpus.ts";
 import type { LaunchHistory } from "./state/launch-history.ts";
 import type { MoveBoard } from "./state/move-board.ts";
 import type { Penalties } from "./state/penalties.ts";
 import type { Setbacks } from "./state/setbacks.ts";
+import type { StandbyBoard } from "./state/standby-board.ts";
 
 export interface Settings {
   readonly policy: Policy;
   readonly disruption: DisruptionPolicy;
   readonly nodeRepair: boolean;
   readonly staticCapacity: boolean;
+  readonly idleGpus?: IdleGpuSettings;
   readonly surgeTimeoutMs: number;
   readonly driftCheckIntervalMs: number;
   readonly classRefreshIntervalMs: number;
@@ -39,6 +43,7 @@ export interface Context {
   readonly client: KubeClient;
   readonly cloud: CloudProvider;
   readonly catalogs: Catalogs;
+  readonly gpus: Gpus;
   readonly history: LaunchHistory;
   /** Until when, on the monotonic clock, a pending pod counts on each claim. By claim name. */
   readonly wantedUntilMs: Map<string, number>;
@@ -47,6 +52,7 @@ export interface Context {
   /** Claims whose create is under way, by name. */
   readonly creating: Map<string, NodeClaim>;
   readonly board: MoveBoard;
+  readonly standby: StandbyBoard;
   readonly setbacks: Setbacks;
   /** By pod UID. */
   readonly surgeFailures: Penalties;

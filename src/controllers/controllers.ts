@@ -4,6 +4,8 @@ import { stamps } from "./aging/stamps.ts";
 import type { Context } from "./context.ts";
 import { Disruption } from "./disruption/disruption.ts";
 import { garbageCollection } from "./garbage-collection/garbage-collection.ts";
+import { idleGpus } from "./gpu/idle-gpus.ts";
+import { gpuSetupWatch } from "./gpu/setup-watch.ts";
 import { onInterruption, terminationHandlerWatch } from "./interruption/interruption.ts";
 import { lifecycle } from "./lifecycle/lifecycle.ts";
 import { nodeClassStatus } from "./node-class/node-class.ts";
@@ -12,13 +14,18 @@ import { Placement } from "./placement/placement.ts";
 import { poolStatus } from "./pool-status/pool-status.ts";
 import type { Planner } from "./provisioning/planner-thread.ts";
 import { Provisioner } from "./provisioning/provisioner.ts";
+import { capacityBuffers } from "./standby/buffers.ts";
+import { Requests } from "./standby/requests.ts";
 import { Catalogs } from "./state/catalogs.ts";
+import { Gpus } from "./state/gpus.ts";
 import { LaunchHistory } from "./state/launch-history.ts";
 import { MoveBoard } from "./state/move-board.ts";
 import { Penalties } from "./state/penalties.ts";
 import { Setbacks } from "./state/setbacks.ts";
+import { StandbyBoard } from "./state/standby-board.ts";
 import { staticPools } from "./static-pools/static-pools.ts";
 import { surges } from "./termination/surge.ts";
+import { WarmPoolKeeper } from "./warm-pools/warm-pools.ts";
 
 export interface Ports extends Pick<
   Context,
@@ -30,14 +37,17 @@ export interface Ports extends Pick<
 
 /** Runs every controller until `signal` aborts. The cluster state must be synced. */
 export async function runControllers(ports: Ports, signal: AbortSignal): Promise<void> {
+  const gpus = new Gpus(ports.cluster, ports.client);
   const context: Context = {
     ...ports,
-    catalogs: new Catalogs(ports.cloud, ports.cluster),
+    gpus,
+    catalogs: new Catalogs(ports.cloud, ports.cluster, gpus),
     history: new LaunchHistory(ports.clock),
     wantedUntilMs: new Map(),
     podEventAtMs: new Map(),
     creating: new Map(),
     board: new MoveBoard(ports.clock),
+    standby: new StandbyBoard(ports.cluster),
     setbacks: new Setbacks(ports.cluster, ports.clock),
     surgeFailures: new Penalties(ports.clock, 10 * 60_000, 6 * 60 * 60_000),
     // Users' alerts select Events by this name.
@@ -50,6 +60,7 @@ export async function runControllers(ports: Ports, signal: AbortSignal): Promise
     nodeClassStatus(context),
     poolStatus(context),
     overlayStatus(context),
+    gpuSetupWatch(context),
     new Provisioner(context, ports.planners.provisioning),
     lifecycle(context),
     placement,
@@ -58,6 +69,10 @@ export async function runControllers(ports: Ports, signal: AbortSignal): Promise
     new Disruption(context, ports.planners.disruption),
     surges(context),
     ...(ports.settings.staticCapacity ? [staticPools(context)] : []),
+    new WarmPoolKeeper(context),
+    capacityBuffers(context, ports.planners.disruption),
+    new Requests(context, ports.planners.disruption),
+    ...(ports.settings.idleGpus ? [idleGpus(context, ports.settings.idleGpus)] : []),
     garbageCollection(context),
   ];
   await Promise.all(controllers.map((controller) => controller.run(signal)));

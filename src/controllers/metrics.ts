@@ -3,6 +3,7 @@ import { Counter, Gauge, Histogram, type Registry } from "prom-client";
 export type Metrics = ReturnType<typeof createMetrics>;
 
 const MOVE_LABELS = ["decision", "reason", "consolidation_type"];
+const IDLE_LABELS = ["namespace", "pod", "team"];
 
 /** Those named `karpenter_` have Karpenter's meaning and labels. */
 export function createMetrics(registry: Registry) {
@@ -79,6 +80,25 @@ export function createMetrics(registry: Registry) {
       "joiner_consolidation_saving_dollars_per_hour",
       "The sum over all consolidations, as predicted and as reached.",
       ["nodepool", "kind"],
+    ),
+    warmSlots: gauge("joiner_warmpool_slots", "Slots that are wanted, warming and warm.", [
+      "warmpool",
+      "state",
+    ]),
+    gpuIdleSeconds: gauge(
+      "joiner_gpu_idle_seconds",
+      "How long a pod's GPU has been idle.",
+      IDLE_LABELS,
+    ),
+    gpuIdleCost: gauge(
+      "joiner_gpu_idle_dollars_per_hour",
+      "What a pod's idle GPU costs.",
+      IDLE_LABELS,
+    ),
+    gpuIdleEvictions: counter("joiner_gpu_idle_evictions_total", "Pods evicted for an idle GPU."),
+    gpuPodsUnmeasured: gauge(
+      "joiner_gpu_pods_unmeasured",
+      "GPU pods for which there are no metrics.",
     ),
     podsBound: counter("joiner_pods_bound_total", "Pods bound to their planned node."),
     podsUnplaceable: gauge(

@@ -71,6 +71,11 @@ export class KubeClient {
     return objects;
   }
 
+  /** For a kind whose CRD need not be installed. */
+  async listIfAny<T extends KubeObject>(kind: Kind<T>, scope?: Scope): Promise<T[]> {
+    return (await this.list(kind, scope).catch(ignoring(404))) ?? [];
+  }
+
   /** Returns the version to watch from. */
   async listPages(kind: Kind, scope: Scope, onItem: (raw: unknown) => void): Promise<string> {
     for (let next: string | undefined; ;) {

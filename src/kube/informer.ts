@@ -26,12 +26,13 @@ export class Informer<T extends KubeObject> extends Store<T> {
   /** Objects that the schema refused. Their last readable state, if any, stays in the store. */
   readonly unreadable = new Set<string>();
   readonly #ports: InformerPorts;
-  readonly #scope: Scope;
+  /** With `isOptional`, a kind that is not installed, or may not be read, counts as having no objects. */
+  readonly #scope: Scope & { isOptional?: boolean };
   readonly #keepsAnnotations: boolean;
   #onSynced: () => void = () => undefined;
   readonly synced = new Promise<void>((resolve) => (this.#onSynced = resolve));
 
-  constructor(kind: Kind<T>, ports: InformerPorts, scope: Scope = {}) {
+  constructor(kind: Kind<T>, ports: InformerPorts, scope: Scope & { isOptional?: boolean } = {}) {
     super();
     this.kind = kind;
     this.#ports = ports;
@@ -84,6 +85,14 @@ export class Informer<T extends KubeObject> extends Store<T> {
         if (signal.aborted) return;
         // 504 is how a server that is behind our version refuses it.
         if (hasStatus(error, 410, 504)) resourceVersion = undefined;
+        if (this.#scope.isOptional && hasStatus(error, 403, 404)) {
+          resourceVersion = undefined;
+          this.#onSynced();
+          if (failures === 0)
+            log.info({ kind: this.kind.kind, error: messageOf(error) }, "not watching a kind");
+          await clock.sleep(backoffMs(++failures, 1000, 30_000), signal);
+          continue;
+        }
         const hint = hasStatus(error, 404)
           ? "install it: joiner crds | kubectl create -f -"
           : undefined;

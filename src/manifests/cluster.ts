@@ -1,11 +1,14 @@
 import * as kinds from "../api/kinds.ts";
 import { keyOf } from "../api/kinds.ts";
 import { poolProblems } from "../api/pool-problems.ts";
-import type { Cluster } from "../model/build-snapshot.ts";
+import { mergeClasses, pairUp, type Cluster } from "../model/build-snapshot.ts";
 import type { Catalog } from "../model/catalog.ts";
 import { catalogForClass } from "../model/class-catalog.ts";
 import { groupBy } from "../model/collections.ts";
 import { toDaemon } from "../model/daemons.ts";
+import { GpuForecast } from "../model/gpu/forecast.ts";
+import { lessonOf } from "../model/gpu/lessons.ts";
+import { setupOf } from "../model/gpu/setup.ts";
 import { correctCatalog, observedOn } from "../model/observed.ts";
 import { overlay } from "../model/overlays.ts";
 import { daemonSetOf, newest } from "../model/pods.ts";
@@ -13,11 +16,14 @@ import type { Policy } from "../model/snapshot.ts";
 import type { Manifests } from "./manifests.ts";
 import { fault } from "./validate.ts";
 import { podsOf } from "./pods.ts";
+import { bufferPods, missingPlaceholders } from "./standby.ts";
 
 export function clusterOfManifests(
   manifests: Manifests,
   catalog: Catalog,
   policy: Policy,
+  /** For the schedules of WarmPools. */
+  nowMs = 0,
 ): Cluster {
   for (const entry of manifests.entries(kinds.NodePools)) {
     const [problem] = poolProblems(entry.object);
@@ -35,7 +41,17 @@ export function clusterOfManifests(
       correctCatalog(catalogForClass(catalog, nodeClass), observedOn(nodeClass)),
     );
   }
-  const { catalogs, rejected } = overlay(nodePools, byClass, manifests.objects(kinds.NodeOverlays));
+  const forecast = forecastOf(manifests);
+  for (const pool of nodePools) {
+    const problem = forecast.problemWith(pool);
+    if (problem) manifests.warnings.push(`NodePool ${pool.metadata.name}: ${problem}.`);
+  }
+  const { catalogs, rejected } = overlay(
+    nodePools,
+    byClass,
+    manifests.objects(kinds.NodeOverlays),
+    forecast,
+  );
   for (const [name, { message }] of rejected)
     manifests.warnings.push(`NodeOverlay ${name} is ignored: ${message}.`);
 
@@ -47,16 +63,25 @@ export function clusterOfManifests(
   const { pods, pending, storage } = podsOf(manifests, policies);
   const podsByNode = groupBy(pods, ({ spec }) => spec.nodeName);
   const podsByDaemonSet = groupBy(pods, daemonSetOf);
+  const [nodes, podsOn] = [
+    manifests.objects(kinds.Nodes),
+    (name: string) => podsByNode.get(name) ?? [],
+  ];
+  const spare = [
+    ...missingPlaceholders(manifests, { catalogs, nodes, podsOn }, nowMs),
+    ...bufferPods(manifests, policies),
+  ].filter((each) => each.pods.length > 0);
   return {
     nodePools,
     catalogs,
     policy,
     storage,
+    forecast,
     csiNodes: manifests.objects(kinds.CsiNodes),
     claims: manifests.objects(kinds.NodeClaims),
-    nodes: manifests.objects(kinds.Nodes),
-    podsOn: (name) => podsByNode.get(name) ?? [],
-    pending,
+    nodes,
+    podsOn,
+    pending: spare.length > 0 ? mergeClasses([...pending, ...spare]) : pending,
     daemons: manifests
       .objects(kinds.DaemonSets)
       .map((each) => toDaemon(each, policies, newest(podsByDaemonSet.get(keyOf(each)) ?? []))),
@@ -77,4 +102,18 @@ export function clusterOfManifests(
     nowMs: Number.MAX_SAFE_INTEGER,
     initializationTimeoutMs: Infinity,
   };
+}
+
+function forecastOf(manifests: Manifests): GpuForecast {
+  const setup = setupOf({
+    policies: manifests.objects(kinds.ClusterPolicies),
+    daemonSets: manifests.objects(kinds.DaemonSets),
+    configMaps: manifests.objects(kinds.ConfigMaps),
+  });
+  const members = pairUp(manifests.objects(kinds.NodeClaims), manifests.objects(kinds.Nodes));
+  return new GpuForecast(
+    setup,
+    manifests.objects(kinds.EC2NodeClasses),
+    members.flatMap((each) => lessonOf(each) ?? []),
+  );
 }

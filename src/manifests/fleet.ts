@@ -30,7 +30,12 @@ export function fleetOfManifests(
     new Map(objects.map((each) => [each.metadata.name, each]));
   const [pools, classes] = [
     byName(cluster.nodePools),
-    byName(manifests.objects(kinds.EC2NodeClasses)),
+    // A snapshot's classes lack their user data, so for those the recorded condition has to tell.
+    byName(
+      manifests
+        .entries(kinds.EC2NodeClasses)
+        .flatMap((each) => (each.isFromCluster ? [] : each.object)),
+    ),
   ];
   const awaiting = groupBy(manifests.objects(kinds.Pods), awaitedNodeOf);
   return buildFleet(cluster, {

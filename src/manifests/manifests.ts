@@ -14,6 +14,8 @@ const CUSTOM: readonly Kind[] = [
   kinds.NodeClaims,
   kinds.EC2NodeClasses,
   kinds.NodeOverlays,
+  kinds.WarmPools,
+  kinds.CapacityBuffers,
 ];
 const NAMESPACED: readonly Kind[] = [
   kinds.Pods,
@@ -25,6 +27,10 @@ const NAMESPACED: readonly Kind[] = [
   kinds.LimitRanges,
   kinds.DisruptionBudgets,
   kinds.VolumeClaims,
+  kinds.ConfigMaps,
+  kinds.PodTemplates,
+  kinds.WorkspaceTemplates,
+  kinds.CapacityBuffers,
 ];
 const KNOWN = new Map(
   [
@@ -37,6 +43,7 @@ const KNOWN = new Map(
     kinds.Volumes,
     kinds.StorageClasses,
     kinds.CsiNodes,
+    kinds.ClusterPolicies,
   ].map((kind): [string, Kind] => [kind.kind, kind]),
 );
 /** Every kind that can change a plan. */
@@ -96,6 +103,13 @@ export class Manifests {
         this.#warn(subject, "is of a kind that Joiner does not plan for");
       return;
     }
+    // Nearly all of these are of no concern, so none is ever at fault.
+    const isIncidental = kind === kinds.ConfigMaps || kind === kinds.ClusterPolicies;
+    if (
+      isIncidental &&
+      (apiVersion !== kind.apiVersion || !kind.schema.safeParse(subject.value).success)
+    )
+      return;
     if (apiVersion !== kind.apiVersion) {
       const [group] = typeof apiVersion === "string" ? apiVersion.split("/") : [];
       // Other projects have kinds called Job or NodePool too.
@@ -106,12 +120,14 @@ export class Manifests {
       throw fault(subject, ["apiVersion"], problem, `Joiner reads it as ${kind.apiVersion}.`);
     }
 
-    const object = validate(subject, kind.schema, CUSTOM.includes(kind) ? ["spec"] : []);
+    const object = isIncidental
+      ? kind.schema.parse(subject.value)
+      : validate(subject, kind.schema, CUSTOM.includes(kind) ? ["spec"] : []);
     const { metadata } = object;
     metadata.namespace = NAMESPACED.includes(kind) ? metadata.namespace || "default" : undefined;
     const entries = getOrCreate(this.#entries, kind, () => new Map<string, Entry<KubeObject>>());
     const earlier = entries.get(keyOf(object));
-    if (earlier !== undefined && !earlier.isFromCluster)
+    if (earlier !== undefined && !earlier.isFromCluster && !isIncidental)
       this.#warn(earlier, "is defined again later");
     // The parsed copy is all that is needed, and the raw one can be many times larger.
     entries.set(keyOf(object), {

@@ -22,10 +22,14 @@ import { isNodeReady } from "./hosts.ts";
 import { expiresAtMs, rotatesAtMs } from "./lifetime.ts";
 import { charge, isLeaving, poolNameOf, type Member } from "./pools.ts";
 import { toResources } from "./resources.ts";
+import type { HeldSeats } from "./seats.ts";
 import type { Snapshot } from "./snapshot.ts";
+import { standbyClass } from "./standby.ts";
 
 export interface FleetSources extends Circumstances {
   readonly policy: DisruptionPolicy;
+  /** The seats that CapacityBuffers have. They move as pods do, and at no cost. */
+  readonly spare?: readonly HeldSeats[];
   /** Whether the node is one that this controller removes. */
   manages(member: Member): boolean;
   driftOf(claim: NodeClaim): string | undefined;
@@ -54,6 +58,7 @@ export function buildFleet(
     BUDGET_REASONS.map((reason) => Budgets.of(pool).nextChangeMs(reason, total, sources.nowMs)),
   );
 
+  const spareOn = groupBy(sources.spare ?? [], ({ host }) => host);
   const nodes = members.flatMap(({ claim, node }): FleetNode | [] => {
     if (node === undefined) return [];
     const { pool, total = 0 } = pools.get(poolNameOf({ claim, node }) ?? "") ?? {};
@@ -64,6 +69,9 @@ export function buildFleet(
       cluster.catalogs.get(pool?.metadata.name ?? "") ?? [],
     );
     const evictees = pods.filter(isEvictee);
+    const spare = (spareOn.get((claim ?? node).metadata.name) ?? []).map(({ shape, count }) =>
+      standbyClass(shape, `${shape.namespace}/buffer-on-${node.metadata.name}`, count),
+    );
     const weight = sumOf(evictees, (pod) => evictionWeight(pod) * sources.reluctance(pod));
     // A static pool would only launch the same machine again.
     const isWorthwhile = ({ reason }: Due) =>
@@ -85,7 +93,11 @@ export function buildFleet(
       isManaged && standing && !isSource
         ? verdictOn(
             standing,
-            [weight === 0 && "Empty", due?.reason, weight > 0 && "Underutilized"],
+            [
+              evictees.length + spare.length === 0 && "Empty",
+              due?.reason,
+              weight > 0 ? "Underutilized" : "Empty",
+            ],
             sources,
           )
         : {
@@ -99,7 +111,8 @@ export function buildFleet(
     const { name, labels = {} } = node.metadata;
     const isBrief = (hold: Hold) => "untilMs" in hold && hold.untilMs < Infinity;
     const isAboutToGo =
-      due !== undefined || (reason === "Empty" && evictees.length === 0 && holds.every(isBrief));
+      due !== undefined ||
+      (reason === "Empty" && evictees.length + spare.length === 0 && holds.every(isBrief));
     return {
       name,
       pool: pool?.metadata.name,
@@ -107,7 +120,7 @@ export function buildFleet(
       capacityType: labels[names.CAPACITY_TYPE],
       capacity,
       price,
-      pods: classesOfPods(evictees, cluster.storage),
+      pods: [...classesOfPods(evictees, cluster.storage), ...spare],
       weight,
       due,
       reason,

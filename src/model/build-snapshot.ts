@@ -10,6 +10,7 @@ import { AttachLimits, isAttachResource } from "./attach-limits.ts";
 import { offeringLabels, typeNamed, type Catalog } from "./catalog.ts";
 import { planOf } from "./claim-plan.ts";
 import { getOrCreate, groupBy } from "./collections.ts";
+import type { GpuForecast } from "./gpu/forecast.ts";
 import { hostAsExpected, hostAsItIs, type Expectation } from "./hosts.ts";
 import type { PodShape } from "./pod-shape.ts";
 
@@ -28,6 +29,7 @@ export interface Cluster
   readonly claims: readonly NodeClaim[];
   readonly nodes: readonly Node[];
   readonly storage: Storage;
+  readonly forecast: GpuForecast;
   readonly csiNodes: readonly CsiNode[];
   /** Those of the pending pods that still have a node. */
   readonly departing?: ReadonlySet<Pod>;
@@ -86,8 +88,10 @@ export function buildSnapshot(cluster: Cluster): Snapshot {
           { ...cluster, planned: claim.status?.providerID ? undefined : machine },
         )
       : hostAsItIs({ ...parts, node: node! });
+    const rations = cluster.forecast.rationsOn(host.labels);
     return {
       ...host,
+      labels: Object.keys(rations).length > 0 ? { ...host.labels, ...rations } : host.labels,
       allocatable: { ...host.allocatable, ...attachLimits.onNode(host.name, machine?.type) },
     };
   });

@@ -24,6 +24,8 @@ export interface InstanceType {
   readonly labels: Labels;
   readonly capacity: Resources;
   readonly allocatable: Resources;
+  /** Its NVIDIA cards, where sharing or MIG makes its resources say otherwise. */
+  readonly cards?: number;
   readonly offerings: readonly Offering[];
 }
 

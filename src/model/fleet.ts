@@ -17,6 +17,7 @@ export type Hold =
   | { code: "NotManaged" | "Starting" | "Leaving" | "Nominated" | "NodeProtected" }
   | { code: "PodProtected"; pod: string; untilMs: number }
   | ({ code: "PodDisruptionBudget"; pod: string } & Refusal)
+  | { code: "WarmSlot"; pod: string }
   | { code: "PodsStopping"; untilMs: number }
   | { code: "Paused"; by: string }
   | { code: "BudgetClosed"; pool: string; reason: BudgetReason; untilMs: number }

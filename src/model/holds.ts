@@ -21,6 +21,7 @@ import { consolidateAfterMs, quietSinceMs } from "./lifetime.ts";
 import type { PodBudgets } from "./pod-budgets.ts";
 import { isWorkload } from "./pods.ts";
 import { isLeaving, type Member } from "./pools.ts";
+import { isPlaceholder } from "./warm/placeholder.ts";
 
 /** Even with `consolidateAfter: 0s`, a pod that is being replaced gets time to come back. */
 const LEAST_EMPTY_MS = 10_000;
@@ -103,6 +104,9 @@ export function guardsOn(
     if (refusal && !getsSuccessor)
       holds.push({ code: "PodDisruptionBudget", pod: keyOf(pod), ...refusal });
   }
+
+  const slot = budgetReasonOf(reason) === "Drifted" ? undefined : pods.find(isPlaceholder);
+  if (slot !== undefined) holds.push({ code: "WarmSlot", pod: keyOf(slot) });
 
   const [{ name }, budgets, by] = [pool.metadata, Budgets.of(pool), pausedBy(pool, pauseNamespace)];
   const [cause] = budgets.problems;

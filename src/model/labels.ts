@@ -6,6 +6,9 @@ export { CAPACITY_TYPE, HOSTNAME, MACHINE_LABELS, OFFERING_LABELS, ZONE } from "
 /** Stands for a node's name, which `matchFields` selects on. No label key can collide with it. */
 export const NODE_NAME = "field:metadata.name";
 
+/** With a resource's name, marks a node whose kubelet fails a container that asks for more than one of it. */
+export const RATIONED = "field:rationed/";
+
 export type Labels = Readonly<Record<string, string>>;
 
 export interface Requirement {
@@ -89,6 +92,11 @@ export function withAliases(labels: Labels): Labels {
     if (value !== undefined) aliases[alias] = value;
   }
   return { ...aliases, ...labels };
+}
+
+/** Without the marks that only the planner knows. */
+export function realLabels(labels: Labels): Labels {
+  return Object.fromEntries(Object.entries(labels).filter(([key]) => !key.startsWith("field:")));
 }
 
 /** Orders by code unit, so that plans do not depend on the locale. */

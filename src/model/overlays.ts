@@ -5,6 +5,7 @@ import type { NodePool } from "../api/node-pool.ts";
 import { overlayProblems } from "../api/pool-problems.ts";
 import { offeringLabels, type Catalog, type InstanceType, type Offering } from "./catalog.ts";
 import { getOrCreate } from "./collections.ts";
+import type { GpuForecast } from "./gpu/forecast.ts";
 import { canonicalKey, compareText, meetsAll, requireLabels, type Labels } from "./labels.ts";
 import { poolLabels } from "./pools.ts";
 import { toResources } from "./resources.ts";
@@ -15,7 +16,7 @@ export interface Rejection {
 }
 
 export interface Overlaid {
-  /** By pool name. A pool that nothing touches keeps its class's catalog, the very same object. */
+  /** By pool name. Pools of a class that nothing sets apart share the very same object. */
   readonly catalogs: ReadonlyMap<string, Catalog>;
   /** Overlays that are ignored altogether, by name. */
   readonly rejected: ReadonlyMap<string, Rejection>;
@@ -26,10 +27,13 @@ export function overlay(
   pools: readonly NodePool[],
   classCatalogs: ReadonlyMap<string, Catalog>,
   overlays: readonly NodeOverlay[],
+  forecast: GpuForecast,
 ): Overlaid {
   const markets = pools.flatMap((pool) => {
     const catalog = classCatalogs.get(pool.spec.template.spec.nodeClassRef.name);
-    return catalog === undefined ? [] : { pool, catalog, labels: poolLabels(pool) };
+    return catalog
+      ? { pool, catalog: forecast.catalogOf(pool, catalog), labels: poolLabels(pool) }
+      : [];
   });
   const accepted: NodeOverlay[] = [];
   const rejected = new Map<string, Rejection>();

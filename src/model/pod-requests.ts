@@ -1,5 +1,6 @@
+import { NVIDIA } from "../api/names.ts";
 import type { Container, PodSpec } from "../api/pod.ts";
-import { largest, plus, toResources, withoutZeros, type Resources } from "./resources.ts";
+import { amountOf, largest, plus, toResources, withoutZeros, type Resources } from "./resources.ts";
 
 /** What kube-scheduler charges a node for the pod, including its one slot of `pods`. */
 export function podRequests(spec: PodSpec): Resources {
@@ -23,6 +24,16 @@ export function podRequests(spec: PodSpec): Resources {
     pods: 1,
   };
   return withoutZeros(plus(requests, toResources(spec.overhead)));
+}
+
+/** The NVIDIA resources of which some container asks for more than one. */
+export function takenInBulk({ containers, initContainers = [] }: PodSpec): string[] {
+  const names = [...containers, ...initContainers].flatMap(({ resources }) =>
+    Object.entries({ ...resources?.limits, ...resources?.requests })
+      .filter(([name, amount]) => name.startsWith(NVIDIA) && amountOf(name, amount) > 1)
+      .map(([name]) => name),
+  );
+  return [...new Set(names)].toSorted();
 }
 
 export function isSidecar(initContainer: Container): boolean {

@@ -1,9 +1,10 @@
 import { hash } from "node:crypto";
-import { REGION, ZONE } from "../api/names.ts";
+import { REGION, WARMING, ZONE } from "../api/names.ts";
 import type { LabelSelector, PodAffinityTerm, PodSpec, PodTemplate } from "../api/pod.ts";
 import {
   bothOf,
   labelValue,
+  RATIONED,
   requireLabels,
   selectorRequirements,
   selectorTerms,
@@ -12,7 +13,7 @@ import {
   type NodeTerms,
   type Requirement,
 } from "./labels.ts";
-import { isSidecar, podRequests } from "./pod-requests.ts";
+import { isSidecar, podRequests, takenInBulk } from "./pod-requests.ts";
 import type { Resources } from "./resources.ts";
 import { findSlip, type Slip } from "./slips.ts";
 import type { Toleration } from "./taints.ts";
@@ -97,6 +98,9 @@ export interface PodShape {
   readonly bindable: boolean;
 }
 
+/** These come or go once a pod is bound, and its key must survive that. */
+const PASSING_LABELS: ReadonlySet<string> = new Set([ZONE, REGION, WARMING]);
+
 export function podShape(namespace: string, { metadata, spec }: PodTemplate): PodShape {
   const labels = metadata?.labels ?? {};
   const { podAffinity, podAntiAffinity } = spec.affinity ?? {};
@@ -104,10 +108,14 @@ export function podShape(namespace: string, { metadata, spec }: PodTemplate): Po
     terms.map((term) => podTerm(namespace, labels, term));
   const obstacle = unsupportedRule(spec);
   const ownTerms = nodeTerms(spec);
+  const unrationed = takenInBulk(spec).map((name): Requirement => ({
+    key: RATIONED + name,
+    operator: "DoesNotExist",
+  }));
   const rules = {
     namespace,
     priority: spec.priority ?? 0,
-    nodeTerms: ownTerms,
+    nodeTerms: unrationed.length > 0 ? bothOf(ownTerms, [unrationed]) : ownTerms,
     tolerations: spec.tolerations ?? [],
     spreads: spreads(namespace, labels, spec, "DoNotSchedule"),
     affinity: toTerms(podAffinity?.requiredDuringSchedulingIgnoredDuringExecution),
@@ -119,8 +127,7 @@ export function podShape(namespace: string, { metadata, spec }: PodTemplate): Po
     bindable: !obstacle && !isPlacedByOthers({ metadata, spec }),
   };
   const requests = podRequests(spec);
-  // The API server may copy these two from the node on binding, and the key must survive that.
-  const ownLabels = sortedEntries(labels).filter(([name]) => name !== ZONE && name !== REGION);
+  const ownLabels = sortedEntries(labels).filter(([name]) => !PASSING_LABELS.has(name));
   const key = digest([rules, sortedEntries(requests), ownLabels]);
   return {
     key,

@@ -1,6 +1,6 @@
 /** What a pod's state means for scaling. */
 import { createdAtMs, isDeleting } from "../api/kinds.ts";
-import type { Pod } from "../api/pod.ts";
+import type { Pod, PodTemplate } from "../api/pod.ts";
 import type { KubeObject } from "../api/schema.ts";
 import { minBy } from "./collections.ts";
 import { podShape, type PodShape } from "./pod-shape.ts";
@@ -76,6 +76,10 @@ export function isPodReady({ status }: Pod): boolean {
   return (
     status?.conditions?.some((each) => each.type === "Ready" && each.status === "True") ?? false
   );
+}
+
+export function imagesOf({ spec: { containers, initContainers = [] } }: PodTemplate): string[] {
+  return [...initContainers, ...containers].flatMap(({ image }) => image ?? []);
 }
 
 export function ownerOf({ metadata }: KubeObject, kind: string) {

@@ -14,7 +14,7 @@ const MAX_INSTANCE_TYPES = 60;
 /** With fewer types than this, EC2 has little chance of finding a calm spot pool. */
 const SPOT_TYPES = 5;
 const DEAREST_SPOT_SPLIT = 1.1;
-const ACCELERATORS = ["nvidia.com/gpu", "amd.com/gpu", "aws.amazon.com/neuron", "habana.ai/gaudi"];
+const ACCELERATORS = ["amd.com/gpu", "aws.amazon.com/neuron", "habana.ai/gaudi"];
 
 export interface LaunchOptions {
   /** The planned type is first. */
@@ -79,7 +79,12 @@ export function launchOptions(
 
 /** Accelerators are scarce, and their nodes often taint themselves, so they are no fallback. */
 function addsDevices(type: Machine["type"], planned: Machine["type"]): boolean {
-  return ACCELERATORS.some((name) => name in type.capacity && !(name in planned.capacity));
+  const hasCards = ({ cards, capacity }: typeof type) =>
+    Boolean(cards ?? capacity["nvidia.com/gpu"]);
+  return (
+    (hasCards(type) && !hasCards(planned)) ||
+    ACCELERATORS.some((name) => name in type.capacity && !(name in planned.capacity))
+  );
 }
 
 /** Smaller nodes have more types to choose from, so this halves those that have too few. */

@@ -1,5 +1,5 @@
 /** The planner's values as sentences, for the command line and for Events. */
-import type { Requirement } from "../model/labels.ts";
+import { RATIONED, type Requirement } from "../model/labels.ts";
 import type { Obstacle, Preference } from "../model/pod-shape.ts";
 import { formatAmount } from "../model/resources.ts";
 import type { Slip } from "../model/slips.ts";
@@ -39,6 +39,11 @@ export function explain(why: WhyNot): string {
     case "NoMatchingOffering": {
       if (why.requirements.length === 0)
         return "The pod's node affinity has only empty terms, which match no node. Fill them in.";
+      const [, rationed] =
+        why.requirements.map(({ key }) => key.split(RATIONED)).find(({ length }) => length > 1) ??
+        [];
+      if (rationed !== undefined)
+        return `A container asks for more than one ${rationed}, which the shared cards of NodePool ${why.pool} refuse. Ask for one, or use a pool with whole cards.`;
       const conflict =
         why.ofPool.length > 0
           ? `NodePool ${why.pool} requires ${list(why.ofPool)}`

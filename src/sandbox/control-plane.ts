@@ -151,7 +151,7 @@ function flags(values: Record<string, string | number | boolean | undefined>): s
 }
 
 /** They are all held open until the last is found, so that they differ. */
-async function freePorts(count: number): Promise<number[]> {
+export async function freePorts(count: number): Promise<number[]> {
   const servers = Array.from({ length: count }, () => createServer().listen(0, LOOPBACK));
   await Promise.all(servers.map((server) => once(server, "listening")));
   const ports = servers.map((server) => {

@@ -8,6 +8,8 @@ export interface Reply {
   readonly contentType?: string;
 }
 
+export type Routes = ReadonlyMap<string, () => Reply | Promise<Reply>>;
+
 export interface Listening {
   readonly port: number;
   close(): void;
@@ -16,7 +18,7 @@ export interface Listening {
 /** Serves a few fixed paths. `flag` is the setting to name if the port is taken. */
 export async function serve(
   { host, port, flag }: { host: string | undefined; port: number; flag: string },
-  routes: ReadonlyMap<string, () => Reply | Promise<Reply>>,
+  routes: Routes,
 ): Promise<Listening> {
   const server = createServer((request, response) => {
     const route = routes.get(request.url?.split("?")[0] ?? "");

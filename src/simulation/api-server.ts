@@ -17,6 +17,9 @@ const CUSTOM: readonly kinds.Kind[] = [
   kinds.NodeClaims,
   kinds.EC2NodeClasses,
   kinds.NodeOverlays,
+  kinds.WarmPools,
+  kinds.CapacityBuffers,
+  kinds.ProvisioningRequests,
 ];
 const DEFAULT_GRACE_SECONDS = 30;
 
@@ -140,10 +143,11 @@ export function route(path: string) {
       ? { key, operator: "Exists" }
       : { key, operator: "In", values: [value] };
   });
-  const nodeName = query.get("fieldSelector")?.replace("spec.nodeName=", "");
+  const [field, value] = query.get("fieldSelector")?.split("=") ?? [];
   const selects = ({ metadata, spec }: Stored) =>
     (namespace === undefined || metadata.namespace === namespace) &&
-    (nodeName === undefined || spec?.nodeName === nodeName) &&
+    (field === undefined ||
+      (field === "metadata.name" ? metadata.name : spec?.nodeName) === value) &&
     meetsAll(metadata.labels ?? {}, labels);
   return { namespace, plural, name: name && decodeURIComponent(name), subresource, selects, query };
 }

@@ -26,7 +26,7 @@ import { watchWorld, type World } from "./world.ts";
 const LONGEST_DELAY_MS = 8;
 const PLANNING_MS = 30;
 const CLUSTER_WIDE =
-  /^(Node.*|EC2NodeClass|Namespace|PersistentVolume|StorageClass|VolumeAttachment|CSINode)$/;
+  /^(Node.*|EC2NodeClass|Namespace|PersistentVolume|StorageClass|VolumeAttachment|CSINode|ClusterPolicy|WarmPool|PriorityClass)$/;
 
 const manifest = z.looseObject({
   apiVersion: z.string(),
@@ -104,7 +104,7 @@ export class Simulation {
     const own = log.child({});
     stopping.signal.addEventListener("abort", () => (own.level = "silent"));
     const ports = { client: new KubeClient(link), clock, log: own };
-    const cluster = new ClusterState(ports, { nodeOverlays: true });
+    const cluster = new ClusterState(ports, { nodeOverlays: true, capacityBuffers: true });
     const { nodes, pods, daemonSets } = cluster;
     const cloud = new SimulatedProvider({
       ...this.#setup,

@@ -1,28 +1,21 @@
-import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { existsSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { connect } from "node:net";
 import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
-import { JOINER, until } from "../support/cluster.ts";
+import { until } from "../support/cluster.ts";
+import { startSandbox } from "../support/sandbox.ts";
 
-async function startSandbox() {
+async function started() {
   const folder = mkdtempSync(join(tmpdir(), "joiner-test-"));
   const own = join(folder, "own-kubeconfig");
   writeFileSync(own, "the user's own");
-  const child = spawn(process.execPath, [JOINER, "sandbox", "--boot-time=1s"], {
-    env: { ...process.env, KUBECONFIG: own, TMPDIR: folder },
-    stdio: ["ignore", "pipe", "inherit"],
+  onTestFinished(() => rmSync(folder, { recursive: true, force: true }));
+  const { child, shown, kubeconfig } = await startSandbox(["--boot-time=1s"], {
+    KUBECONFIG: own,
+    TMPDIR: folder,
   });
-  onTestFinished(() => {
-    child.kill();
-    rmSync(folder, { recursive: true, force: true });
-  });
-  let output = "";
-  child.stdout.on("data", (chunk) => (output += chunk));
-  const shown = (pattern) => until(`it prints ${pattern}`, () => pattern.exec(output));
-  const [, kubeconfig] = await shown(/export KUBECONFIG=(\S+)\n/);
   const { port } = new URL(JSON.parse(readFileSync(kubeconfig, "utf8")).clusters[0].cluster.server);
   const isListening = () => {
     const socket = connect(Number(port), "127.0.0.1");
@@ -35,7 +28,7 @@ async function startSandbox() {
 }
 
 test("the sandbox runs its example, and Ctrl-C leaves nothing behind", async () => {
-  const { child, own, shown, kubeconfig, isListening } = await startSandbox();
+  const { child, own, shown, kubeconfig, isListening } = await started();
   await shown(/launching .* an hour/);
   await shown(/43 of 43 running/);
 
@@ -47,7 +40,7 @@ test("the sandbox runs its example, and Ctrl-C leaves nothing behind", async () 
 });
 
 test("its servers do not outlive a kill -9", async () => {
-  const { child, isListening } = await startSandbox();
+  const { child, isListening } = await started();
   expect(await isListening()).toBe(true);
   child.kill("SIGKILL");
   await until("the API server is gone", async () => !(await isListening()));

@@ -247,3 +247,46 @@ export const budgeted = (nodes, more = {}) => ({
 export function annotated(object, annotations) {
   return { ...object, metadata: { ...object.metadata, annotations } };
 }
+
+export function podTemplate(name, options = {}) {
+  return {
+    apiVersion: "v1",
+    kind: "PodTemplate",
+    metadata: { name, namespace: "default" },
+    template: template(name, options),
+  };
+}
+
+/** For the NodePool of the same name. */
+export function warmPool(name, spec = {}) {
+  const own = { nodePool: name, slot: { requests: { cpu: "2" } }, size: { fixed: 1 }, ...spec };
+  return { apiVersion: "joiner.sh/v1alpha1", kind: "WarmPool", metadata: { name }, spec: own };
+}
+
+export function buffer(name, spec) {
+  return {
+    apiVersion: "autoscaling.x-k8s.io/v1beta1",
+    kind: "CapacityBuffer",
+    metadata: { name, namespace: "default" },
+    spec,
+  };
+}
+
+/** `counts` is by the name of a PodTemplate. */
+export function provisioningRequest(
+  name,
+  counts,
+  className = "best-effort-atomic-scale-up",
+  parameters?,
+) {
+  const podSets = Object.entries(counts).map(([ref, count]) => ({
+    podTemplateRef: { name: ref },
+    count,
+  }));
+  return {
+    apiVersion: "autoscaling.x-k8s.io/v1",
+    kind: "ProvisioningRequest",
+    metadata: { name, namespace: "default" },
+    spec: { provisioningClassName: `${className}.autoscaling.x-k8s.io`, podSets, parameters },
+  };
+}

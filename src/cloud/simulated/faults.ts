@@ -19,6 +19,7 @@ export const faultSchema = z.discriminatedUnion("fault", [
   fault("SoldOut", {}),
   fault("LaunchError", {}),
   fault("SlowReply", { duration }),
+  fault("SlowPull", { image: z.string(), duration }),
   fault("NeverJoins", {}),
   fault("NoDevices", {}),
   fault("PodsNeverReady", {}),

@@ -4,6 +4,7 @@ import { z } from "zod";
 import type { ConfigMap } from "../../api/core.ts";
 import { taint } from "../../api/node-template.ts";
 import { stringMap } from "../../api/schema.ts";
+import { pluginConfig } from "../../model/gpu/plugin-config.ts";
 import { faultSchema } from "./faults.ts";
 
 export const NAMESPACE = "kube-system";
@@ -24,6 +25,8 @@ const recordSchema = z.object({
   taints: z.array(taint.extend({ value: z.string().optional() })),
   capacity: resources,
   allocatable: resources,
+  /** Of a device plugin that is built into the image. */
+  gpuConfig: pluginConfig.optional(),
   faults: z.array(faultSchema),
 });
 export type InstanceRecord = z.output<typeof recordSchema>;

@@ -2,7 +2,9 @@
 import type { DaemonSet, Node } from "../../api/core.ts";
 import { keyOf } from "../../api/kinds.ts";
 import type { Pod } from "../../api/pod.ts";
+import { isDevicePlugin } from "../../model/gpu/setup.ts";
 import { meetsSome, NODE_NAME } from "../../model/labels.ts";
+import { takenInBulk } from "../../model/pod-requests.ts";
 import { daemonSetOf, shapeOf } from "../../model/pods.ts";
 import { amountOf, isExtended, plus, shortfall, toResources } from "../../model/resources.ts";
 import type { Resources } from "../../model/resources.ts";
@@ -11,7 +13,12 @@ import { faultOf } from "./faults.ts";
 import type { InstanceRecord } from "./instance-record.ts";
 
 /** The reason for which the kubelet would fail a pod bound to it, if any. */
-export function refusal(pod: Pod, node: Node, running: readonly Pod[]): string | undefined {
+export function refusal(
+  pod: Pod,
+  node: Node,
+  running: readonly Pod[],
+  rationed: readonly string[],
+): string | undefined {
   const { requests, nodeTerms, tolerations, hostPorts } = shapeOf(pod);
   const room = running.reduce(
     (left, other) => plus(left, shapeOf(other).requests, -1),
@@ -19,6 +26,8 @@ export function refusal(pod: Pod, node: Node, running: readonly Pod[]): string |
   );
   const lacking = shortfall(requests, room);
   if (lacking !== undefined) return `OutOf${lacking}`;
+  if (takenInBulk(pod.spec).some((name) => rationed.includes(name)))
+    return "UnexpectedAdmissionError";
 
   const labels = { ...node.metadata.labels, [NODE_NAME]: node.metadata.name };
   if (!meetsSome(labels, nodeTerms)) return "NodeAffinity";
@@ -33,11 +42,7 @@ export function refusal(pod: Pod, node: Node, running: readonly Pod[]): string |
 
 /** Where the cluster has a device plugin, devices appear only once its pod runs on the node. */
 export function hasDevices(daemonSets: readonly DaemonSet[], running: readonly Pod[]): boolean {
-  const plugins = daemonSets.filter(({ metadata, spec }) =>
-    [metadata.name, ...spec.template.spec.containers.map(({ image }) => image)].some((name) =>
-      name?.includes("device-plugin"),
-    ),
-  );
+  const plugins = daemonSets.filter(isDevicePlugin);
   const present = new Set(running.map(daemonSetOf));
   return plugins.length === 0 || plugins.some((plugin) => present.has(keyOf(plugin)));
 }

@@ -10,10 +10,12 @@ import type { Index, Store } from "../../kube/store.ts";
 import { hasStatus, ignoring } from "../../kube/transport.ts";
 import { WorkQueue, type Next } from "../../kube/work-queue.ts";
 import { minBy } from "../../model/collections.ts";
+import { isNvidia, withGpus } from "../../model/gpu/advertise.ts";
 import { isNodeReady } from "../../model/hosts.ts";
 import { withAliases } from "../../model/labels.ts";
-import { toResourceList } from "../../model/resources.ts";
+import { toResourceList, type Resources } from "../../model/resources.ts";
 import { faultOf } from "./faults.ts";
+import { GpuPlugin, relabelling } from "./gpu-plugin.ts";
 import { recordOf, type InstanceRecord } from "./instance-record.ts";
 import { hasDevices, reported } from "./kubelet-rules.ts";
 import { PodRunner } from "./pod-runner.ts";
@@ -36,12 +38,14 @@ export class Kubelets {
   readonly #sync: WorkQueue;
   readonly #heartbeats: WorkQueue;
   readonly #runner: PodRunner;
+  readonly #plugin: GpuPlugin;
   /** Nodes whose instance has just gone. */
   readonly #dying = new Map<string, string>();
 
   constructor(instances: Store<ConfigMap>, ports: KubeletPorts) {
     this.#ports = ports;
     this.#runner = new PodRunner(ports);
+    this.#plugin = new GpuPlugin(ports);
     const queue = (name: string, reconcile: (key: string) => Promise<Next>) =>
       new WorkQueue({ ...ports, name, concurrency: 16, reconcile });
     this.#sync = queue("simulated.kubelet", (name) => this.#syncNode(name));
@@ -78,7 +82,7 @@ export class Kubelets {
   }
 
   async #syncNode(name: string): Promise<Next> {
-    const { clock, nodes, daemonSets } = this.#ports;
+    const { client, clock, nodes, daemonSets } = this.#ports;
     const [record, node] = [this.#recordFor(name), nodes.get(name)];
     const isDying = this.#dying.has(name) && this.#dying.get(name) === node?.spec.providerID;
     if (node && isDying && isNodeReady(node)) {
@@ -94,18 +98,35 @@ export class Kubelets {
     if (upForMs < record.bootMs) return { afterMs: record.bootMs - upForMs };
 
     const running = this.#podsOn(name).filter(({ status }) => status?.phase === "Running");
-    const resources = resourcesOf(record, hasDevices(daemonSets.all(), running));
-    const isAdvertised = (resource: string) => resource in (node.status.allocatable ?? {});
-    if (!isNodeReady(node) || !Object.keys(resources.allocatable).every(isAdvertised)) {
+    const hasPlugin = hasDevices(daemonSets.all(), running) || record.gpuConfig !== undefined;
+    const devices = hasPlugin ? await this.#plugin.devicesOf(record, node) : undefined;
+    const relabel = devices && relabelling(node, devices);
+    if (relabel) {
+      nodes.put(await client.update(Nodes, node, relabel));
+      return { afterMs: 0 };
+    }
+    // A resource that is withdrawn stays listed, at 0.
+    const withdrawn = Object.keys(node.status.capacity ?? {})
+      .filter(isNvidia)
+      .map((each) => [each, 0] as const);
+    const resources = resourcesOf(
+      record,
+      hasPlugin,
+      devices && { ...Object.fromEntries(withdrawn), ...devices.resources },
+    );
+    const isAdvertised = ([resource, amount]: [string, string]) =>
+      devices && isNvidia(resource)
+        ? String(node.status.allocatable?.[resource]) === amount
+        : resource in (node.status.allocatable ?? {});
+    if (!isNodeReady(node) || !Object.entries(resources.allocatable).every(isAdvertised)) {
       const conditions = isNodeReady(node) ? undefined : this.#conditions(true);
       await this.#report(node, { ...resources, conditions });
       return { afterMs: 0 };
     }
-    return this.#runner.sync(
-      node,
-      this.#podsOn(name),
-      faultOf(record.faults, "PodsNeverReady") === undefined,
-    );
+    return this.#runner.sync(node, this.#podsOn(name), {
+      faults: record.faults,
+      rationed: devices?.rationed ?? [],
+    });
   }
 
   async #register(record: InstanceRecord): Promise<Next> {
@@ -175,11 +196,10 @@ export class Kubelets {
   }
 }
 
-function resourcesOf(record: InstanceRecord, devices: boolean) {
-  return {
-    capacity: toResourceList(reported(record, record.capacity, devices)),
-    allocatable: toResourceList(reported(record, record.allocatable, devices)),
-  };
+function resourcesOf(record: InstanceRecord, hasPlugin: boolean, gpus?: Resources) {
+  const listOf = (own: Resources) =>
+    toResourceList(reported(record, gpus ? withGpus(own, gpus) : own, hasPlugin));
+  return { capacity: listOf(record.capacity), allocatable: listOf(record.allocatable) };
 }
 
 /** A record that was edited by hand is a dead machine. Listing instances reports it. */

@@ -7,29 +7,41 @@ import type { InformerPorts } from "../../kube/informer.ts";
 import type { Store } from "../../kube/store.ts";
 import type { Next } from "../../kube/work-queue.ts";
 import { getOrCreate } from "../../model/collections.ts";
-import { isPodReady, isTerminal } from "../../model/pods.ts";
+import { imagesOf, isPodReady, isTerminal } from "../../model/pods.ts";
 import { allFinished } from "../../runtime/async.ts";
+import { faultOf, type Fault } from "./faults.ts";
 import { refusal } from "./kubelet-rules.ts";
 
 /** Annotations on a pod: how long it takes to be Ready, and to stop. Each is a duration or `Never`. */
 const STARTUP = "joiner.sh/simulated-startup";
 const SHUTDOWN = "joiner.sh/simulated-shutdown";
 
-type Ports = InformerPorts & { readonly pods: Store<Pod> };
+type Ports = InformerPorts & { readonly pods: Store<Pod>; readonly nodes: Store<Node> };
+
+interface Machine {
+  readonly faults: readonly Fault[];
+  /** The resources of which a container may ask for only one. */
+  readonly rationed: readonly string[];
+}
 
 export class PodRunner {
   readonly #ports: Ports;
   /** By pod UID. */
   readonly #stoppingSinceMs = new Map<string, number>();
 
+  /** By node UID, when each image's pull ends. */
+  readonly #pulls = new Map<string, Map<string, number>>();
+
   constructor(ports: Ports) {
     this.#ports = ports;
+    ports.nodes.onChange((previous, next) => next ?? this.#pulls.delete(previous!.metadata.uid));
     ports.pods.onChange(
       (previous, next) => next ?? this.#stoppingSinceMs.delete(previous!.metadata.uid),
     );
   }
 
-  async sync(node: Node, pods: readonly Pod[], canBeReady: boolean): Promise<Next> {
+  async sync(node: Node, pods: readonly Pod[], { faults, rationed }: Machine): Promise<Next> {
+    const canBeReady = faultOf(faults, "PodsNeverReady") === undefined;
     const nowMs = this.#ports.clock.nowMs();
     const running = pods.filter(({ status }) => status?.phase === "Running");
     let nextMs = Infinity;
@@ -49,7 +61,7 @@ export class PodRunner {
       if (isTerminal(pod) || isPodReady(pod)) return undefined;
 
       const isNew = !running.includes(pod);
-      const reason = isNew ? refusal(pod, node, running) : undefined;
+      const reason = isNew ? refusal(pod, node, running, rationed) : undefined;
       if (reason !== undefined)
         return this.#report(pod, {
           phase: "Failed",
@@ -57,6 +69,7 @@ export class PodRunner {
           message: `The simulated kubelet refused the pod: ${reason}`,
         });
       if (isNew) running.push(pod);
+      if (isNew && !isDue(this.#pulledAtMs(pod, node, pods, faults))) return undefined;
       const isReady =
         canBeReady &&
         isDue((Date.parse(pod.status?.startTime ?? "") || nowMs) + timeFor(pod, STARTUP));
@@ -64,6 +77,24 @@ export class PodRunner {
     });
     await allFinished(writes);
     return nextMs < Infinity ? { afterMs: nextMs - nowMs } : undefined;
+  }
+
+  /** Starts the pulls that the pod needs. An image that a running pod has is on the node. */
+  #pulledAtMs(pod: Pod, node: Node, pods: readonly Pod[], faults: readonly Fault[]): number {
+    const slow = faults.filter((each) => each.fault === "SlowPull");
+    if (slow.length === 0) return -Infinity;
+    const present = new Set(
+      pods.filter(({ status }) => status?.phase === "Running").flatMap(imagesOf),
+    );
+    const pulls = getOrCreate(this.#pulls, node.metadata.uid, () => new Map<string, number>());
+    const ends = imagesOf(pod).map((image) => {
+      const { duration = "0" } = slow.find((each) => image.includes(each.image)) ?? {};
+      const takesMs = present.has(image) ? 0 : parseDurationMs(duration)!;
+      return getOrCreate(pulls, image, () =>
+        takesMs > 0 ? this.#ports.clock.nowMs() + takesMs : -Infinity,
+      );
+    });
+    return Math.max(...ends);
   }
 
   async #report({ metadata }: Pod, status: object): Promise<void> {
@@ -107,7 +138,7 @@ function runningStatus({ spec, status }: Pod, ready: boolean, nowMs: number) {
     containerStatuses: spec.containers.map(({ name, image }) => ({
       name,
       image,
-      imageID: "",
+      imageID: `simulated://${image}`,
       ready,
       restartCount: 0,
       state: { running: { startedAt: now } },

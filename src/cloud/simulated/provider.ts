@@ -2,11 +2,14 @@ import type { ConfigMap } from "../../api/core.ts";
 import { parseDurationMs } from "../../api/duration.ts";
 import { CLASS_READY_INPUTS, type EC2NodeClass } from "../../api/ec2-node-class.ts";
 import { ConfigMaps } from "../../api/kinds.ts";
+import { GPU } from "../../api/names.ts";
 import { Informer } from "../../kube/informer.ts";
 import { ignoring } from "../../kube/transport.ts";
 import { offeringLabels, type Catalog, type OfferingRef } from "../../model/catalog.ts";
 import { catalogForClass } from "../../model/class-catalog.ts";
-import { meetsAll, requireLabels, type Labels } from "../../model/labels.ts";
+import { withGpus } from "../../model/gpu/advertise.ts";
+import { builtInPluginOf } from "../../model/gpu/plugin-config.ts";
+import { meetsAll, realLabels, requireLabels, type Labels } from "../../model/labels.ts";
 import type { ClassResolution, CloudProvider, Instance } from "../provider.ts";
 import type { LaunchRequest, LaunchResult, OnInterruption } from "../provider.ts";
 import { faultOf, FAULTS_CONFIG_MAP, readFaults } from "./faults.ts";
@@ -99,10 +102,13 @@ export class SimulatedProvider implements CloudProvider {
         classGeneration: nodeClass.metadata.generation,
         launchedAtMs: clock.nowMs(),
         bootMs: Math.round(bootTimeMs[0] + luck * (bootTimeMs[1] - bootTimeMs[0])),
-        labels: own,
+        labels: realLabels(own),
         taints: [...taints],
-        capacity: type.capacity,
-        allocatable: type.allocatable,
+        capacity: type.cards ? withGpus(type.capacity, { [GPU]: type.cards }) : type.capacity,
+        allocatable: type.cards
+          ? withGpus(type.allocatable, { [GPU]: type.cards })
+          : type.allocatable,
+        gpuConfig: builtInPluginOf(nodeClass),
         faults,
       });
       const instance = recordOf(await this.#instances.create(record));

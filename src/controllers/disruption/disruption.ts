@@ -55,7 +55,7 @@ export class Disruption implements Controller {
   }
 
   async run(signal: AbortSignal): Promise<void> {
-    const { cluster, board, clock, log } = this.#context;
+    const { cluster, board, standby, clock, log } = this.#context;
     this.#signal = signal;
     const changed = () => {
       this.#changedAtMs = Math.min(this.#changedAtMs, clock.monotonicMs());
@@ -64,6 +64,7 @@ export class Disruption implements Controller {
     const { nodes, claims, pools, overlays, daemonSets, disruptionBudgets, namespaces } = cluster;
     for (const store of [nodes, claims, pools, overlays, daemonSets, disruptionBudgets, namespaces])
       store.onChange(changed);
+    standby.onChange(changed);
     cluster.pods.onChange((previous, next) => {
       changed();
       if (!isPodEvent(previous, next)) return;

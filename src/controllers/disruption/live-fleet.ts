@@ -5,10 +5,12 @@ import { wantsSurge } from "../../model/eviction.ts";
 import { PAUSE_NAMESPACE, type Circumstances } from "../../model/holds.ts";
 import { isOurs, type Context } from "../context.ts";
 import { liveCluster } from "../state/live-cluster.ts";
+import { BUFFERS } from "../state/standby-board.ts";
 
 export function circumstances({
   cluster,
   board,
+  standby,
   setbacks,
   surgeFailures,
   wantedUntilMs,
@@ -16,11 +18,13 @@ export function circumstances({
   clock,
 }: Context): Circumstances {
   const [destinations, setbackOf] = [board.destinations(), setbacks.judge()];
+  const isBooked = standby.holding();
   return {
     nowMs: clock.nowMs(),
     podBudgets: cluster.podBudgets(),
     pauseNamespace: cluster.namespaces.get(PAUSE_NAMESPACE),
     isWanted: ({ claim }) =>
+      isBooked(claim?.metadata.name ?? "") ||
       clock.monotonicMs() < (wantedUntilMs.get(claim?.metadata.name ?? "") ?? -Infinity),
     awaitsMovedPods: ({ claim }) => destinations.has(claim?.metadata.name ?? ""),
     lastPodEventMs: ({ metadata }) => podEventAtMs.get(metadata.name),
@@ -38,12 +42,17 @@ export function circumstances({
 }
 
 export function liveFleet(context: Context) {
-  const { cluster, cloud, board, settings } = context;
+  const { cluster, cloud, board, standby, settings } = context;
+  const [{ leaving, taken }, spare = []] = [board.planned(), standby.of(BUFFERS)];
   return buildFleet(
-    liveCluster(context, { storage: cluster.storage([]), arrangements: board.planned() }),
+    liveCluster(context, {
+      storage: cluster.storage([]),
+      arrangements: { leaving, taken: [...taken, ...spare] },
+    }),
     {
       ...circumstances(context),
       policy: settings.disruption,
+      spare,
       manages: ({ claim }) => claim !== undefined && isOurs(cloud, claim),
       driftOf: (claim) => conditionOf(claim, "Drifted")?.reason,
       crowdedOut(node) {

@@ -1,5 +1,6 @@
 import type { Fleet } from "../../model/fleet.ts";
 import { hostId } from "../../model/seats.ts";
+import { isStandby } from "../../model/standby.ts";
 import type { Move } from "../../planner/disruption/search.ts";
 import { describeReason } from "../../planner/disruption/wording.ts";
 import type { Placed } from "../../planner/roster.ts";
@@ -20,11 +21,13 @@ export function newMove(
     return claim ? { claim, pool, generation: generations.get(pool), price, stage: "waiting" } : [];
   });
   if (sources.length < nodes.length) return undefined;
-  const shapes = new Map(
-    nodes.flatMap(({ pods }) => pods.map(({ shape }) => [shape.key, shape] as const)),
-  );
+  // A buffer's pods never come. Its seats are found again once the move is done.
+  const moved = nodes.flatMap(({ pods }) => pods).filter(({ shape }) => !isStandby(shape));
+  const shapes = new Map(moved.map(({ shape }) => [shape.key, shape]));
   const seatsOf = (placed: Placed) =>
-    Array.from(placed.shapes, ([key, count]) => ({ shape: shapes.get(key)!, count }));
+    [...placed.shapes].flatMap(([key, count]) =>
+      shapes.has(key) ? { shape: shapes.get(key)!, count } : [],
+    );
   return {
     reason: planned.reason,
     sources,

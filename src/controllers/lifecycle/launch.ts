@@ -15,14 +15,16 @@ import {
 import type { NodeClaim } from "../../api/node-claim.ts";
 import { LaunchError, type Instance, type LaunchRequest } from "../../cloud/provider.ts";
 import type { Next } from "../../kube/work-queue.ts";
-import { offeringId, offeringLabels, type Catalog } from "../../model/catalog.ts";
+import { offeringId, offeringLabels, typeNamed, type Catalog } from "../../model/catalog.ts";
 import { planOf } from "../../model/claim-plan.ts";
 import { classStamp } from "../../model/drift.ts";
+import { gpusIn, isDiscovered, withGpus } from "../../model/gpu/advertise.ts";
 import {
   canonicalKey,
   MACHINE_LABELS,
   meetsAll,
   OFFERING_LABELS,
+  realLabels,
   requireLabels,
 } from "../../model/labels.ts";
 import { shortfall, toResourceList, toResources, withoutZeros } from "../../model/resources.ts";
@@ -159,8 +161,28 @@ export class Launcher {
     return undefined;
   }
 
+  /** The cloud knows the cards, and not what the device plugin will make of them. */
+  #asForecast({ metadata }: NodeClaim, instance: Instance): Instance {
+    const catalog = this.#context.catalogs
+      .overlaid()
+      .catalogs.get(metadata.labels?.[NODE_POOL] ?? "");
+    const type = typeNamed(catalog ?? [], instance.labels[INSTANCE_TYPE]);
+    const labels = realLabels(instance.labels);
+    if (type === undefined) return { ...instance, labels };
+    return {
+      ...instance,
+      labels: {
+        ...labels,
+        ...Object.fromEntries(Object.entries(type.labels).filter(([key]) => isDiscovered(key))),
+      },
+      capacity: withGpus(instance.capacity, gpusIn(type.capacity)),
+      allocatable: withGpus(instance.allocatable, gpusIn(type.allocatable)),
+    };
+  }
+
   async #record(claim: NodeClaim, instance: Instance): Promise<Next> {
     const { cluster, history, log } = this.#context;
+    instance = this.#asForecast(claim, instance);
     const labels = { ...instance.labels, ...claim.metadata.labels };
     const { [INSTANCE_TYPE]: instanceType = "", [ZONE]: zone = "" } = labels;
     const offering = { instanceType, zone, capacityType: labels[CAPACITY_TYPE] ?? "" };

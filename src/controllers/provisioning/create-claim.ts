@@ -6,16 +6,15 @@ import { hasStatus } from "../../kube/transport.ts";
 import { pairUp } from "../../model/build-snapshot.ts";
 import { usageOf } from "../../model/pools.ts";
 import { toResources, type Resources } from "../../model/resources.ts";
-import type { PlannedNode } from "../../planner/roster.ts";
 import { messageOf } from "../../runtime/errors.ts";
 import type { Context } from "../context.ts";
-import { newClaim } from "./new-claim.ts";
+import { newClaim, type Order } from "./new-claim.ts";
 
 /** Makes a claim for a planned node, or with no `node` for whatever the pool allows. A refusal is told on the pool. */
 export async function createClaim(
   context: Context,
   pool: NodePool,
-  node: PlannedNode | undefined,
+  node: Order | undefined,
   reason: string,
 ): Promise<NodeClaim | "overLimit" | "refused"> {
   const { cluster, creating, events, metrics, nameSuffix, log } = context;

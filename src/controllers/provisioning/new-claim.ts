@@ -20,15 +20,22 @@ import { possibleValues } from "../../planner/variants.ts";
 
 const MAX_REQUIREMENTS = 100;
 
+export type Order = PlannedNode & { readonly annotations?: Readonly<Record<string, string>> };
+
 /** With no `node`, it is for any machine that the pool allows. */
-export function newClaim(pool: NodePool, node: PlannedNode | undefined, suffix: string): NewObject {
+export function newClaim(pool: NodePool, node: Order | undefined, suffix: string): NewObject {
   const { metadata, spec } = pool.spec.template;
   const { labels, annotations, ...own } = node ? asPlanned(pool, node) : asOpen(pool);
   return {
     metadata: {
       name: `${pool.metadata.name}-${suffix}`,
       labels,
-      annotations: { ...metadata?.annotations, ...annotations, ...poolStamp(pool) },
+      annotations: {
+        ...metadata?.annotations,
+        ...annotations,
+        ...node?.annotations,
+        ...poolStamp(pool),
+      },
       finalizers: [TERMINATION_FINALIZER],
       ownerReferences: [ownedBy(NodePools, pool)],
     },

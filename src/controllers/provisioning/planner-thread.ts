@@ -17,6 +17,8 @@ export interface Planner {
 /** Plans off the event loop, one snapshot at a time, so that leases and probes never wait. */
 export class PlannerThread implements Planner {
   #thread: { worker: Worker; catalogs: Snapshot["catalogs"] } | undefined;
+  #last: Promise<unknown> = Promise.resolve();
+  #isClosed = false;
 
   plan(snapshot: Snapshot): Promise<Plan> {
     return this.#run(snapshot, undefined);
@@ -30,7 +32,14 @@ export class PlannerThread implements Planner {
     return this.#run(snapshot, { fleet, searched });
   }
 
-  #run<T>({ catalogs, ...snapshot }: Snapshot, search: Job["search"]): Promise<T> {
+  #run<T>(snapshot: Snapshot, search: Job["search"]): Promise<T> {
+    const result = this.#last.then(() => this.#send<T>(snapshot, search));
+    this.#last = result.catch(() => undefined);
+    return result;
+  }
+
+  #send<T>({ catalogs, ...snapshot }: Snapshot, search: Job["search"]): Promise<T> {
+    if (this.#isClosed) throw new Error("the planner is closed");
     const { worker, catalogs: sent } = this.#thread ?? this.#start();
     this.#thread = { worker, catalogs };
     const changed = Array.from(
@@ -49,6 +58,7 @@ export class PlannerThread implements Planner {
   }
 
   async close(): Promise<void> {
+    this.#isClosed = true;
     await this.#thread?.worker.terminate();
   }
 

@@ -11,13 +11,14 @@ import { buildSnapshot } from "../../model/build-snapshot.ts";
 import { planAnnotation, planOf } from "../../model/claim-plan.ts";
 import { increment } from "../../model/collections.ts";
 import { holdsSeats } from "../../model/hosts.ts";
-import { isUnschedulable, needsNode } from "../../model/pods.ts";
+import { isUnschedulable, needsNode, shapeOf } from "../../model/pods.ts";
 import { hostId } from "../../model/seats.ts";
 import type { Host } from "../../model/snapshot.ts";
 import type { ExistingNode, PlannedNode } from "../../planner/roster.ts";
 
 import { allFinished } from "../../runtime/async.ts";
 import type { Context, Controller } from "../context.ts";
+import { refreshGpusFor } from "../gpu/setup-watch.ts";
 import { liveCluster } from "../state/live-cluster.ts";
 import { Batch, isFull } from "./batch.ts";
 import { createClaim } from "./create-claim.ts";
@@ -89,10 +90,14 @@ export class Provisioner implements Controller {
 
   async #round(): Promise<Next> {
     const context = this.#context;
-    const { cluster, board, clock, metrics } = context;
+    const { cluster, board, standby, clock, metrics } = context;
     const { action, afterMs } = this.#batch.next(clock.monotonicMs());
     if (action === "wait") return { afterMs };
     await cluster.catchUp();
+    await refreshGpusFor(
+      context,
+      [...cluster.unschedulablePods(), ...displacedPods(context)].map(shapeOf),
+    );
     const displaced = displacedPods(context);
     const { classes: pending, storage } = cluster.pending(displaced);
     if (action === "plan") {
@@ -117,7 +122,7 @@ export class Provisioner implements Controller {
         pending,
         storage,
         departing: new Set(displaced),
-        arrangements: board.current(),
+        arrangements: { ...board.current(), taken: standby.booked() },
       }),
     );
     const inMoves = board.hosts();
@@ -158,14 +163,17 @@ export class Provisioner implements Controller {
 
   /** Records on a starting claim which pods it now has seats for, so that the next round agrees. */
   async #reserve(host: Host, planned: ExistingNode | undefined): Promise<void> {
-    const { cluster, clock } = this.#context;
+    const { cluster, standby, clock } = this.#context;
     const claim = cluster.claims.get(host.claim ?? "");
     const isStarting = claim !== undefined && !isTrue(claim, "Registered");
     const target = isStarting ? `nodeclaim/${host.claim}` : `node/${host.name}`;
     if (planned !== undefined) this.#nominate(planned.pods, host.claim, target);
 
     const stored = claim && holdsSeats(claim, clock.nowMs()) ? planOf(claim) : undefined;
-    const seats = planned?.shapes ?? new Map<string, number>();
+    const seats = new Map([
+      ...(planned?.shapes ?? []),
+      ...[...host.reserved].filter(([key]) => standby.keeps(key)),
+    ]);
     if (!claim || !stored || host.state === "leaving" || isDeepStrictEqual(seats, host.reserved))
       return;
 

@@ -5,10 +5,12 @@ import { NODE_COST_ANNOTATION } from "../../api/names.ts";
 import type { CloudProvider } from "../../cloud/provider.ts";
 
 import type { Catalog } from "../../model/catalog.ts";
+import { GpuForecast } from "../../model/gpu/forecast.ts";
 import { correctCatalog, observedOn } from "../../model/observed.ts";
 
 import { overlay, type Overlaid } from "../../model/overlays.ts";
 import type { ClusterState } from "./cluster-state.ts";
+import type { Gpus } from "./gpus.ts";
 
 /** Why nodes cannot be launched with a class, as a pool's NodeClassReady condition has it. */
 export function classProblem(name: string, nodeClass: EC2NodeClass | undefined) {
@@ -30,10 +32,13 @@ export function classProblem(name: string, nodeClass: EC2NodeClass | undefined) 
 export class Catalogs {
   readonly #cloud: CloudProvider;
   readonly #cluster: ClusterState;
-  #overlaid: { key: string; inputs: Catalog[]; result: Overlaid } | undefined;
+  readonly #gpus: Gpus;
+  #overlaid:
+    { key: string; inputs: Catalog[]; forecast: GpuForecast; result: Overlaid } | undefined;
   readonly #corrected = new WeakMap<Catalog, { observed: string; catalog: Catalog }>();
 
-  constructor(cloud: CloudProvider, cluster: ClusterState) {
+  constructor(cloud: CloudProvider, cluster: ClusterState, gpus: Gpus) {
+    this.#gpus = gpus;
     this.#cloud = cloud;
     this.#cluster = cluster;
   }
@@ -49,21 +54,28 @@ export class Catalogs {
     return cached.catalog;
   }
 
-  /** Each pool's catalog, with overlays and fixed costs applied. */
+  forecast(): GpuForecast {
+    this.overlaid();
+    return this.#overlaid!.forecast;
+  }
+
+  /** Each pool's catalog, with GPU sharing, overlays and fixed costs applied. */
   overlaid(): Overlaid {
     const { classes, pools, overlays } = this.#cluster;
     const byClass = new Map(classes.all().map((each) => [each.metadata.name, this.of(each)]));
     const inputs = [...byClass.values()];
-    const versions = [...pools.all(), ...overlays.all()].map(({ metadata }) => [
+    const versions = [...pools.all(), ...classes.all(), ...overlays.all()].map(({ metadata }) => [
       metadata.uid,
       metadata.generation,
       metadata.annotations?.[NODE_COST_ANNOTATION],
     ]);
-    const key = JSON.stringify([[...byClass.keys()], versions]);
+    const key = JSON.stringify([versions, this.#gpus.version]);
     const last = this.#overlaid;
     if (last?.key === key && inputs.every((each, index) => each === last.inputs[index]))
       return last.result;
-    this.#overlaid = { key, inputs, result: overlay(pools.all(), byClass, overlays.all()) };
-    return this.#overlaid.result;
+    const forecast = new GpuForecast(this.#gpus.setup, classes.all(), this.#gpus.lessons);
+    const result = overlay(pools.all(), byClass, overlays.all(), forecast);
+    this.#overlaid = { key, inputs, forecast, result };
+    return result;
   }
 }

@@ -10,7 +10,7 @@ function put(store, object, more = {}) {
 }
 
 test("a nominated pod needs a node unless a preemption is really under way", () => {
-  const cluster = new ClusterState({}, { nodeOverlays: false });
+  const cluster = new ClusterState({ clock: { nowMs: () => 0 } }, {});
   const pending = () => cluster.pending().classes.flatMap(({ pods }) => pods);
   const conditions = [{ type: "PodScheduled", status: "False", reason: "Unschedulable" }];
   put(cluster.pods, pod("a", { status: { conditions, nominatedNodeName: "n" } }));

@@ -1,3 +1,5 @@
+import type { CapacityBuffer, ProvisioningRequest } from "../../api/autoscaling.ts";
+import { isTrue } from "../../api/conditions.ts";
 import type { DaemonSet, DisruptionBudget, LimitRange, Node } from "../../api/core.ts";
 import type { EC2NodeClass } from "../../api/ec2-node-class.ts";
 import * as kinds from "../../api/kinds.ts";
@@ -6,7 +8,7 @@ import { NODE_POOL } from "../../api/names.ts";
 import type { NodeClaim } from "../../api/node-claim.ts";
 import type { NodeOverlay } from "../../api/node-overlay.ts";
 import type { NodePool } from "../../api/node-pool.ts";
-import type { Pod } from "../../api/pod.ts";
+import type { Pod, PodTemplate } from "../../api/pod.ts";
 import type { KubeObject } from "../../api/schema.ts";
 import type {
   CsiNode,
@@ -15,8 +17,10 @@ import type {
   VolumeAttachment,
   VolumeClaim,
 } from "../../api/storage.ts";
+import type { WarmPool } from "../../api/warm-pool.ts";
 import { Informer, type InformerPorts } from "../../kube/informer.ts";
 import type { Index } from "../../kube/store.ts";
+import type { Policies } from "../../model/admission.ts";
 import { classesOfPods } from "../../model/build-snapshot.ts";
 import { awaitedNodeOf } from "../../model/daemon-room.ts";
 import { toDaemon, type Daemon } from "../../model/daemons.ts";
@@ -24,13 +28,15 @@ import { compareText, type Labels } from "../../model/labels.ts";
 import { PodBudgets } from "../../model/pod-budgets.ts";
 import { daemonSetOf, isUnschedulable, needsNode, newest, shapeOf } from "../../model/pods.ts";
 import type { PodClass } from "../../model/snapshot.ts";
-
+import { consumedRequestOf } from "../../model/standby.ts";
 import { hasVolumes, Storage } from "../../model/volumes.ts";
 
 const WAITING = "waiting";
 const UNJUDGED = "unjudged";
 const BOUND = "bound";
 const DELETING = "deleting";
+/** kube-scheduler nominates a pod first, and deletes its victims in the background. */
+const VICTIMS_CHOSEN_MS = 4000;
 
 /** The watched objects, and the questions that controllers ask of them. */
 export class ClusterState {
@@ -42,6 +48,12 @@ export class ClusterState {
   readonly daemonSets: Informer<DaemonSet>;
   /** Stays empty unless the feature is on: its CRD may not be installed. */
   readonly overlays: Informer<NodeOverlay>;
+  readonly warmPools: Informer<WarmPool>;
+  readonly buffers: Informer<CapacityBuffer>;
+  readonly requests: Informer<ProvisioningRequest>;
+  readonly podTemplates: Informer<KubeObject & { template: PodTemplate }>;
+  /** By the key of the request. */
+  readonly consumersOf: Index<Pod>;
   readonly csiNodes: Informer<CsiNode>;
   readonly namespaces: Informer<KubeObject>;
   readonly disruptionBudgets: Informer<DisruptionBudget>;
@@ -49,6 +61,7 @@ export class ClusterState {
   readonly claimsOf: Index<NodeClaim>;
   /** By node name, the daemon pods that were made for it and cannot be scheduled. */
   readonly daemonPodsAwaiting: Index<Pod>;
+  readonly #clock: InformerPorts["clock"];
   readonly #deletingClaims: Index<NodeClaim>;
   readonly #attachmentsOn: Index<VolumeAttachment>;
   readonly #volumeClaims: Informer<VolumeClaim>;
@@ -69,12 +82,16 @@ export class ClusterState {
   /** The last leader, or a create whose reply was lost, may have made claims that we have not seen. */
   #caughtUp: Promise<unknown> | undefined;
 
-  constructor(ports: InformerPorts, { nodeOverlays }: { nodeOverlays: boolean }) {
-    const watch = <T extends KubeObject>(kind: kinds.Kind<T>) => {
-      const informer = new Informer(kind, ports);
+  constructor(
+    ports: InformerPorts,
+    { nodeOverlays, capacityBuffers }: { nodeOverlays: boolean; capacityBuffers: boolean },
+  ) {
+    const watch = <T extends KubeObject>(kind: kinds.Kind<T>, isOptional = false) => {
+      const informer = new Informer(kind, ports, { isOptional });
       this.#informers.push(informer);
       return informer;
     };
+    this.#clock = ports.clock;
     this.pods = watch(kinds.Pods);
     this.nodes = watch(kinds.Nodes);
     this.claims = watch(kinds.NodeClaims);
@@ -84,6 +101,13 @@ export class ClusterState {
     this.overlays = nodeOverlays
       ? watch(kinds.NodeOverlays)
       : new Informer(kinds.NodeOverlays, ports);
+    this.warmPools = watch(kinds.WarmPools, true);
+    this.buffers = capacityBuffers
+      ? watch(kinds.CapacityBuffers, true)
+      : new Informer(kinds.CapacityBuffers, ports);
+    this.requests = watch(kinds.ProvisioningRequests, true);
+    this.podTemplates = watch(kinds.PodTemplates, true);
+    this.consumersOf = this.pods.index(consumedRequestOf);
     this.csiNodes = watch(kinds.CsiNodes);
     this.#volumeClaims = watch(kinds.VolumeClaims);
     this.#volumes = watch(kinds.Volumes);
@@ -166,6 +190,10 @@ export class ClusterState {
     if (this.#assumedOn.get(nodeName)?.size === 0) this.#assumedOn.delete(nodeName);
   }
 
+  unschedulablePods(): Pod[] {
+    return this.#unbound(WAITING);
+  }
+
   get hasUnschedulablePods(): boolean {
     return this.#unbound(WAITING).length > 0;
   }
@@ -177,7 +205,8 @@ export class ClusterState {
   pending(displaced: readonly Pod[] = []): { classes: PodClass[]; storage: Storage } {
     const judged = this.#unbound(WAITING);
     const pods = [...judged, ...(judged.length > 0 ? this.#unbound(UNJUDGED) : [])].filter(
-      (pod) => !this.#assumed.has(keyOf(pod)) && !this.#isPreempting(pod),
+      (pod) =>
+        !this.#assumed.has(keyOf(pod)) && !this.#isPreempting(pod) && !this.#awaitsRequest(pod),
     );
     pods.sort((a, b) => createdAtMs(a) - createdAtMs(b) || compareText(keyOf(a), keyOf(b)));
     const all = [...pods, ...displaced];
@@ -211,12 +240,12 @@ export class ClusterState {
     );
   }
 
+  policies(): Policies {
+    return { limitRanges: this.#limitRanges.all(), runtimeClasses: [], priorityClasses: [] };
+  }
+
   daemons(): Daemon[] {
-    const policies = {
-      limitRanges: this.#limitRanges.all(),
-      runtimeClasses: [],
-      priorityClasses: [],
-    };
+    const policies = this.policies();
     return this.daemonSets
       .all()
       .filter((each) => !isDeleting(each))
@@ -245,9 +274,22 @@ export class ClusterState {
     return this.#claimsWithId(spec.providerID ?? "")[0];
   }
 
-  /** A nomination outlives its node and its victims, so it only counts while they are leaving. */
-  #isPreempting({ status }: Pod): boolean {
+  /** Launching for some of a request's pods would defeat its all or nothing. */
+  #awaitsRequest(pod: Pod): boolean {
+    const request = this.requests.get(consumedRequestOf(pod) ?? "");
+    return request !== undefined && !isTrue(request, "Provisioned");
+  }
+
+  /** A nomination outlives its node and its victims, so it only counts while they are leaving or about to. */
+  #isPreempting({ spec: { priority = 0 }, status }: Pod): boolean {
     const nominated = status?.nominatedNodeName ?? "";
-    return this.nodes.get(nominated) !== undefined && this.#podsOn(nominated).some(isDeleting);
+    if (this.nodes.get(nominated) === undefined) return false;
+    const judgedAt = status?.conditions?.find(
+      ({ type }) => type === "PodScheduled",
+    )?.lastTransitionTime;
+    const isFresh = this.#clock.nowMs() < Date.parse(judgedAt ?? "") + VICTIMS_CHOSEN_MS;
+    return this.#podsOn(nominated).some(
+      (other) => isDeleting(other) || (isFresh && (other.spec.priority ?? 0) < priority),
+    );
   }
 }

@@ -28,6 +28,7 @@ export function liveCluster<T extends Pick<Cluster, "storage" | "arrangements"> 
     daemons: cluster.daemons(),
     namespaces: cluster.namespaceLabels(),
     catalogs: catalogs.overlaid().catalogs,
+    forecast: catalogs.forecast(),
     csiNodes: cluster.csiNodes.all(),
     soldOut: history.soldOut(),
     whyUnusable,

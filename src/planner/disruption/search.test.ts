@@ -196,6 +196,18 @@ describe("moves", () => {
   });
 });
 
+test("room in a pool that the pods cannot use does not make a merge launch a node", () => {
+  const pinned = { cpu: "3", nodeSelector: { [POOL]: "general" } };
+  const { removed, launched } = outcome([
+    open("general", { requirements: [oneOf(TYPE, "L")] }),
+    pool("other", budgeted("0")),
+    running("x", "L", [pinned]),
+    running("y", "L", [pinned]),
+    running("z", "XL", [], { nodePool: "other" }),
+  ]);
+  expect([removed.length, launched]).toEqual([1, []]);
+});
+
 describe("a move must pay for its evictions", () => {
   const types = [
     instanceType("old", 8, 0.4),

@@ -2,7 +2,8 @@
 import { groupBy, increment, minBy, sumOf } from "../../model/collections.ts";
 import { budgetReasonOf, type Fleet, type FleetNode, type Reason } from "../../model/fleet.ts";
 import { compareText } from "../../model/labels.ts";
-import type { Snapshot } from "../../model/snapshot.ts";
+import type { PodClass, Snapshot } from "../../model/snapshot.ts";
+import { isStandby } from "../../model/standby.ts";
 import { compareClasses } from "../problem.ts";
 import { Roster, type ExistingNode, type PlannedNode } from "../roster.ts";
 import { Appraisal } from "./appraisal.ts";
@@ -131,10 +132,16 @@ class Pass implements Disruptions {
   #removeSurplus(sites: readonly Site[], doomed: ReadonlySet<string>): void {
     const candidates = new Set(sites.filter(isUndecided));
     const chosen = [...candidates].filter(({ node }) => doomed.has(node.name));
-    const surplus = new Set([
-      ...chosen,
-      ...surplusOf(this.#trials.sites, chosen).filter((site) => candidates.has(site)),
-    ]);
+    // A pool at a time, since the room in another is often of no use to its pods.
+    const spare = new Set(
+      [...groupBy(this.#trials.sites, ({ node }) => node.pool)].flatMap(([pool, own]) =>
+        surplusOf(
+          own,
+          chosen.filter(({ node }) => node.pool === pool),
+        ),
+      ),
+    );
+    const surplus = new Set([...chosen, ...[...candidates].filter((site) => spare.has(site))]);
     for (const site of surplus) site.state = "surplus";
 
     let overflow: Site[] = [];
@@ -194,7 +201,7 @@ class Pass implements Disruptions {
       launch: [],
       existingNodes: [],
       savingPerHour: reason === "Empty" ? price : 0,
-      evictions: sumOf(pods, (each) => each.pods.length),
+      evictions: evictionsOf(pods),
       atOnce: this.#takeBudget([site.node], reason),
     });
   }
@@ -277,7 +284,7 @@ class Pass implements Disruptions {
         );
       }),
       savingPerHour: saving,
-      evictions: sumOf(classes, ({ pods }) => pods.length),
+      evictions: evictionsOf(classes),
       atOnce: this.#takeBudget(nodes, reason),
     });
   }
@@ -298,6 +305,10 @@ class Pass implements Disruptions {
     }
     return taken;
   }
+}
+
+function evictionsOf(classes: readonly PodClass[]): number {
+  return sumOf(classes, ({ shape, pods }) => (isStandby(shape) ? 0 : pods.length));
 }
 
 function isUndecided({ state }: Site): boolean {

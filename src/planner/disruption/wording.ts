@@ -19,7 +19,7 @@ export function explainStay(stay: Stay): string {
     case "Leaving":
       return "It is being removed.";
     case "Nominated":
-      return "Pods that are pending or being moved are planned for it. It is looked at again once they have come.";
+      return "Pods that are pending, being moved or booked by a ProvisioningRequest are planned for it. It is looked at again once they have come.";
     case "NodeProtected":
       return `The node has the annotation ${PROTECT}. Remove that to release it.`;
     case "PodProtected":
@@ -32,6 +32,8 @@ export function explainStay(stay: Stay): string {
       return stay.lasting
         ? `PodDisruptionBudget ${stay.budgets[0]} never lets pod ${stay.pod} go. Loosen it, add a replica, or annotate a Deployment's pods with joiner.sh/surge.`
         : `PodDisruptionBudget ${stay.budgets[0]} does not let pod ${stay.pod} go until more of its pods are Ready.`;
+    case "WarmSlot":
+      return `Pod ${stay.pod} holds a slot of a WarmPool. Make that smaller to release it.`;
     case "PodsStopping":
       return "Its last pods are still stopping.";
     case "Paused":

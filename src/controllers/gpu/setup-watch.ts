@@ -1,0 +1,49 @@
+import { NodePools } from "../../api/kinds.ts";
+import { MIG_CONFIG, PLUGIN_CONFIG } from "../../api/names.ts";
+import { WorkQueue, type Next } from "../../kube/work-queue.ts";
+import { isNvidia } from "../../model/gpu/advertise.ts";
+import type { PodShape } from "../../model/pod-shape.ts";
+import { poolLabels } from "../../model/pools.ts";
+import { messageOf } from "../../runtime/errors.ts";
+import type { Context, Controller } from "../context.ts";
+
+const READ = "read";
+const EVERY_MS = 60_000;
+
+/** Keeps the GPU set-up current while the cluster has any use for it, and tells of pools that it does not suit. */
+export function gpuSetupWatch(context: Context): Controller {
+  const { cluster, gpus, catalogs, events } = context;
+
+  async function reconcile(): Promise<Next> {
+    const pools = cluster.pools.all();
+    const isInUse =
+      pools.some((pool) => [PLUGIN_CONFIG, MIG_CONFIG].some((key) => key in poolLabels(pool))) ||
+      cluster.nodes.all().some(({ status }) => Object.keys(status.capacity ?? {}).some(isNvidia));
+    if (!isInUse) return { afterMs: 10 * EVERY_MS };
+    await gpus.refresh();
+    for (const pool of pools) {
+      const message = catalogs.forecast().problemWith(pool);
+      if (message)
+        events.record(NodePools, pool, { type: "Warning", reason: "GpuConfigProblem", message });
+    }
+    return { afterMs: EVERY_MS };
+  }
+
+  const queue = new WorkQueue({ ...context, name: "gpu.setup", concurrency: 1, reconcile });
+  cluster.pools.onChange((previous, next) => {
+    if (previous?.metadata.generation !== next?.metadata.generation) queue.add(READ);
+  });
+  queue.add(READ);
+  return queue;
+}
+
+/** A ConfigMap is often applied together with the pods that count on it, so it is read again before they are planned. */
+export async function refreshGpusFor(
+  { gpus, log }: Context,
+  shapes: readonly PodShape[],
+): Promise<void> {
+  if (!shapes.some(({ requests }) => Object.keys(requests).some(isNvidia))) return;
+  await gpus.refresh().catch((error: unknown) => {
+    log.error({ error: messageOf(error) }, "cannot read the device plugin's configuration");
+  });
+}

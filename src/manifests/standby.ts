@@ -1,0 +1,87 @@
+/** The room that CapacityBuffers and WarmPools in the input would have launched for. */
+import * as kinds from "../api/kinds.ts";
+import { keyOf } from "../api/kinds.ts";
+import { ZONE } from "../api/names.ts";
+import type { KubeObject } from "../api/schema.ts";
+import type { Policies } from "../model/admission.ts";
+import type { Cluster } from "../model/build-snapshot.ts";
+import { podShape } from "../model/pod-shape.ts";
+import { ownerOf } from "../model/pods.ts";
+import type { PodClass } from "../model/snapshot.ts";
+import { bufferClass, scalableKindOf, standbyClass } from "../model/standby.ts";
+import { isPlaceholder, ORIGINS, placeholderOf, SLOT_PRIORITY } from "../model/warm/placeholder.ts";
+import { demandOf } from "../model/warm/size.ts";
+import type { Manifests } from "./manifests.ts";
+
+function find<T extends KubeObject>(
+  manifests: Manifests,
+  kind: kinds.Kind<T>,
+  key: string,
+): T | undefined {
+  return manifests.objects(kind).find((each) => keyOf(each) === key);
+}
+
+export function bufferPods(manifests: Manifests, policies: Policies): PodClass[] {
+  return manifests.objects(kinds.CapacityBuffers).flatMap((buffer) => {
+    const { podTemplateRef, scalableRef } = buffer.spec;
+    const [key, kind] = [
+      `${buffer.metadata.namespace}/${(podTemplateRef ?? scalableRef)?.name}`,
+      scalableKindOf(buffer),
+    ];
+    const workload = kind && find(manifests, kind, key)?.spec;
+    const source = podTemplateRef
+      ? find(manifests, kinds.PodTemplates, key)
+      : workload && { replicas: 1, ...workload };
+    if (!source)
+      manifests.warnings.push(
+        `CapacityBuffer ${keyOf(buffer)} is ignored: what it names is not in the input.`,
+      );
+    return source ? bufferClass(buffer, source, policies) : [];
+  });
+}
+
+export function missingPlaceholders(
+  manifests: Manifests,
+  { catalogs, nodes, podsOn }: Pick<Cluster, "catalogs" | "nodes"> & { podsOn: Cluster["podsOn"] },
+  nowMs: number,
+): PodClass[] {
+  return manifests.objects(kinds.WarmPools).flatMap((owner) => {
+    const {
+      nodePool,
+      namespace,
+      slot: { from },
+    } = owner.spec;
+    const { name } = owner.metadata;
+    const pool = find(manifests, kinds.NodePools, nodePool);
+    const source = from && find(manifests, ORIGINS[from.kind].kind, keyOf({ metadata: from }));
+    const demand =
+      pool && (source || !from)
+        ? demandOf(owner, { pool, catalog: catalogs.get(nodePool) ?? [], nodes, podsOn, nowMs })
+        : "its NodePool or what slot.from names is not in the input";
+    if (typeof demand === "string") {
+      manifests.warnings.push(`WarmPool ${name} is ignored: ${demand}.`);
+      return [];
+    }
+    const made = manifests
+      .objects(kinds.Pods)
+      .filter((pod) => isPlaceholder(pod) && ownerOf(pod, "WarmPool")?.name === name);
+    return Array.from(demand.slots, ([zone, wanted]) => {
+      const { metadata, spec } = placeholderOf(
+        owner,
+        pool!,
+        from && ORIGINS[from.kind].templateOf(source),
+        zone,
+      );
+      const shape = podShape(namespace, {
+        metadata,
+        spec: { ...spec, priority: SLOT_PRIORITY.value },
+      });
+      const present = made.filter((pod) => !zone || pod.spec.nodeSelector?.[ZONE] === zone).length;
+      return standbyClass(
+        shape,
+        `${namespace}/${name}${zone ? `-${zone}` : ""}`,
+        Math.max(0, wanted - present),
+      );
+    });
+  });
+}

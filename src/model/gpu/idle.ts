@@ -1,0 +1,113 @@
+/** Pods that hold a GPU and do not use it. */
+import { isDeleting, keyOf } from "../../api/kinds.ts";
+import { GPU, NODE_POOL, POD_TEMPLATE_HASH } from "../../api/names.ts";
+import type { Pod } from "../../api/pod.ts";
+import { pairUp, type Cluster } from "../build-snapshot.ts";
+import { labelValue } from "../labels.ts";
+import { isWorkload, ownerOf, shapeOf } from "../pods.ts";
+import { charge } from "../pools.ts";
+import { toResources } from "../resources.ts";
+import { countGpus, type Activity } from "./activity.ts";
+
+export interface IdlePod {
+  readonly pod: Pod;
+  /** Such as `Deployment/web`. */
+  readonly owner: string | undefined;
+  readonly team: string | undefined;
+  readonly gpus: number;
+  readonly sinceMs: number;
+  readonly idleMs: number;
+  /** The node's price, in the share of its GPUs that the pod holds. */
+  readonly dollarsPerHour: number;
+  readonly dollarsWasted: number;
+  /** A pool where it would hold only a part of a card. */
+  readonly sharedPool: string | undefined;
+}
+
+export interface IdleSearch {
+  readonly idleAfterMs: number;
+  readonly teamLabel: string;
+  readonly nowMs: number;
+}
+
+/** The dearest come first. `unmeasured` has the keys of the GPU pods that the readings say nothing about. */
+export function findIdle(
+  cluster: Pick<Cluster, "claims" | "nodes" | "catalogs" | "namespaces" | "podsOn">,
+  activity: Activity,
+  { idleAfterMs, teamLabel, nowMs }: IdleSearch,
+): { idle: IdlePod[]; unmeasured: string[] } {
+  const idleSince = activity.judge(nowMs);
+  const isShared = ({ labels = {} }) => Number(labelValue(labels, `${GPU}.replicas`)) > 1;
+  const [sharedPool] = [...cluster.catalogs].find(([, catalog]) => catalog.some(isShared)) ?? [];
+  const [idle, unmeasured]: [IdlePod[], string[]] = [[], []];
+  for (const { claim, node } of pairUp(cluster.claims, cluster.nodes)) {
+    const advertised = countGpus(toResources(node?.status.capacity));
+    if (node === undefined || advertised === 0) continue;
+    const catalog =
+      cluster.catalogs.get(node.metadata.labels?.[NODE_POOL] ?? "") ??
+      cluster.catalogs.get("") ??
+      [];
+    for (const pod of cluster.podsOn(node.metadata.name).filter(isHolder)) {
+      const sinceMs = idleSince(pod, node);
+      if (sinceMs === undefined) unmeasured.push(keyOf(pod));
+      if (sinceMs === undefined || nowMs - sinceMs < idleAfterMs) continue;
+      const gpus = countGpus(shapeOf(pod).requests);
+      const dollarsPerHour = (charge({ claim, node }, catalog).price * gpus) / advertised;
+      const labels = {
+        ...cluster.namespaces.get(pod.metadata.namespace ?? ""),
+        ...pod.metadata.labels,
+      };
+      idle.push({
+        pod,
+        owner: workloadOf(pod),
+        team: labelValue(labels, teamLabel),
+        gpus,
+        sinceMs,
+        idleMs: nowMs - sinceMs,
+        dollarsPerHour,
+        dollarsWasted: (dollarsPerHour * (nowMs - sinceMs)) / 3_600_000,
+        sharedPool: gpus === 1 && !isShared(node.metadata) ? sharedPool : undefined,
+      });
+    }
+  }
+  return { idle: idle.toSorted((a, b) => b.dollarsWasted - a.dollarsWasted), unmeasured };
+}
+
+/** Placeholders, Joiner's or hand-made, are idle on purpose. */
+function isHolder(pod: Pod): boolean {
+  const { requests, priority } = shapeOf(pod);
+  const isPlaceholder =
+    priority < 0 && pod.spec.containers.some(({ image = "" }) => /\bpause\b/.test(image));
+  return (
+    countGpus(requests) > 0 &&
+    pod.status?.phase === "Running" &&
+    isWorkload(pod) &&
+    !isDeleting(pod) &&
+    !isPlaceholder &&
+    !ownerOf(pod, "WarmPool")
+  );
+}
+
+function workloadOf({
+  metadata: { ownerReferences: [owner] = [], labels },
+}: Pod): string | undefined {
+  const suffix = `-${labels?.[POD_TEMPLATE_HASH]}`;
+  if (owner?.kind === "ReplicaSet" && owner.name.endsWith(suffix))
+    return `Deployment/${owner.name.slice(0, -suffix.length)}`;
+  return owner && `${owner.kind}/${owner.name}`;
+}
+
+/** Whether its owner would only make it again. */
+export function wouldReturn({ owner = "" }: IdlePod): boolean {
+  return /^(Deployment|ReplicaSet|StatefulSet|ReplicationController)\//.test(owner);
+}
+
+export function remedyFor(found: IdlePod): string {
+  const { pod, owner, team, sharedPool } = found;
+  const { namespace, name } = pod.metadata;
+  const command = wouldReturn(found)
+    ? `scale ${owner!.toLowerCase()} --replicas=0`
+    : `delete ${owner?.toLowerCase() ?? `pod/${name}`}`;
+  const move = sharedPool ? `If so, move it to the shared pool ${sharedPool}. ` : "";
+  return `Ask ${team ? `team ${team}` : "its owner"} whether it is needed. ${move}If not: kubectl -n ${namespace} ${command}`;
+}
