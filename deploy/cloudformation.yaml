@@ -22,8 +22,14 @@ Parameters:
     Default: ""
     Description: A launch template of your own that a class may name, or * for any.
     AllowedPattern: "(lt-[0-9a-f]+|[*])?"
+  HyperPodClusterArn:
+    Type: String
+    Default: ""
+    Description: A SageMaker HyperPod cluster whose nodes Joiner may add and delete.
+    AllowedPattern: "(arn:[a-z-]+:sagemaker:[a-z0-9-]+:[0-9]{12}:cluster/[a-z0-9]{12})?"
 
 Conditions:
+  HasHyperPod: !Not [!Equals [!Ref HyperPodClusterArn, ""]]
   UsesPodIdentity: !Equals [!Ref OidcIssuer, ""]
   HasOwnLaunchTemplate: !Not [!Equals [!Ref OwnLaunchTemplateId, ""]]
 
@@ -211,6 +217,39 @@ Resources:
               - !Sub arn:${AWS::Partition}:ec2:${AWS::Region}:${AWS::AccountId}:key-pair/*
               - !Sub arn:${AWS::Partition}:ec2:${AWS::Region}:${AWS::AccountId}:network-interface/*
               - !Sub arn:${AWS::Partition}:ec2:${AWS::Region}:${AWS::AccountId}:spot-instances-request/*
+
+  HyperPodPolicy:
+    Type: AWS::IAM::ManagedPolicy
+    Condition: HasHyperPod
+    Properties:
+      Roles: [!Ref ControllerRole]
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Allow
+            Action:
+              - sagemaker:BatchAddClusterNodes
+              - sagemaker:BatchDeleteClusterNodes
+              - sagemaker:DescribeCluster
+              - sagemaker:DescribeClusterNode
+              - sagemaker:ListClusterNodes
+            Resource: !Ref HyperPodClusterArn
+
+  # It is attached to nothing. With it and the controller's policies, `joiner doctor` can make every check.
+  DoctorPolicy:
+    Type: AWS::IAM::ManagedPolicy
+    Properties:
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Allow
+            Action:
+              - eks:ListAccessEntries
+              - eks:ListPodIdentityAssociations
+              - iam:GetRole
+              - iam:ListOpenIDConnectProviders
+              - sts:GetCallerIdentity
+            Resource: "*"
 
   Queue:
     Type: AWS::SQS::Queue

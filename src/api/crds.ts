@@ -2,6 +2,7 @@ import { z } from "zod";
 import {
   CapacityBuffers,
   EC2NodeClasses,
+  HyperpodNodeClasses,
   NodeClaims,
   NodeOverlays,
   NodePools,
@@ -57,6 +58,7 @@ export function customResourceDefinitions() {
       shortNames: ["ec2nc", "ec2ncs"],
       columns: [...READY_AND_AGE, wide("Role", ".spec.role")],
     }),
+    definition(HyperpodNodeClasses, { columns: READY_AND_AGE }),
     definition(WarmPools, {
       columns: [
         column("NodePool", ".spec.nodePool"),

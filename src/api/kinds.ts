@@ -2,11 +2,11 @@ import type { z } from "zod";
 import { capacityBufferSchema, provisioningRequestSchema } from "./autoscaling.ts";
 import * as core from "./core.ts";
 import { ec2NodeClassSchema } from "./ec2-node-class.ts";
+import { hyperpodNodeClassSchema } from "./hyperpod-node-class.ts";
 import { nodeClaimSchema } from "./node-claim.ts";
 import { nodeOverlaySchema } from "./node-overlay.ts";
 import * as storage from "./storage.ts";
 import { nodePoolSchema } from "./node-pool.ts";
-import type { ClassRef } from "./node-template.ts";
 import { podSchema } from "./pod.ts";
 import type { KubeObject, OwnerReference } from "./schema.ts";
 import { warmPoolSchema } from "./warm-pool.ts";
@@ -22,7 +22,7 @@ export function pluralOf(kind: string): string {
   return `${kind.toLowerCase().replace(/s$/, "se").replace(/cy$/, "cie")}s`;
 }
 
-function defineKind<T extends KubeObject>(
+export function defineKind<T extends KubeObject>(
   apiVersion: string,
   kind: string,
   schema: z.ZodType<T>,
@@ -77,6 +77,11 @@ export const EC2NodeClasses = defineKind(
   ec2NodeClassSchema,
 );
 
+export const HyperpodNodeClasses = defineKind(
+  "karpenter.sagemaker.amazonaws.com/v1",
+  "HyperpodNodeClass",
+  hyperpodNodeClassSchema,
+);
 export const WarmPools = defineKind("joiner.sh/v1alpha1", "WarmPool", warmPoolSchema);
 export const CapacityBuffers = defineKind(
   "autoscaling.x-k8s.io/v1beta1",
@@ -98,11 +103,6 @@ export const WorkspaceTemplates = defineKind(
   "WorkspaceTemplate",
   core.workspaceTemplateSchema,
 );
-
-/** Pools and claims that refer to any other kind of class belong to another controller. */
-export function isEC2ClassRef({ group, kind }: ClassRef): boolean {
-  return `${group}/v1` === EC2NodeClasses.apiVersion && kind === EC2NodeClasses.kind;
-}
 
 export function ownedBy({ apiVersion, kind }: Kind, { metadata }: KubeObject): OwnerReference {
   return { apiVersion, kind, name: metadata.name, uid: metadata.uid, blockOwnerDeletion: true };

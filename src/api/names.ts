@@ -41,6 +41,12 @@ export const PROFILE_ANNOTATION = "karpenter.k8s.aws/instance-profile-name";
 export const EFA = "vpc.amazonaws.com/efa";
 export const NODE_CLASS_FINALIZER = "karpenter.k8s.aws/termination";
 
+export const HYPERPOD_CLASS = "karpenter.sagemaker.amazonaws.com/hyperpodnodeclass";
+export const HYPERPOD_CLASS_FINALIZER = "joiner.sh/termination";
+export const INSTANCE_GROUP = "sagemaker.amazonaws.com/instance-group-name";
+export const COMPUTE_TYPE = "sagemaker.amazonaws.com/compute-type";
+export const NODE_HEALTH = "sagemaker.amazonaws.com/node-health-status";
+
 export const NVIDIA = "nvidia.com/";
 export const GPU = "nvidia.com/gpu";
 export const PLUGIN_CONFIG = "nvidia.com/device-plugin.config";
@@ -49,6 +55,8 @@ export const CONSUMED_REQUEST = "autoscaling.x-k8s.io/consume-provisioning-reque
 export const OLDER_CONSUMED_REQUEST =
   "cluster-autoscaler.kubernetes.io/consume-provisioning-request";
 
+export const ORDER_ANNOTATION = "joiner.sh/hyperpod-node";
+export const DYNAMIC_ENI_ANNOTATION = "joiner.sh/dynamic-eni";
 export const WARM_POOL = "joiner.sh/warm-pool";
 export const WARMING = "joiner.sh/warming";
 export const SLOT_HASH = "joiner.sh/slot-hash";

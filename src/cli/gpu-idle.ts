@@ -6,9 +6,10 @@ import { clusterOfManifests } from "../manifests/cluster.ts";
 import { Manifests } from "../manifests/manifests.ts";
 import { sumOf } from "../model/collections.ts";
 import { findIdle, remedyFor, type IdlePod } from "../model/gpu/idle.ts";
+import { DEFAULT_POLICY } from "../model/snapshot.ts";
 import { systemClock as clock } from "../runtime/clock.ts";
 import { InputError, messageOf, UserError } from "../runtime/errors.ts";
-import { loadCatalog } from "./catalog.ts";
+import { catalogFor } from "./catalog.ts";
 import { withClient } from "./connect.ts";
 import { idleGpuSettingsOf, type IdleGpuOptions } from "./gpu-flags.ts";
 import { readCluster } from "./snapshot.ts";
@@ -21,12 +22,6 @@ export interface GpuIdleOptions extends IdleGpuOptions, ConnectionSource {
 
 /** Exporters have no history, so the command has to watch them for the whole time. */
 const WATCH_MS = 60_000;
-const POLICY = {
-  binding: true,
-  preferencePolicy: "Respect",
-  minValuesPolicy: "Strict",
-  clusterLimits: {},
-} as const;
 
 export async function gpuIdleCommand(options: GpuIdleOptions): Promise<void> {
   const isWatching = options.prometheusUrl === undefined;
@@ -40,9 +35,9 @@ export async function gpuIdleCommand(options: GpuIdleOptions): Promise<void> {
       "it needs a source of DCGM metrics.",
       "Give --prometheus-url, or --dcgm-exporters.",
     );
-  const catalog = await loadCatalog(options.catalog);
   const manifests = new Manifests([await readCluster(options)]);
-  const cluster = clusterOfManifests(manifests, catalog, POLICY);
+  const catalog = await catalogFor(manifests, options.catalog);
+  const cluster = clusterOfManifests(manifests, catalog, DEFAULT_POLICY);
 
   const activity = await withClient(options, async (client) => {
     const meter = new GpuMeter(settings, {

@@ -4,11 +4,13 @@ import { Command, CommanderError, Option } from "commander";
 import type { ConnectionSource } from "../kube/kubeconfig.ts";
 import { codeOf, UserError } from "../runtime/errors.ts";
 import type { CatalogOptions } from "./catalog-command.ts";
+import type { DoctorOptions } from "./doctor.ts";
 import type { ExplainOptions } from "./explain.ts";
 import { idleGpuFlags } from "./gpu-flags.ts";
 import type { GpuIdleOptions } from "./gpu-idle.ts";
 import type { PlanOptions } from "./plan.ts";
 import {
+  awsTargetFlags,
   bootTimeFlag,
   catalogFilterFlags,
   catalogFlag,
@@ -95,6 +97,20 @@ command(
   .action(async (patterns: string[], options: CatalogOptions) =>
     (await import("./catalog-command.ts")).catalogCommand(patterns, options),
   );
+
+command(
+  "doctor",
+  "check the cluster, and AWS or HyperPod, for what keeps autoscaling from working. It changes nothing",
+  [
+    ...awsTargetFlags(),
+    new Option("--node-pool <name>", "the pool for Spaces (default: all of HyperPod's)"),
+    new Option("--warm-namespace <name>", "where placeholders are to run").default("joiner-warm"),
+    new Option("--print-warm-pool", "print a WarmPool for Spaces, in place of the checks"),
+    outputFlag(),
+    ...connectionFlags(),
+  ],
+  "Examples:\n  joiner doctor --cluster-name shop\n  joiner doctor --hyperpod-cluster lab\n  joiner doctor --print-warm-pool | kubectl apply -f -",
+).action(async (options: DoctorOptions) => (await import("./doctor.ts")).doctorCommand(options));
 
 const gpu = program.command("gpu").description("look at the cluster's GPUs");
 command(

@@ -8,7 +8,7 @@ import { buildSnapshot } from "../model/build-snapshot.ts";
 import { planDisruptions } from "../planner/disruption/search.ts";
 import { plan } from "../planner/plan.ts";
 import { systemClock } from "../runtime/clock.ts";
-import { loadCatalog } from "./catalog.ts";
+import { catalogFor } from "./catalog.ts";
 import { planAsJson, planAsText } from "./plan-output.ts";
 import { disruptionPolicyOf, policyOf, type PolicyOptions } from "./run-flags.ts";
 import { printable } from "./table.ts";
@@ -31,7 +31,7 @@ export async function planCommand(options: PlanOptions): Promise<void> {
 
 export async function makePlan(options: PlanOptions) {
   const manifests = await readInput(options);
-  const catalog = await loadCatalog(options.catalog);
+  const catalog = await catalogFor(manifests, options.catalog);
   try {
     // A one-off plan is over before V8 would think of compiling most of it. This saves about a tenth.
     setFlagsFromString("--always-sparkplug");

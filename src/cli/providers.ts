@@ -1,4 +1,7 @@
 /** The one place that picks a cloud. */
+import { EC2NodeClasses, HyperpodNodeClasses } from "../api/kinds.ts";
+import type { Aws } from "../cloud/aws/clients.ts";
+import { Clouds } from "../cloud/clouds.ts";
 import { builtInCatalog } from "../cloud/ec2/built-in-catalog.ts";
 import type { CloudProvider } from "../cloud/provider.ts";
 import { dcgmMetrics } from "../cloud/simulated/dcgm.ts";
@@ -6,7 +9,7 @@ import type { ClusterState } from "../controllers/state/cluster-state.ts";
 import type { KubeClient } from "../kube/client.ts";
 import type { Connection } from "../kube/kubeconfig.ts";
 import { systemClock as clock } from "../runtime/clock.ts";
-import { InputError } from "../runtime/errors.ts";
+import { InputError, UserError } from "../runtime/errors.ts";
 import type { Log } from "../runtime/log.ts";
 import type { Routes } from "../server/probes.ts";
 import { loadCatalog } from "./catalog.ts";
@@ -23,91 +26,129 @@ export interface Wiring {
   readonly log: Log;
 }
 
-/** Each provider is imported on use, as the AWS SDK alone takes over 100 MB. */
-export async function openProvider(
-  options: RunOptions,
-  wiring: Wiring,
-): Promise<{ cloud: CloudProvider; routes: Routes; close: () => void }> {
-  const { connection, cluster, client, log } = wiring;
-  const { nodes, pods, daemonSets, claims, classes } = cluster;
-  if (options.provider === "simulated") {
-    const { SimulatedProvider } = await import("../cloud/simulated/provider.ts");
-    const own = {
-      client: wiring.unlimitedClient(),
-      catalog: await loadCatalog(options.catalog),
-      bootTimeMs: options.bootTime,
-    };
-    return {
-      cloud: new SimulatedProvider({
-        ...own,
-        kubelets: "full",
-        nodes,
-        pods,
-        daemonSets,
-        clock,
-        log,
-      }),
-      routes: new Map([
-        [
-          "/simulated/dcgm",
-          () => ({ ok: true, body: dcgmMetrics(nodes.all(), (name) => cluster.podsOn(name)) }),
-        ],
-      ]),
-      close: () => undefined,
-    };
-  }
+interface Opened {
+  readonly cloud: CloudProvider;
+  /** For the metrics port. */
+  readonly routes: Routes;
+  readonly close: () => void;
+}
 
-  const { clusterName, clusterEndpoint, clusterCaBundle, interruptionQueue } = options;
-  if (!clusterName)
+/** Each provider is imported on use, as the AWS SDK alone takes over 100 MB. */
+export async function openProvider(options: RunOptions, wiring: Wiring): Promise<Opened> {
+  if (options.provider.includes("simulated")) return openSimulated(options, wiring);
+  const [hasEc2, hasHyperpod] = ["aws", "hyperpod"].map((each) => options.provider.includes(each));
+  if (hasEc2 && !options.clusterName)
     throw new InputError(
       "--cluster-name",
       "it is needed on AWS.",
       "Give the EKS cluster's name, or use --provider simulated.",
     );
+  if (hasHyperpod && !options.hyperpodCluster)
+    throw new InputError(
+      "--hyperpod-cluster",
+      "it is needed on HyperPod.",
+      "Give the HyperPod cluster's name or ARN.",
+    );
   if (options.catalog)
     throw new InputError(
       "--catalog",
-      "on AWS, types and prices come from EC2.",
+      "on AWS, types and prices come from AWS.",
       "Use a NodeOverlay to change prices.",
     );
-  const [{ connect }, { AwsProvider }] = await Promise.all([
-    import("../cloud/aws/clients.ts"),
-    import("../cloud/aws/provider.ts"),
-  ]);
-  const aws = await connect();
-  // As toward the API server, a leader that was paused must do no harm on waking.
-  aws.ec2.middlewareStack.add(
-    (next) => (args) =>
-      wiring.mayAct() ? next(args) : Promise.reject(new Error("no longer the leader")),
-    { step: "deserialize" },
-  );
+
+  const aws = await (await import("../cloud/aws/clients.ts")).connect();
+  const byKind = new Map<string, CloudProvider>();
+  if (hasEc2) byKind.set(EC2NodeClasses.kind, await openEc2(options, wiring, aws));
+  if (hasHyperpod) byKind.set(HyperpodNodeClasses.kind, await openHyperpod(options, wiring, aws));
+  return { cloud: new Clouds(byKind), routes: new Map(), close: aws.close };
+}
+
+async function openSimulated(
+  options: RunOptions,
+  { cluster, unlimitedClient, log }: Wiring,
+): Promise<Opened> {
+  const { SimulatedProvider } = await import("../cloud/simulated/provider.ts");
+  const { nodes, pods, daemonSets } = cluster;
+  const own = {
+    client: unlimitedClient(),
+    catalog: await loadCatalog(options.catalog),
+    bootTimeMs: options.bootTime,
+  };
+  const dcgm = () => ({ ok: true, body: dcgmMetrics(nodes.all(), (name) => cluster.podsOn(name)) });
+  return {
+    cloud: new SimulatedProvider({ ...own, kubelets: "full", nodes, pods, daemonSets, clock, log }),
+    routes: new Map([["/simulated/dcgm", dcgm]]),
+    close: () => undefined,
+  };
+}
+
+/** As toward the API server, a leader that was paused must do no harm on waking. */
+function onlyIf(isAllowed: () => boolean) {
+  return <Args, Result>(next: (args: Args) => Promise<Result>) =>
+    (args: Args) =>
+      isAllowed() ? next(args) : Promise.reject(new Error("no longer the leader"));
+}
+
+async function openEc2(
+  options: RunOptions,
+  { connection, cluster, client, mayAct, log }: Wiring,
+  aws: Aws,
+) {
+  const { AwsProvider } = await import("../cloud/aws/provider.ts");
+  const { clusterName = "", clusterEndpoint, clusterCaBundle, interruptionQueue } = options;
+  aws.ec2.middlewareStack.add(onlyIf(mayAct), { step: "deserialize" });
+  const ownBundle =
+    clusterEndpoint && connection.ca ? Buffer.from(connection.ca).toString("base64") : undefined;
   const settings = {
     ...options,
     clusterName,
     clusterEndpoint,
-    clusterCaBundle:
-      clusterCaBundle ??
-      (clusterEndpoint && connection.ca
-        ? Buffer.from(connection.ca).toString("base64")
-        : undefined),
+    clusterCaBundle: clusterCaBundle ?? ownBundle,
     interruptionQueue,
     vmMemoryOverhead: options.vmMemoryOverheadPercent,
     amiRefreshMs: options.amiRefreshInterval,
     subnetRefreshMs: options.subnetRefreshInterval,
     reservedCapacity: options.featureGates?.get("ReservedCapacity") ?? true,
   };
-  return {
-    cloud: new AwsProvider({
-      settings,
-      aws,
-      builtIn: await builtInCatalog(),
-      client,
-      claims,
-      classes,
-      clock,
-      log,
-    }),
-    routes: new Map(),
-    close: aws.close,
-  };
+  const { claims, classes } = cluster;
+  return new AwsProvider({
+    settings,
+    aws,
+    builtIn: await builtInCatalog(),
+    client,
+    claims,
+    classes,
+    clock,
+    log,
+  });
+}
+
+async function openHyperpod(options: RunOptions, { cluster, mayAct, log }: Wiring, aws: Aws) {
+  const [{ connectSageMaker }, { HyperpodProvider }] = await Promise.all([
+    import("../cloud/hyperpod/cluster.ts"),
+    import("../cloud/hyperpod/provider.ts"),
+  ]);
+  const { nodes, claims, pools, hyperpodClasses: classes } = cluster;
+  const sagemaker = connectSageMaker(aws);
+  const provider = new HyperpodProvider({
+    aws,
+    sagemaker,
+    clusterName: options.hyperpodCluster!,
+    // Within the claim's own time, so that only the group is given up, and not the pool.
+    deliveryTimeoutMs: 0.8 * options.launchTimeout,
+    builtIn: await builtInCatalog(),
+    hasPricing: !options.isolatedVpc && !aws.region.startsWith("us-gov"),
+    onServing: () => [classes, pools, claims].forEach((store) => store.retell()),
+    nodes,
+    claims,
+    classes,
+    clock,
+    log,
+  });
+  // Anything else can pass, and must not keep EC2's pools waiting.
+  await provider.check().catch((error: unknown) => {
+    if (error instanceof UserError) throw error;
+  });
+  sagemaker.middlewareStack.add(onlyIf(mayAct), { step: "deserialize" });
+  return provider;
 }

@@ -48,7 +48,8 @@ export function disruptionPolicyOf({
 }
 
 export interface RunOptions extends PolicyOptions, IdleGpuOptions {
-  readonly provider: "aws" | "simulated";
+  readonly provider: readonly string[];
+  readonly hyperpodCluster?: string;
   readonly clusterName?: string;
   readonly clusterEndpoint?: string;
   readonly clusterCaBundle?: string;
@@ -100,6 +101,11 @@ function parseLimits(value: string): Policy["clusterLimits"] {
   );
 }
 
+function parseProviders(value: string): string[] {
+  if (/^(simulated|aws|hyperpod|aws,hyperpod|hyperpod,aws)$/.test(value)) return value.split(",");
+  throw new InvalidArgumentError("It must be aws, hyperpod, aws,hyperpod or simulated.");
+}
+
 export const catalogFlag = () =>
   new Option("--catalog <file>", "instance types and prices (default: EC2 in us-east-1)");
 export const bootTimeFlag = (initial: string) =>
@@ -147,12 +153,25 @@ export const policyFlags = () => [
     .argParser(parseLimits),
 ];
 
+export const awsTargetFlags = () => [
+  flag("cluster-name", text, undefined, "the EKS cluster's name (needed on AWS)"),
+  flag("interruption-queue", text, undefined, "the name of the SQS queue with EC2's notices"),
+  flag("hyperpod-cluster", text, undefined, "the HyperPod cluster's name or ARN"),
+];
+
 const port = whole(0, 65_535);
 const rate = whole(1, 1_000_000);
 
 export function runFlags(): Option[] {
   return [
-    choice("provider", ["aws", "simulated"], "aws", "where nodes come from"),
+    new Option(
+      "--provider <names>",
+      "where nodes come from: aws, hyperpod, aws,hyperpod or simulated",
+    )
+      .argParser(parseProviders)
+      .default(["aws"], "aws")
+      .env(process.env.PROVIDER ? "PROVIDER" : ""),
+    ...awsTargetFlags(),
     ...awsFlags(),
     ...connectionFlags(),
     ...policyFlags(),
@@ -207,7 +226,6 @@ export function runFlags(): Option[] {
 
 function awsFlags(): Option[] {
   return [
-    flag("cluster-name", text, undefined, "the EKS cluster's name (needed on AWS)"),
     flag(
       "cluster-endpoint",
       text,
@@ -220,7 +238,6 @@ function awsFlags(): Option[] {
       undefined,
       "its certificate authority, in base64 (default: from EKS)",
     ),
-    flag("interruption-queue", text, undefined, "the name of the SQS queue with EC2's notices"),
     flag(
       "vm-memory-overhead-percent",
       fraction,

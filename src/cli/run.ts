@@ -55,6 +55,8 @@ export async function runCommand(options: RunOptions, version: string): Promise<
     { client, clock, log },
     {
       nodeOverlays: options.featureGates?.get("NodeOverlay") ?? false,
+      ec2: options.provider.some((each) => each !== "hyperpod"),
+      hyperpod: options.provider.includes("hyperpod"),
       capacityBuffers: options.featureGates?.get("CapacityBuffer") ?? false,
     },
   );

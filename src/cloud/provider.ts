@@ -1,12 +1,13 @@
 import type { Verdict } from "../api/conditions.ts";
-import type { EC2NodeClass } from "../api/ec2-node-class.ts";
 import type { NodeClaim } from "../api/node-claim.ts";
+import type { NodeClass } from "../api/node-class.ts";
+import type { ClassRef } from "../api/node-template.ts";
 import type { Catalog, InstanceType, Offering, OfferingRef } from "../model/catalog.ts";
 import type { Labels } from "../model/labels.ts";
 import type { Resources } from "../model/resources.ts";
 import type { Taint } from "../model/taints.ts";
 
-export interface LaunchRequest {
+export interface LaunchRequest<C extends NodeClass = NodeClass> {
   /** Launching again with the same token returns the first instance. */
   readonly token: string;
   /** The claim's. */
@@ -16,7 +17,7 @@ export interface LaunchRequest {
   readonly keepsVariety: boolean;
   /** Whether the options' prices are the user's, so that the cloud should go by their order. */
   readonly hasOwnPrices: boolean;
-  readonly nodeClass: EC2NodeClass;
+  readonly nodeClass: C;
   /** Any of these will do. The preferred one is first. */
   readonly options: readonly { readonly type: InstanceType; readonly offering: Offering }[];
   /** What the kubelet registers with. */
@@ -46,6 +47,15 @@ export interface LaunchResult {
   readonly soldOut: readonly OfferingRef[];
   /** No spot instance of any type can be had, as when a quota is reached. */
   readonly isSpotBlocked?: boolean;
+  /** The launch is under way. Launching again after this long tells how it stands. */
+  readonly askAgainMs?: number;
+  /** Why there is no instance, if the cloud has more to say than that it is sold out. */
+  readonly cause?: string;
+}
+
+export interface Successor {
+  /** Undefined until the new instance exists. */
+  readonly providerId: string | undefined;
 }
 
 /** A launch that failed for a known cause. `reason` goes into the claim's or the class's condition. */
@@ -78,8 +88,8 @@ export interface Interruption {
 /** If it throws, the cloud tells of the interruption again. */
 export type OnInterruption = (interruption: Interruption) => Promise<void>;
 
-export interface ClassResolution {
-  readonly status: Omit<NonNullable<EC2NodeClass["status"]>, "conditions">;
+export interface ClassResolution<C extends NodeClass = NodeClass> {
+  readonly status: Omit<NonNullable<C["status"]>, "conditions">;
   readonly verdicts: Readonly<Record<string, Verdict>>;
 }
 
@@ -88,25 +98,32 @@ export interface ClassResolution {
  * empty or undefined answer means "there is none", and machines are deleted on the strength of it.
  */
 export interface CloudProvider {
+  /** Pools, classes and claims of other kinds are left alone, and no method is called for them. */
+  serves(ref: Pick<ClassRef, "group" | "kind">): boolean;
   /** Whether the id is one of this provider's. Claims and nodes with other ids are left alone. */
   owns(providerId: string): boolean;
-  resolveNodeClass(nodeClass: EC2NodeClass): Promise<ClassResolution>;
+  resolveNodeClass(nodeClass: NodeClass): Promise<ClassResolution>;
   /** Deletes what was made for the class, whose claims are gone. Resolving it makes that again. */
-  releaseNodeClass(nodeClass: EC2NodeClass): Promise<void>;
+  releaseNodeClass(nodeClass: NodeClass): Promise<void>;
   /** Returns the same object for as long as nothing in it changes. */
-  instanceTypes(nodeClass: EC2NodeClass): Catalog;
+  instanceTypes(nodeClass: NodeClass): Catalog;
   /** If it throws, an instance may have been launched all the same. */
   launch(request: LaunchRequest): Promise<LaunchResult>;
   get(providerId: string): Promise<Instance | undefined>;
-  findByToken(token: string): Promise<Instance | undefined>;
+  /** The instance of a claim whose launch may have succeeded unheard of. */
+  findLaunched(claim: NodeClaim): Promise<Instance | undefined>;
   /** Every instance of this cluster that is not terminated. */
   list(): Promise<Instance[]>;
   /** Tells that the instance has become a node. Returns the labels that were not known at launch. */
   registered(providerId: string, nodeName: string): Promise<Labels>;
   /** How the claim's instance differs from what the class would launch now, such as `AMIDrift`. */
-  driftOf(claim: NodeClaim, nodeClass: EC2NodeClass): Promise<string | undefined>;
+  driftOf(claim: NodeClaim, nodeClass: NodeClass): Promise<string | undefined>;
+  /** For a cloud that replaces machines by itself. Undefined if the claim's is not being replaced. */
+  successorOf?(claim: NodeClaim): Promise<Successor | undefined>;
   /** May return before the instance is gone. */
   terminate(providerId: string): Promise<void>;
+  /** Withdraws a launch that has no instance yet. Gives whether nothing is left of it. */
+  release?(claim: NodeClaim): Promise<boolean>;
   /** Background work. It runs only on the leader, until `signal` aborts. */
   run(signal: AbortSignal, onInterruption: OnInterruption): Promise<void>;
 }

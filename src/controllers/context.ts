@@ -1,4 +1,4 @@
-import { isEC2ClassRef, NodeClaims } from "../api/kinds.ts";
+import { NodeClaims } from "../api/kinds.ts";
 import { CAPACITY_TYPE, NODE_POOL } from "../api/names.ts";
 import type { NodeClaim } from "../api/node-claim.ts";
 import type { CloudProvider } from "../cloud/provider.ts";
@@ -70,7 +70,7 @@ export interface Controller {
 
 /** Other claims belong to another controller, or to a cloud that we cannot see. */
 export function isOurs(cloud: CloudProvider, { spec, status }: NodeClaim): boolean {
-  return isEC2ClassRef(spec.nodeClassRef) && (!status?.providerID || cloud.owns(status.providerID));
+  return cloud.serves(spec.nodeClassRef) && (!status?.providerID || cloud.owns(status.providerID));
 }
 
 /** Starts a claim's termination. It fails with a 409 if the claim has changed since it was judged. */

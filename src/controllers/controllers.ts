@@ -57,7 +57,8 @@ export async function runControllers(ports: Ports, signal: AbortSignal): Promise
   const controllers = [
     { run: (stop: AbortSignal) => ports.cloud.run(stop, onInterruption(context)) },
     terminationHandlerWatch(context),
-    nodeClassStatus(context),
+    nodeClassStatus(context, ports.cluster.classes),
+    nodeClassStatus(context, ports.cluster.hyperpodClasses),
     poolStatus(context),
     overlayStatus(context),
     gpuSetupWatch(context),

@@ -1,8 +1,11 @@
 import { keyOf } from "../api/kinds.ts";
 import type { KubeObject } from "../api/schema.ts";
 
-/** `next` is undefined for a removal, and `previous` for an addition. */
-export type Listener<T> = (previous: T | undefined, next: T | undefined) => void;
+/**
+ * `next` is undefined for a removal, and `previous` for an addition. It is a method's type, so that
+ * a store of one kind can pass for a store of a wider one.
+ */
+export type Listener<T> = { hear(previous: T | undefined, next: T | undefined): void }["hear"];
 export type Index<T> = (key: string) => T[];
 
 const REMEMBERED_REMOVALS = 5000;
@@ -30,6 +33,12 @@ export class Store<T extends KubeObject> {
   onChange(listener: Listener<T>): void {
     this.#listeners.push(listener);
     for (const object of this.#objects.values()) listener(undefined, object);
+  }
+
+  /** Has every listener hear of every object again, as if it were new. */
+  retell(): void {
+    for (const object of this.all())
+      for (const listener of this.#listeners) listener(undefined, object);
   }
 
   /** Objects for which `groupOf` gives undefined are left out. */

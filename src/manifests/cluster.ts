@@ -1,5 +1,6 @@
 import * as kinds from "../api/kinds.ts";
 import { keyOf } from "../api/kinds.ts";
+import { classId, classKindOf } from "../api/node-class.ts";
 import { poolProblems } from "../api/pool-problems.ts";
 import { mergeClasses, pairUp, type Cluster } from "../model/build-snapshot.ts";
 import type { Catalog } from "../model/catalog.ts";
@@ -9,6 +10,7 @@ import { toDaemon } from "../model/daemons.ts";
 import { GpuForecast } from "../model/gpu/forecast.ts";
 import { lessonOf } from "../model/gpu/lessons.ts";
 import { setupOf } from "../model/gpu/setup.ts";
+import { catalogOfGroups } from "../model/hyperpod.ts";
 import { correctCatalog, observedOn } from "../model/observed.ts";
 import { overlay } from "../model/overlays.ts";
 import { daemonSetOf, newest } from "../model/pods.ts";
@@ -31,16 +33,7 @@ export function clusterOfManifests(
       throw fault(entry, problem.path, problem.message, "Correct or remove it.");
   }
   const nodePools = manifests.objects(kinds.NodePools);
-  const byClass = new Map(
-    nodePools.map(({ spec }) => [spec.template.spec.nodeClassRef.name, catalog]),
-  );
-  for (const nodeClass of manifests.objects(kinds.EC2NodeClasses)) {
-    if (!byClass.has(nodeClass.metadata.name)) continue;
-    byClass.set(
-      nodeClass.metadata.name,
-      correctCatalog(catalogForClass(catalog, nodeClass), observedOn(nodeClass)),
-    );
-  }
+  const byClass = classCatalogs(manifests, catalog);
   const forecast = forecastOf(manifests);
   for (const pool of nodePools) {
     const problem = forecast.problemWith(pool);
@@ -91,8 +84,11 @@ export function clusterOfManifests(
         .map(({ metadata }) => [metadata.name, metadata.labels ?? {}]),
     ),
     whyUnusable(pool) {
-      if (!kinds.isEC2ClassRef(pool.spec.template.spec.nodeClassRef))
-        return "its nodeClassRef is not an EC2NodeClass";
+      const { nodeClassRef } = pool.spec.template.spec;
+      if (!classKindOf(nodeClassRef))
+        return "its nodeClassRef is not an EC2NodeClass or a HyperpodNodeClass";
+      if (!byClass.has(classId(nodeClassRef)))
+        return `HyperpodNodeClass ${nodeClassRef.name} is not in the input with its status, which has the instance groups`;
       const [problem] = poolProblems(pool);
       return problem && `${problem.path.join(".")} ${problem.message}`;
     },
@@ -102,6 +98,31 @@ export function clusterOfManifests(
     nowMs: Number.MAX_SAFE_INTEGER,
     initializationTimeoutMs: Infinity,
   };
+}
+
+/** By `classId`. An EC2NodeClass that is not in the input has its defaults. */
+function classCatalogs(manifests: Manifests, catalog: Catalog): Map<string, Catalog> {
+  const refs = manifests
+    .objects(kinds.NodePools)
+    .map(({ spec }) => spec.template.spec.nodeClassRef);
+  const byClass = new Map(
+    refs
+      .filter(({ kind }) => kind !== kinds.HyperpodNodeClasses.kind)
+      .map((ref) => [classId(ref), catalog]),
+  );
+  for (const each of manifests.objects(kinds.EC2NodeClasses)) {
+    if (byClass.has(classId(each)))
+      byClass.set(classId(each), correctCatalog(catalogForClass(catalog, each), observedOn(each)));
+  }
+  for (const each of manifests.objects(kinds.HyperpodNodeClasses)) {
+    const groups = each.status?.instanceGroups;
+    if (groups)
+      byClass.set(
+        classId(each),
+        correctCatalog(catalogOfGroups(each, groups, catalog), observedOn(each)),
+      );
+  }
+  return byClass;
 }
 
 function forecastOf(manifests: Manifests): GpuForecast {

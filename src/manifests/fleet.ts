@@ -2,6 +2,7 @@ import { conditionOf } from "../api/conditions.ts";
 import type { DisruptionBudget } from "../api/core.ts";
 import * as kinds from "../api/kinds.ts";
 import { NODE_POOL } from "../api/names.ts";
+import { classId } from "../api/node-class.ts";
 import type { Pod } from "../api/pod.ts";
 import { buildFleet } from "../model/build-fleet.ts";
 import type { Cluster } from "../model/build-snapshot.ts";
@@ -28,15 +29,17 @@ export function fleetOfManifests(
 ) {
   const byName = <T extends { metadata: { name: string } }>(objects: readonly T[]) =>
     new Map(objects.map((each) => [each.metadata.name, each]));
-  const [pools, classes] = [
-    byName(cluster.nodePools),
-    // A snapshot's classes lack their user data, so for those the recorded condition has to tell.
-    byName(
-      manifests
-        .entries(kinds.EC2NodeClasses)
-        .flatMap((each) => (each.isFromCluster ? [] : each.object)),
-    ),
-  ];
+  const pools = byName(cluster.nodePools);
+  // A snapshot's classes lack their user data, so for those the recorded condition has to tell.
+  const whole = manifests
+    .entries(kinds.EC2NodeClasses)
+    .flatMap((each) => (each.isFromCluster ? [] : each.object));
+  const classes = new Map(
+    [...whole, ...manifests.objects(kinds.HyperpodNodeClasses)].map((each) => [
+      classId(each),
+      each,
+    ]),
+  );
   const awaiting = groupBy(manifests.objects(kinds.Pods), awaitedNodeOf);
   return buildFleet(cluster, {
     policy,
@@ -48,7 +51,7 @@ export function fleetOfManifests(
     driftOf(claim) {
       const name = claim.metadata.labels?.[NODE_POOL] ?? "";
       const [pool, catalog = []] = [pools.get(name)!, cluster.catalogs.get(name)];
-      const nodeClass = classes.get(pool.spec.template.spec.nodeClassRef.name);
+      const nodeClass = classes.get(classId(pool.spec.template.spec.nodeClassRef));
       const recorded = conditionOf(claim, "Drifted");
       // The catalog given to a plan need not be the cluster's, so a type that it lacks proves nothing.
       const found = driftOf(claim, { pool, nodeClass, catalog, nowMs: -Infinity });

@@ -13,6 +13,7 @@ const CUSTOM: readonly Kind[] = [
   kinds.NodePools,
   kinds.NodeClaims,
   kinds.EC2NodeClasses,
+  kinds.HyperpodNodeClasses,
   kinds.NodeOverlays,
   kinds.WarmPools,
   kinds.CapacityBuffers,

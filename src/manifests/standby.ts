@@ -53,10 +53,11 @@ export function missingPlaceholders(
     } = owner.spec;
     const { name } = owner.metadata;
     const pool = find(manifests, kinds.NodePools, nodePool);
+    const catalog = catalogs.get(nodePool) ?? [];
     const source = from && find(manifests, ORIGINS[from.kind].kind, keyOf({ metadata: from }));
     const demand =
       pool && (source || !from)
-        ? demandOf(owner, { pool, catalog: catalogs.get(nodePool) ?? [], nodes, podsOn, nowMs })
+        ? demandOf(owner, { pool, catalog, nodes, podsOn, nowMs })
         : "its NodePool or what slot.from names is not in the input";
     if (typeof demand === "string") {
       manifests.warnings.push(`WarmPool ${name} is ignored: ${demand}.`);
@@ -68,7 +69,7 @@ export function missingPlaceholders(
     return Array.from(demand.slots, ([zone, wanted]) => {
       const { metadata, spec } = placeholderOf(
         owner,
-        pool!,
+        { pool: pool!, catalog },
         from && ORIGINS[from.kind].templateOf(source),
         zone,
       );

@@ -1,9 +1,10 @@
 import { conditionOf, isTrue } from "../api/conditions.ts";
 import type { Node } from "../api/core.ts";
 import { formatTimestamp } from "../api/duration.ts";
-import { isDeleting, isEC2ClassRef } from "../api/kinds.ts";
+import { isDeleting } from "../api/kinds.ts";
 import * as names from "../api/names.ts";
 import type { NodeClaim } from "../api/node-claim.ts";
+import { classKindOf } from "../api/node-class.ts";
 import type { NodePool } from "../api/node-pool.ts";
 import type { Pod } from "../api/pod.ts";
 import { BUDGET_REASONS, Budgets } from "./budgets.ts";
@@ -48,7 +49,7 @@ export function buildFleet(
   const byPool = groupBy(members, poolNameOf);
   const pools = new Map(
     cluster.nodePools
-      .filter(({ spec }) => isEC2ClassRef(spec.template.spec.nodeClassRef))
+      .filter(({ spec }) => classKindOf(spec.template.spec.nodeClassRef))
       .map((pool) => {
         const own = byPool.get(pool.metadata.name) ?? [];
         return [pool.metadata.name, { pool, own, ...censusOf(own) }];

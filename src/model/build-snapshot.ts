@@ -1,7 +1,7 @@
 import { isTrue } from "../api/conditions.ts";
 import type { Node } from "../api/core.ts";
 import { keyOf } from "../api/kinds.ts";
-import { INSTANCE_TYPE, NODE_POOL } from "../api/names.ts";
+import { INSTANCE_GROUP, INSTANCE_TYPE, NODE_POOL } from "../api/names.ts";
 import type { NodeClaim } from "../api/node-claim.ts";
 import type { NodePool } from "../api/node-pool.ts";
 import type { Pod } from "../api/pod.ts";
@@ -120,9 +120,13 @@ export function pairUp(claims: readonly NodeClaim[], nodes: readonly Node[]): Me
 }
 
 function machineOf(claim: NodeClaim, catalogs: ReadonlyMap<string, Catalog>) {
-  const { [NODE_POOL]: pool = "", [INSTANCE_TYPE]: launched } = claim.metadata.labels ?? {};
+  const {
+    [NODE_POOL]: pool = "",
+    [INSTANCE_TYPE]: launched,
+    [INSTANCE_GROUP]: group,
+  } = claim.metadata.labels ?? {};
   const offering = planOf(claim)?.offering;
-  const type = typeNamed(catalogs.get(pool) ?? [], launched ?? offering?.instanceType);
+  const type = typeNamed(catalogs.get(pool) ?? [], launched ?? offering?.instanceType, group);
   return (
     type && {
       type,

@@ -1,10 +1,11 @@
 import { z } from "zod";
 import { ARCH, CAPACITY_TYPE, CAPACITY_TYPES, INSTANCE_TYPE, OS } from "../api/names.ts";
-import { REGION, TENANCY, ZONE } from "../api/names.ts";
+import { INSTANCE_GROUP, REGION, TENANCY, ZONE } from "../api/names.ts";
 import { nonEmpty, resourceList, stringMap } from "../api/schema.ts";
-import { getOrCreate } from "./collections.ts";
+import { getOrCreate, groupBy } from "./collections.ts";
 import type { Labels } from "./labels.ts";
 import { toResources, type Resources } from "./resources.ts";
+import type { Taint } from "./taints.ts";
 
 /** An instance type on sale in one zone, one way. */
 export interface Offering {
@@ -26,18 +27,29 @@ export interface InstanceType {
   readonly allocatable: Resources;
   /** Its NVIDIA cards, where sharing or MIG makes its resources say otherwise. */
   readonly cards?: number;
+  /** Those that the cloud puts on its nodes, beside the pool's. */
+  readonly taints?: readonly Taint[];
   readonly offerings: readonly Offering[];
 }
 
 /** Treated as immutable: indexes are cached by its identity. */
 export type Catalog = readonly InstanceType[];
 
-const byName = new WeakMap<Catalog, Map<string | undefined, InstanceType>>();
+const byName = new WeakMap<Catalog, Map<string | undefined, InstanceType[]>>();
 
-export function typeNamed(catalog: Catalog, name: string | undefined): InstanceType | undefined {
-  return getOrCreate(byName, catalog, () => new Map(catalog.map((type) => [type.name, type]))).get(
-    name,
-  );
+/** On HyperPod, several instance groups can have the same type. */
+export function typeNamed(
+  catalog: Catalog,
+  name: string | undefined,
+  group?: string,
+): InstanceType | undefined {
+  const named = getOrCreate(byName, catalog, () => groupBy(catalog, (type) => type.name)).get(name);
+  return named?.find(({ labels }) => labels[INSTANCE_GROUP] === group) ?? named?.[0];
+}
+
+/** Undefined for a zone that is not named as AWS names them. */
+export function regionOf(zone: string): string | undefined {
+  return /^[a-z]+(-[a-z]+)+-\d+/.exec(zone)?.[0];
 }
 
 export interface OfferingRef {

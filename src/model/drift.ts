@@ -8,11 +8,13 @@ import {
   LAUNCH_TEMPLATE_ANNOTATION,
   CAPACITY_TYPE,
   CLASS_HASH,
+  INSTANCE_GROUP,
   INSTANCE_TYPE,
   POOL_HASH,
   ZONE,
 } from "../api/names.ts";
 import type { NodeClaim } from "../api/node-claim.ts";
+import { isEC2Class, isHyperpodClass, type NodeClass } from "../api/node-class.ts";
 import type { NodePool } from "../api/node-pool.ts";
 import type { KubeObject } from "../api/schema.ts";
 import { typeNamed, type Catalog } from "./catalog.ts";
@@ -95,7 +97,7 @@ export function restamp(claim: NodeClaim, owner: KubeObject, key: string, curren
 
 export interface Standard {
   readonly pool: NodePool;
-  readonly nodeClass: EC2NodeClass | undefined;
+  readonly nodeClass: NodeClass | undefined;
   /** Empty if it is not known. */
   readonly catalog: Catalog;
   readonly nowMs: number;
@@ -113,14 +115,24 @@ export function driftOf(claim: NodeClaim, { pool, nodeClass, catalog, nowMs }: S
   }));
   if (!meetsAll(labels, requirements)) return "RequirementsDrifted";
 
+  const group = labels[INSTANCE_GROUP];
+  if (
+    nodeClass &&
+    isHyperpodClass(nodeClass) &&
+    group &&
+    !nodeClass.spec.instanceGroups.includes(group)
+  )
+    return "InstanceGroupDrift";
   if (catalog.length > 0 && nowMs > createdAtMs(claim) + LISTED_GRACE_MS) {
     const sold = [labels[CAPACITY_TYPE], labels[CAPACITY_TYPE] === "reserved" && "on-demand"];
-    const isListed = typeNamed(catalog, labels[INSTANCE_TYPE])?.offerings.some(
-      (each) => each.zone === labels[ZONE] && sold.includes(each.capacityType),
-    );
+    const isListed = typeNamed(
+      catalog,
+      labels[INSTANCE_TYPE],
+      labels[INSTANCE_GROUP],
+    )?.offerings.some((each) => each.zone === labels[ZONE] && sold.includes(each.capacityType));
     if (!isListed) return "InstanceTypeNotFound";
   }
-  return nodeClass && differs(claim, CLASS_HASH, classStamp(nodeClass))
+  return nodeClass && isEC2Class(nodeClass) && differs(claim, CLASS_HASH, classStamp(nodeClass))
     ? "NodeClassDrift"
     : undefined;
 }

@@ -17,6 +17,7 @@ import {
   wantsSurge,
 } from "./eviction.ts";
 import { budgetReasonOf, type Hold, type Reason } from "./fleet.ts";
+import { isBeingMended } from "./hyperpod.ts";
 import { consolidateAfterMs, quietSinceMs } from "./lifetime.ts";
 import type { PodBudgets } from "./pod-budgets.ts";
 import { isWorkload } from "./pods.ts";
@@ -92,6 +93,7 @@ export function guardsOn(
   }: Pick<Circumstances, "nowMs" | "podBudgets" | "pauseNamespace">,
 ): Hold[] {
   const holds: Hold[] = [];
+  if (isBeingMended(node)) holds.push({ code: "BeingMended" });
   if (node.metadata.annotations?.[DO_NOT_DISRUPT] === "true") holds.push({ code: "NodeProtected" });
   // A grace period is the pool owner's word that drift need not wait for pods for ever.
   const overridesPods = reason === "Drifted" && claim?.spec.terminationGracePeriod !== undefined;

@@ -8,6 +8,7 @@ import type { Pod } from "../api/pod.ts";
 import { planOf } from "./claim-plan.ts";
 import { getOrCreate } from "./collections.ts";
 import { runsOn, type Daemon } from "./daemons.ts";
+import { healthOf, UNHEALTHY } from "./hyperpod.ts";
 import { NODE_NAME, withAliases, type Labels } from "./labels.ts";
 import { daemonSetOf, isTerminal, isWorkload, shapeOf } from "./pods.ts";
 import { plus, shortfall, toResources, withoutZeros, type Resources } from "./resources.ts";
@@ -40,6 +41,7 @@ export function undeclaredTaints(node: Node, { spec }: NodeClaim): Taint[] {
       taint.effect !== "PreferNoSchedule" &&
       ![PLACING_TAINT, DISRUPTED_TAINT, UNSCHEDULABLE_TAINT].includes(taint.key) &&
       !isEphemeral(taint) &&
+      !(taint.key === UNHEALTHY.key && taint.value === UNHEALTHY.value) &&
       !includesTaint(spec.taints, taint) &&
       !includesTaint(spec.startupTaints, taint),
   );
@@ -124,6 +126,7 @@ function taintsOf(node: Node): Taint[] {
   const taints = (node.spec.taints ?? []).filter(({ key }) => key !== PLACING_TAINT);
   if (node.spec.unschedulable) taints.push({ key: UNSCHEDULABLE_TAINT, effect: "NoSchedule" });
   if (node.status.conditions?.length && !isNodeReady(node)) taints.push(NOT_READY);
+  if (healthOf(node) !== "healthy") taints.push(UNHEALTHY);
   return taints;
 }
 

@@ -1,7 +1,14 @@
 import { LABEL_ALIASES } from "../api/names.ts";
 import type { LabelSelector, NodeSelector } from "../api/pod.ts";
 
-export { CAPACITY_TYPE, HOSTNAME, MACHINE_LABELS, OFFERING_LABELS, ZONE } from "../api/names.ts";
+export {
+  CAPACITY_TYPE,
+  HOSTNAME,
+  INSTANCE_GROUP,
+  MACHINE_LABELS,
+  OFFERING_LABELS,
+  ZONE,
+} from "../api/names.ts";
 
 /** Stands for a node's name, which `matchFields` selects on. No label key can collide with it. */
 export const NODE_NAME = "field:metadata.name";

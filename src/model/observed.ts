@@ -1,8 +1,9 @@
 /** What real nodes turned out to hold, where that is less than the catalog says. */
 import { z } from "zod";
-import type { EC2NodeClass } from "../api/ec2-node-class.ts";
-import { OBSERVED_ANNOTATION } from "../api/names.ts";
+import type { NodeClass } from "../api/node-class.ts";
+import { INSTANCE_GROUP, INSTANCE_TYPE, OBSERVED_ANNOTATION } from "../api/names.ts";
 import type { Catalog } from "./catalog.ts";
+import type { Labels } from "./labels.ts";
 import type { Resources } from "./resources.ts";
 import { readAnnotation } from "./stored.ts";
 
@@ -16,15 +17,20 @@ const stored = z.object({
 
 type Observed = Readonly<Record<string, Resources>>;
 
+/** HyperPod's groups can give the same type different sizes. */
+export function sizeKeyOf({ [INSTANCE_TYPE]: type = "", [INSTANCE_GROUP]: group }: Labels): string {
+  return group ? `${group}/${type}` : type;
+}
+
 /** An edit to the class can change the image or the reservations, so it voids what was learned. */
-export function observedOn(nodeClass: EC2NodeClass): Observed {
+export function observedOn(nodeClass: NodeClass): Observed {
   const found = readAnnotation(nodeClass, OBSERVED_ANNOTATION, stored);
   return found?.generation === (nodeClass.metadata.generation ?? 0) ? found.types : {};
 }
 
 /** The class's annotation with a new node taken into account, or undefined if that adds nothing. */
 export function withObservation(
-  nodeClass: EC2NodeClass,
+  nodeClass: NodeClass,
   instanceType: string,
   { expected, real }: { expected: Resources; real: Resources },
 ): string | undefined {
@@ -49,13 +55,16 @@ export function correctCatalog(catalog: Catalog, observed: Observed): Catalog {
   // Types with the same memory lose about the same to the system. Without this, a pod that does
   // not fit would try one family after another.
   const lostByCapacity = new Map<number | undefined, number>();
-  for (const { name, capacity, allocatable } of catalog) {
-    const lost = (allocatable.memory ?? 0) - (observed[name]?.memory ?? Infinity);
+  for (const { labels, capacity, allocatable } of catalog) {
+    const lost = (allocatable.memory ?? 0) - (observed[sizeKeyOf(labels)]?.memory ?? Infinity);
     if (lost > (lostByCapacity.get(capacity.memory) ?? 0))
       lostByCapacity.set(capacity.memory, lost);
   }
   return catalog.map((type) => {
     const memory = (type.allocatable.memory ?? 0) - (lostByCapacity.get(type.capacity.memory) ?? 0);
-    return { ...type, allocatable: { ...type.allocatable, memory, ...observed[type.name] } };
+    return {
+      ...type,
+      allocatable: { ...type.allocatable, memory, ...observed[sizeKeyOf(type.labels)] },
+    };
   });
 }

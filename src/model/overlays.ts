@@ -1,5 +1,6 @@
 /** Users' corrections to what a pool's nodes cost and hold. */
 import { NODE_COST_ANNOTATION, TENANCY } from "../api/names.ts";
+import { classId } from "../api/node-class.ts";
 import type { NodeOverlay } from "../api/node-overlay.ts";
 import type { NodePool } from "../api/node-pool.ts";
 import { overlayProblems } from "../api/pool-problems.ts";
@@ -22,7 +23,7 @@ export interface Overlaid {
   readonly rejected: ReadonlyMap<string, Rejection>;
 }
 
-/** `classCatalogs` is by class name. */
+/** `classCatalogs` is by `classId`. */
 export function overlay(
   pools: readonly NodePool[],
   classCatalogs: ReadonlyMap<string, Catalog>,
@@ -30,7 +31,7 @@ export function overlay(
   forecast: GpuForecast,
 ): Overlaid {
   const markets = pools.flatMap((pool) => {
-    const catalog = classCatalogs.get(pool.spec.template.spec.nodeClassRef.name);
+    const catalog = classCatalogs.get(classId(pool.spec.template.spec.nodeClassRef));
     return catalog
       ? { pool, catalog: forecast.catalogOf(pool, catalog), labels: poolLabels(pool) }
       : [];

@@ -1,8 +1,10 @@
 import { isTrue } from "../api/conditions.ts";
 import type { Node } from "../api/core.ts";
-import { isDeleting } from "../api/kinds.ts";
+import { HyperpodNodeClasses, isDeleting } from "../api/kinds.ts";
 import {
   CAPACITY_TYPE,
+  HYPERPOD_CLASS,
+  INSTANCE_GROUP,
   INSTANCE_TYPE,
   NODE_CLASS,
   NODE_POOL,
@@ -46,7 +48,11 @@ export function toPool(
 }
 
 export function poolLabels({ metadata, spec: { template } }: NodePool) {
-  const own = { [NODE_POOL]: metadata.name, [NODE_CLASS]: template.spec.nodeClassRef.name };
+  const { kind, name } = template.spec.nodeClassRef;
+  const own = {
+    [NODE_POOL]: metadata.name,
+    [kind === HyperpodNodeClasses.kind ? HYPERPOD_CLASS : NODE_CLASS]: name,
+  };
   return { ...template.metadata?.labels, ...own };
 }
 
@@ -134,7 +140,7 @@ function chargeFor({ claim, node }: Member, catalog: Catalog) {
   let capacity = largest(toResources(node?.status.capacity), toResources(claim?.status?.capacity));
   let price = 0;
   for (const type of isLaunched
-    ? [typeNamed(catalog, labels[INSTANCE_TYPE]) ?? []].flat()
+    ? [typeNamed(catalog, labels[INSTANCE_TYPE], labels[INSTANCE_GROUP]) ?? []].flat()
     : catalog) {
     if (!isType(type.name)) continue;
     if (!isLaunched) capacity = largest(capacity, type.capacity);

@@ -76,6 +76,13 @@ export interface Snapshot {
   readonly clusterUsage: Resources;
 }
 
+export const DEFAULT_POLICY: Policy = {
+  binding: true,
+  preferencePolicy: "Respect",
+  minValuesPolicy: "Strict",
+  clusterLimits: {},
+};
+
 /** The settings that change a plan. */
 export type Policy = Pick<
   Snapshot,

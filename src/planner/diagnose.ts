@@ -1,4 +1,5 @@
 import { minBy } from "../model/collections.ts";
+import { meetsSome } from "../model/labels.ts";
 import type { PodShape } from "../model/pod-shape.ts";
 import type { Pool } from "../model/snapshot.ts";
 import { untolerated } from "../model/taints.ts";
@@ -83,7 +84,15 @@ function whyNotPool(
   const taint = untolerated(shape.tolerations, nodePool.taints);
   if (taint !== undefined) return { code: "UntoleratedTaint", pool, taint };
   const niches = market.selectedBy(shape).filter((niche) => niche.pool === nodePool);
-  if (niches.length === 0) return whyNoOffering(snapshot, shape, nodePool);
+  if (niches.length === 0) {
+    const suitable = market.niches.find(
+      (niche) => niche.pool === nodePool && meetsSome(niche.labels, shape.nodeTerms),
+    );
+    const ofGroup = suitable && untolerated(shape.tolerations, suitable.taints);
+    return ofGroup
+      ? { code: "UntoleratedTaint", pool, taint: ofGroup }
+      : whyNoOffering(snapshot, shape, nodePool);
+  }
 
   const demand = dimensions.vector(shape.requests);
   const machines = niches.flatMap(({ frontier }) => frontier);

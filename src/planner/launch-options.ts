@@ -1,5 +1,6 @@
 /** The types and zones that a claim leaves the cloud to choose from. */
 import { groupBy } from "../model/collections.ts";
+import { INSTANCE_GROUP } from "../model/labels.ts";
 import { largest, type Resources } from "../model/resources.ts";
 import { chargeOf, type Allowance } from "./allowance.ts";
 import { machinesFor, type Draft } from "./drafts.ts";
@@ -37,10 +38,12 @@ export function launchOptions(
   const variety = new Variety(niche.pool);
   variety.add(planned);
   const dearest = Math.min(ceiling, offering.price * DEAREST_FALLBACK);
+  // A reservation or an instance group is asked for by name.
+  const isPinned = offering.capacityType === "reserved" || INSTANCE_GROUP in planned.labels;
   const machines = machinesFor(problem, draft, variety.unmet ? ceiling : dearest).filter(
     (each) =>
       each.offering.capacityType === offering.capacityType &&
-      (offering.capacityType !== "reserved" || each.offering === offering),
+      (!isPinned || each.offering === offering),
   );
   const byType = groupBy(machines, ({ type }) => type);
 

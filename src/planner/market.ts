@@ -3,7 +3,7 @@ import { offeringId, offeringLabels, spotIdOf, type InstanceType } from "../mode
 import { getOrCreate, groupBy } from "../model/collections.ts";
 import { runsOn, type Daemon } from "../model/daemons.ts";
 import { allows, canonicalKey, HOSTNAME, labelValue, meetsSome } from "../model/labels.ts";
-import { NODE_NAME, requireLabels, withAliases } from "../model/labels.ts";
+import { INSTANCE_GROUP, NODE_NAME, requireLabels, withAliases } from "../model/labels.ts";
 import type { Labels, NodeTerms, Requirement } from "../model/labels.ts";
 import type { PodShape } from "../model/pod-shape.ts";
 import { plus, type Resources } from "../model/resources.ts";
@@ -80,6 +80,8 @@ export class Market {
         const allowed = meeting([[...pool.requirements, ...requireLabels(pool.labels)]]);
         const distinctions = [
           soldOut,
+          // Each of HyperPod's instance groups has taints of its own.
+          ...(catalog[0]?.taints ? index.byValue(INSTANCE_GROUP).values() : []),
           ...selectors.map(({ nodeTerms }) => meeting(nodeTerms)),
           ...[...topologyKeys].flatMap((key) => [...index.byValue(canonicalKey(key)).values()]),
         ];
@@ -129,7 +131,7 @@ export class Market {
     const { type, offering } = listings[0]!;
     const unnamed = { [HOSTNAME]: UNNAMED, [NODE_NAME]: UNNAMED };
     const labels = withAliases({ ...offeringLabels(type, offering), ...variant, ...unnamed });
-    const { taints } = pool;
+    const taints = type.taints?.length ? [...pool.taints, ...type.taints] : pool.taints;
     const daemons = this.#snapshot.daemons.filter((daemon) => runsOn(daemon, labels, taints));
     const overhead = daemons.reduce((sum: Resources, { shape }) => plus(sum, shape.requests), {});
 

@@ -1,10 +1,11 @@
 /** Gives the seats of a solution to pods by name. */
 import { isAttachResource } from "../model/attach-limits.ts";
 import { groupBy, increment } from "../model/collections.ts";
-import type { Labels } from "../model/labels.ts";
+import { INSTANCE_GROUP, type Labels } from "../model/labels.ts";
 import type { PodShape } from "../model/pod-shape.ts";
 import type { Resources } from "../model/resources.ts";
 import type { PodClass } from "../model/snapshot.ts";
+import type { Taint } from "../model/taints.ts";
 import { canClose } from "./closing.ts";
 import type { Draft } from "./drafts.ts";
 import type { LaunchOptions } from "./launch-options.ts";
@@ -28,6 +29,8 @@ export interface PlannedNode extends Placed {
   readonly options: LaunchOptions;
   /** The labels that come from the pool, open ones decided. */
   readonly labels: Labels;
+  /** Those that the cloud adds to the pool's. */
+  readonly taints: readonly Taint[] | undefined;
   /** Of its pods and daemons together. */
   readonly requests: Resources;
   readonly allocatable: Resources;
@@ -86,7 +89,7 @@ function describe(binding: boolean, { machine }: Draft, counts: ReadonlyMap<PodS
       if (!isAttachResource(name)) ofPods[name] = (ofPods[name] ?? 0) + requests[name]! * count;
     }
   });
-  const requests = { ...ofPods };
+  const [requests, group] = [{ ...ofPods }, type.labels[INSTANCE_GROUP]];
   for (const [name, amount] of Object.entries(niche.overhead)) {
     if (name in type.allocatable) requests[name] = (requests[name] ?? 0) + amount;
   }
@@ -97,11 +100,13 @@ function describe(binding: boolean, { machine }: Draft, counts: ReadonlyMap<PodS
     capacityType: offering.capacityType,
     pricePerHour: offering.price,
     priceIsEstimate: offering.estimated ?? false,
-    // The claim must name its reservation, which no requirement on types and zones does.
-    labels:
-      offering.capacityType === "reserved"
-        ? { ...niche.variant, ...offering.labels }
-        : niche.variant,
+    // The claim must name its reservation or group, which no requirement on types and zones does.
+    labels: {
+      ...niche.variant,
+      ...(offering.capacityType === "reserved" && offering.labels),
+      ...(group && { [INSTANCE_GROUP]: group }),
+    },
+    taints: type.taints,
     requests,
     allocatable: type.allocatable,
     bind: binding && hasBindable && canClose(niche.daemons, niche.pool.startupTaints, ofPods),

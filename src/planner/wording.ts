@@ -32,7 +32,7 @@ export function explain(why: WhyNot): string {
       return `NodePool ${why.pool} cannot launch nodes: ${why.cause}.`;
     case "PoolHasNoOffering":
       if (why.ofPool.length === 0)
-        return `NodePool ${why.pool} has no instance types. Check its EC2NodeClass.`;
+        return `NodePool ${why.pool} has no instance types. Check its node class.`;
       return `NodePool ${why.pool} can launch nothing, because no offering has ${list(why.ofPool)}. ${typoHint(why.typo) ?? "Widen its requirements."}`;
     case "UntoleratedTaint":
       return `NodePool ${why.pool} has the taint ${formatTaint(why.taint)}, which the pod does not tolerate. Add a toleration.`;

@@ -9,16 +9,18 @@ const NEVER = new AbortController().signal;
 export class Batcher<T> {
   readonly #clock: Clock;
   readonly #call: (keys: string[]) => Promise<T>;
+  readonly #mostKeys: number;
   #open: { keys: Set<string>; result: Promise<T> } | undefined;
 
-  constructor(clock: Clock, call: (keys: string[]) => Promise<T>) {
+  constructor(clock: Clock, call: (keys: string[]) => Promise<T>, mostKeys = MOST_KEYS) {
+    this.#mostKeys = mostKeys;
     this.#clock = clock;
     this.#call = call;
   }
 
   /** Gives the result for the whole batch. */
   ask(key: string): Promise<T> {
-    if (this.#open === undefined || this.#open.keys.size >= MOST_KEYS) {
+    if (this.#open === undefined || this.#open.keys.size >= this.#mostKeys) {
       const keys = new Set<string>();
       const result = this.#clock.sleep(WINDOW_MS, NEVER).then(() => {
         if (this.#open?.keys === keys) this.#open = undefined;

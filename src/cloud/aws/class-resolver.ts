@@ -50,7 +50,7 @@ export class ClassResolver {
     this.#knownSubnets = new Memo(ports.clock);
   }
 
-  async resolve(nodeClass: EC2NodeClass): Promise<ClassResolution> {
+  async resolve(nodeClass: EC2NodeClass): Promise<ClassResolution<EC2NodeClass>> {
     const { aws, settings } = this.#ports;
     const { profiles, room, facts } = this.#parts;
     const { spec, metadata } = nodeClass;
@@ -129,7 +129,7 @@ export class ClassResolver {
 
   #toStatus(
     reservation: ec2.CapacityReservation,
-  ): NonNullable<ClassResolution["status"]["capacityReservations"]> {
+  ): NonNullable<ClassResolution<EC2NodeClass>["status"]["capacityReservations"]> {
     const {
       CapacityReservationId: id = "",
       AvailabilityZone = "",

@@ -44,6 +44,8 @@ export async function connect(overrides: Overrides = {}) {
   return {
     ...clients,
     region,
+    /** For a client that only some set-ups need. */
+    config,
     close: () => Object.values(clients).forEach((client) => client.destroy()),
   };
 }

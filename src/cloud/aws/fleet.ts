@@ -1,5 +1,6 @@
 /** Launches one instance with CreateFleet. */
 import * as ec2 from "@aws-sdk/client-ec2";
+import type { EC2NodeClass } from "../../api/ec2-node-class.ts";
 import * as names from "../../api/names.ts";
 import { offeringLabels, type OfferingRef } from "../../model/catalog.ts";
 import { groupBy } from "../../model/collections.ts";
@@ -69,7 +70,7 @@ export class Fleets {
     [this.#templates, this.#room, this.#facts] = [parts.templates, parts.room, parts.facts];
   }
 
-  async launch(request: LaunchRequest): Promise<FleetResult> {
+  async launch(request: LaunchRequest<EC2NodeClass>): Promise<FleetResult> {
     const room = this.#room;
     const subnets = room.bestSubnets(request.nodeClass);
     const hasRoom = ({ offering }: Option) =>
@@ -154,7 +155,7 @@ export class Fleets {
 
   /** The request for a launch. Its launch templates are made on the way. */
   async request(
-    given: LaunchRequest,
+    given: LaunchRequest<EC2NodeClass>,
     options: readonly Option[],
     subnets: ReadonlyMap<string, string>,
   ): Promise<ec2.CreateFleetRequest> {
@@ -225,7 +226,7 @@ export class Fleets {
   }
 
   async #create(
-    given: LaunchRequest,
+    given: LaunchRequest<EC2NodeClass>,
     options: readonly Option[],
     subnets: ReadonlyMap<string, string>,
   ): Promise<ec2.CreateFleetResult> {

@@ -6,7 +6,7 @@ import { ARCH, AWS_GROUP, EFA, INSTANCE_TYPE, OS, REGION, TENANCY } from "../../
 import type { InstanceType } from "../../model/catalog.ts";
 import { sumOf } from "../../model/collections.ts";
 import { withoutZeros } from "../../model/resources.ts";
-import { sizeOf } from "../ec2/sizing.ts";
+import { sizeOf } from "../../model/sizing.ts";
 
 const POD_ENI = "vpc.amazonaws.com/pod-eni";
 const BANDWIDTH = `${AWS_GROUP}/instance-network-bandwidth`;

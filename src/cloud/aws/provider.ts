@@ -2,8 +2,11 @@ import { GetManagedResourceCommand } from "@aws-sdk/client-arc-zonal-shift";
 import { CreateTagsCommand, type Instance as EC2Instance } from "@aws-sdk/client-ec2";
 import type { Verdict } from "../../api/conditions.ts";
 import type { EC2NodeClass } from "../../api/ec2-node-class.ts";
+import { EC2NodeClasses } from "../../api/kinds.ts";
 import * as names from "../../api/names.ts";
 import type { NodeClaim } from "../../api/node-claim.ts";
+import { classKindOf } from "../../api/node-class.ts";
+import type { ClassRef } from "../../api/node-template.ts";
 import { offeringLabels, typeNamed, type Catalog } from "../../model/catalog.ts";
 import type { Labels } from "../../model/labels.ts";
 import { backoffMs } from "../../runtime/clock.ts";
@@ -63,11 +66,15 @@ export class AwsProvider implements CloudProvider {
     this.#validations = new Memo(ports.clock);
   }
 
+  serves(ref: Pick<ClassRef, "group" | "kind">): boolean {
+    return classKindOf(ref) === EC2NodeClasses;
+  }
+
   owns(providerId: string): boolean {
     return instanceIdOf(providerId) !== undefined;
   }
 
-  async resolveNodeClass(nodeClass: EC2NodeClass): Promise<ClassResolution> {
+  async resolveNodeClass(nodeClass: EC2NodeClass): Promise<ClassResolution<EC2NodeClass>> {
     const { settings, aws } = this.#ports;
     const { shelf, room } = this.#parts;
     const [{ status, verdicts }] = await Promise.all([
@@ -144,10 +151,10 @@ export class AwsProvider implements CloudProvider {
     return this.#catalogs.get(name)!.catalog;
   }
 
-  async launch(request: LaunchRequest): Promise<LaunchResult> {
+  async launch(request: LaunchRequest<EC2NodeClass>): Promise<LaunchResult> {
     const { nodeClass, token } = request;
     // The client token alone would not do: EC2 refuses it when a retry differs in any subnet or type.
-    const earlier = await this.findByToken(token);
+    const earlier = await this.#withToken(token);
     if (earlier !== undefined) return { instance: earlier, soldOut: [] };
     const { launched, ...rest } = await this.#fleets.launch(request);
     if (launched === undefined) return { instance: undefined, ...rest };
@@ -180,7 +187,11 @@ export class AwsProvider implements CloudProvider {
     return found && this.#toInstance(found);
   }
 
-  async findByToken(token: string): Promise<Instance | undefined> {
+  findLaunched({ metadata }: NodeClaim): Promise<Instance | undefined> {
+    return this.#withToken(metadata.uid);
+  }
+
+  async #withToken(token: string): Promise<Instance | undefined> {
     const found = await this.#parts.instances.withToken(token);
     return found && this.#toInstance(found);
   }

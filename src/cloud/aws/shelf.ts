@@ -1,26 +1,11 @@
 /** What EC2 sells in the region, and for how much. A refresh that fails leaves the last figures in place. */
 import * as ec2 from "@aws-sdk/client-ec2";
 import { paginateGetProducts } from "@aws-sdk/client-pricing";
-import { z } from "zod";
 import { typeNamed, type Catalog, type Offering } from "../../model/catalog.ts";
 import { groupBy } from "../../model/collections.ts";
 import { SPOT_SHARE_OF_LIST } from "../ec2/built-in-catalog.ts";
 import { collect, type Aws } from "./clients.ts";
-
-const product = z.object({
-  product: z.object({ attributes: z.object({ instanceType: z.string() }) }),
-  terms: z.object({
-    OnDemand: z.record(
-      z.string(),
-      z.object({
-        priceDimensions: z.record(
-          z.string(),
-          z.object({ pricePerUnit: z.record(z.string(), z.string()) }),
-        ),
-      }),
-    ),
-  }),
-});
+import { readProduct } from "./products.ts";
 
 export class Shelf {
   /** It goes up whenever anything here changes. */
@@ -106,14 +91,9 @@ export class Shelf {
         { client },
         { ServiceCode: "AmazonEC2", Filters },
       )) {
-        for (const text of PriceList) {
-          const { data } = product.safeParse(JSON.parse(String(text)));
-          const amounts = Object.values(data?.terms.OnDemand ?? {})
-            .flatMap(({ priceDimensions }) => Object.values(priceDimensions))
-            .map(({ pricePerUnit }) => Number(pricePerUnit.USD ?? pricePerUnit.CNY));
-          const price = amounts.find((amount) => amount > 0);
-          if (data && price) prices.set(data.product.attributes.instanceType, price);
-        }
+        for (const found of PriceList.map(readProduct))
+          if (found?.attributes.instanceType)
+            prices.set(found.attributes.instanceType, found.price);
       }
     }
     this.#onDemand = prices;

@@ -1,8 +1,11 @@
 import type { ConfigMap } from "../../api/core.ts";
 import { parseDurationMs } from "../../api/duration.ts";
 import { CLASS_READY_INPUTS, type EC2NodeClass } from "../../api/ec2-node-class.ts";
-import { ConfigMaps } from "../../api/kinds.ts";
+import { ConfigMaps, EC2NodeClasses } from "../../api/kinds.ts";
 import { GPU } from "../../api/names.ts";
+import type { NodeClaim } from "../../api/node-claim.ts";
+import { classKindOf } from "../../api/node-class.ts";
+import type { ClassRef } from "../../api/node-template.ts";
 import { Informer } from "../../kube/informer.ts";
 import { ignoring } from "../../kube/transport.ts";
 import { offeringLabels, type Catalog, type OfferingRef } from "../../model/catalog.ts";
@@ -38,11 +41,15 @@ export class SimulatedProvider implements CloudProvider {
     this.#instances = new Informer(ConfigMaps, settings, scope);
   }
 
+  serves(ref: Pick<ClassRef, "group" | "kind">): boolean {
+    return classKindOf(ref) === EC2NodeClasses;
+  }
+
   owns(providerId: string): boolean {
     return providerId.startsWith(PROVIDER_PREFIX);
   }
 
-  resolveNodeClass(): Promise<ClassResolution> {
+  resolveNodeClass(): Promise<ClassResolution<EC2NodeClass>> {
     const verdicts = Object.fromEntries(CLASS_READY_INPUTS.map((type) => [type, true as const]));
     return Promise.resolve({ status: {}, verdicts });
   }
@@ -73,10 +80,10 @@ export class SimulatedProvider implements CloudProvider {
     options,
     labels,
     taints,
-  }: LaunchRequest): Promise<LaunchResult> {
+  }: LaunchRequest<EC2NodeClass>): Promise<LaunchResult> {
     const { client, clock, bootTimeMs } = this.#settings;
     const [earlier, faultsMap] = await Promise.all([
-      this.findByToken(token),
+      this.get(instanceName(token)),
       client.get(ConfigMaps, { namespace: NAMESPACE, name: FAULTS_CONFIG_MAP }),
     ]);
     if (earlier !== undefined) return { instance: earlier, soldOut: [] };
@@ -124,8 +131,8 @@ export class SimulatedProvider implements CloudProvider {
     return found && recordOf(found);
   }
 
-  findByToken(token: string): Promise<Instance | undefined> {
-    return this.get(instanceName(token));
+  findLaunched({ metadata }: NodeClaim): Promise<Instance | undefined> {
+    return this.get(instanceName(metadata.uid));
   }
 
   async list(): Promise<Instance[]> {

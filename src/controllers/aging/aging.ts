@@ -69,9 +69,10 @@ export function aging(context: Context): Controller {
 
   /** Undefined if it cannot be told, which never counts as drift. */
   async function drift(claim: NodeClaim, pool: NodePool): Promise<Verdict | null | undefined> {
-    const className = pool.spec.template.spec.nodeClassRef.name;
-    const nodeClass = cluster.classes.get(className);
-    const isResolved = nodeClass !== undefined && classProblem(className, nodeClass) === undefined;
+    const { nodeClassRef } = pool.spec.template.spec;
+    const nodeClass = cluster.classOf(nodeClassRef);
+    const isResolved =
+      nodeClass !== undefined && classProblem(nodeClassRef, nodeClass) === undefined;
     const catalog = isResolved ? catalogs.of(nodeClass) : [];
     let reason: string | undefined = driftOf(claim, {
       pool,
@@ -107,7 +108,7 @@ export function aging(context: Context): Controller {
     if (next && previous?.metadata.generation !== next.metadata.generation)
       addAll(cluster.claimsOf(next.metadata.name));
   });
-  cluster.classes.onChange((_, next) =>
+  cluster.onClassChange((_, next) =>
     addAll(
       cluster.claims.all().filter(({ spec }) => spec.nodeClassRef.name === next?.metadata.name),
     ),

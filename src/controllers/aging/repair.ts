@@ -3,6 +3,7 @@ import type { Node } from "../../api/core.ts";
 import { isDeleting, Nodes } from "../../api/kinds.ts";
 import { NODE_POOL } from "../../api/names.ts";
 import type { NodeClaim } from "../../api/node-claim.ts";
+import { isBeingMended } from "../../model/hyperpod.ts";
 import { deleteClaim, type Context } from "../context.ts";
 import { hasten } from "../termination/terminate.ts";
 
@@ -38,7 +39,7 @@ function repairDueMs({ status }: Node): number {
 export async function repair(context: Context, claim: NodeClaim): Promise<number | undefined> {
   const { cluster, events, clock } = context;
   const [node] = cluster.nodesOf(claim);
-  const dueMs = node ? repairDueMs(node) : Infinity;
+  const dueMs = node && !isBeingMended(node) ? repairDueMs(node) : Infinity;
   if (node === undefined || clock.nowMs() < dueMs) return dueMs;
 
   const pool = claim.metadata.labels?.[NODE_POOL];

@@ -1,6 +1,6 @@
 import { CLASS_HASH, POOL_HASH } from "../../api/names.ts";
-import { isEC2ClassRef } from "../../api/kinds.ts";
 import type { NodeClaim } from "../../api/node-claim.ts";
+import { classId } from "../../api/node-class.ts";
 import type { KubeObject } from "../../api/schema.ts";
 import type { Informer } from "../../kube/informer.ts";
 import { WorkQueue } from "../../kube/work-queue.ts";
@@ -48,11 +48,15 @@ export function stamps(context: Context): Controller[] {
     stamping(
       cluster.pools,
       POOL_HASH,
-      (pool) => (isEC2ClassRef(pool.spec.template.spec.nodeClassRef) ? poolStamp(pool) : undefined),
+      (pool) => (cloud.serves(pool.spec.template.spec.nodeClassRef) ? poolStamp(pool) : undefined),
       cluster.claimsOf,
     ),
     stamping(cluster.classes, CLASS_HASH, classStamp, (name) =>
-      cluster.claims.all().filter(({ spec }) => spec.nodeClassRef.name === name),
+      cluster.claims
+        .all()
+        .filter(
+          ({ spec }) => classId(spec.nodeClassRef) === `${cluster.classes.kind.kind}/${name}`,
+        ),
     ),
   ];
 }

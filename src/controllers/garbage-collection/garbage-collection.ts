@@ -1,3 +1,4 @@
+import { isTrue } from "../../api/conditions.ts";
 import { isDeleting, NodeClaims, Nodes } from "../../api/kinds.ts";
 import type { NodeClaim } from "../../api/node-claim.ts";
 import { WorkQueue, type Next } from "../../kube/work-queue.ts";
@@ -14,10 +15,17 @@ export function garbageCollection(context: Context): Controller {
   /** Someone forced the Node away. Its kubelet has not registered again, so the machine is idle. */
   async function deleteIfNodeIsGone(claim: NodeClaim): Promise<void> {
     const name = claim.status?.nodeName;
-    if (!name || !isOurs(cloud, claim) || isDeleting(claim) || cluster.nodesOf(claim).length > 0)
+    if (
+      !name ||
+      !isTrue(claim, "Registered") ||
+      !isOurs(cloud, claim) ||
+      isDeleting(claim) ||
+      cluster.nodesOf(claim).length > 0
+    )
       return;
     const node = await client.get(Nodes, { name });
-    if (node?.spec.providerID === claim.status?.providerID) return;
+    if (node?.spec.providerID === claim.status?.providerID || (await cloud.successorOf?.(claim)))
+      return;
     await deleteClaim(context, claim, "garbage_collected");
   }
 

@@ -1,5 +1,5 @@
 /** What a claim needs next on its way to a usable node. */
-import { isTrue, trueSinceMs } from "../../api/conditions.ts";
+import { conditionOf, isTrue, trueSinceMs } from "../../api/conditions.ts";
 import type { Node } from "../../api/core.ts";
 import { createdAtMs } from "../../api/kinds.ts";
 import { INITIALIZED, REGISTERED } from "../../api/names.ts";
@@ -52,7 +52,10 @@ export function decide({ claim, nodes, hasWorkloads, nowMs }: Situation, timeout
   const registeredAtMs = trueSinceMs(claim, "Registered");
   if (registeredAtMs === undefined) {
     if (node !== undefined && nodes.length === 1) return { kind: "register", node };
-    const untilMs = createdAtMs(claim) + timeouts.registrationTimeoutMs;
+    // The wait begins anew when the cloud replaces the machine.
+    const sinceMs =
+      Date.parse(conditionOf(claim, "Registered")?.lastTransitionTime ?? "") || createdAtMs(claim);
+    const untilMs = sinceMs + timeouts.registrationTimeoutMs;
     const why = node
       ? { reason: "MultipleNodesFound", message: "Several nodes have its provider ID" }
       : NO_NODE;

@@ -1,6 +1,7 @@
 import { createdAtMs, NodeClaims } from "../../api/kinds.ts";
 import {
   CAPACITY_TYPE,
+  INSTANCE_GROUP,
   INSTANCE_TYPE,
   NODE_POOL,
   RESERVATION_ID,
@@ -13,7 +14,13 @@ import {
   ZONE,
 } from "../../api/names.ts";
 import type { NodeClaim } from "../../api/node-claim.ts";
-import { LaunchError, type Instance, type LaunchRequest } from "../../cloud/provider.ts";
+import { classId, isEC2Class } from "../../api/node-class.ts";
+import {
+  LaunchError,
+  type Instance,
+  type LaunchRequest,
+  type LaunchResult,
+} from "../../cloud/provider.ts";
 import type { Next } from "../../kube/work-queue.ts";
 import { offeringId, offeringLabels, typeNamed, type Catalog } from "../../model/catalog.ts";
 import { planOf } from "../../model/claim-plan.ts";
@@ -37,6 +44,11 @@ import { giveUp } from "./give-up.ts";
 
 /** After this many errors the pods are planned again, and may go to another pool. */
 const MAX_LAUNCH_ERRORS = 4;
+const UNDER_WAY = {
+  status: "Unknown",
+  reason: "AwaitingInstance",
+  message: "The cloud has yet to deliver",
+} as const;
 
 /** Gets claims their instance. */
 export class Launcher {
@@ -70,9 +82,9 @@ export class Launcher {
     const afterMs = (errors?.retryAtMs ?? 0) - clock.monotonicMs();
     if (afterMs > 0) return { afterMs };
 
-    const className = claim.spec.nodeClassRef.name;
-    const nodeClass = cluster.classes.get(className);
-    const problem = classProblem(className, nodeClass);
+    const { nodeClassRef } = claim.spec;
+    const nodeClass = cluster.classOf(nodeClassRef);
+    const problem = classProblem(nodeClassRef, nodeClass);
     // A new leader has yet to list the instance types.
     if (
       problem?.reason === "NodeClassReadinessUnknown" ||
@@ -87,7 +99,7 @@ export class Launcher {
     }
 
     const pool = cluster.pools.get(labels[NODE_POOL] ?? "");
-    const isPools = pool?.spec.template.spec.nodeClassRef.name === className;
+    const isPools = pool && classId(pool.spec.template.spec.nodeClassRef) === classId(nodeClassRef);
     const catalog = isPools ? catalogs.overlaid().catalogs.get(pool.metadata.name) : undefined;
     const options = launchOptions(claim, catalog ?? catalogs.of(nodeClass), history.soldOut());
     const { taints: own = [], startupTaints = [] } = claim.spec;
@@ -118,16 +130,22 @@ export class Launcher {
       );
     }
     history.offeringsSoldOut(result.soldOut, triedAtMs);
-    return result.instance
-      ? this.#record(claim, result.instance)
-      : this.#soldOut(claim, result.isSpotBlocked);
+    // A provider can have written to the claim.
+    const current = cluster.claims.get(claim.metadata.name) ?? claim;
+    if (result.instance) return this.#record(current, result.instance);
+    if (result.askAgainMs === undefined) return this.#soldOut(current, result);
+    this.#errors.set(token, {
+      count: 0,
+      message: "The launch timed out",
+      retryAtMs: clock.monotonicMs() + result.askAgainMs,
+    });
+    await writeClaimStatus(context, current, { Launched: UNDER_WAY });
+    return { afterMs: result.askAgainMs };
   }
 
   /** An earlier try may have launched an instance without our hearing of it. */
   async #adoptOr(claim: NodeClaim, abandon: () => Promise<void>): Promise<Next> {
-    const instance = await this.#context.cloud
-      .findByToken(claim.metadata.uid)
-      .catch(() => undefined);
+    const instance = await this.#context.cloud.findLaunched(claim).catch(() => undefined);
     if (instance !== undefined) return this.#record(claim, instance);
     await abandon();
     return undefined;
@@ -148,9 +166,9 @@ export class Launcher {
     return { afterMs };
   }
 
-  async #soldOut(claim: NodeClaim, isSpotBlocked: boolean | undefined): Promise<Next> {
+  async #soldOut(claim: NodeClaim, { isSpotBlocked, cause }: LaunchResult): Promise<Next> {
     const { history, events } = this.#context;
-    const message = "No offering that the claim allows is available";
+    const message = cause ?? "No offering that the claim allows is available";
     events.record(NodeClaims, claim, {
       type: "Warning",
       reason: "InsufficientCapacityError",
@@ -166,7 +184,11 @@ export class Launcher {
     const catalog = this.#context.catalogs
       .overlaid()
       .catalogs.get(metadata.labels?.[NODE_POOL] ?? "");
-    const type = typeNamed(catalog ?? [], instance.labels[INSTANCE_TYPE]);
+    const type = typeNamed(
+      catalog ?? [],
+      instance.labels[INSTANCE_TYPE],
+      instance.labels[INSTANCE_GROUP],
+    );
     const labels = realLabels(instance.labels);
     if (type === undefined) return { ...instance, labels };
     return {
@@ -189,11 +211,11 @@ export class Launcher {
     history.offeringLaunched(offering, labels[NODE_POOL] ?? "");
 
     // Labels go first: once Launched is True, this step is never repeated.
-    const nodeClass = cluster.classes.get(claim.spec.nodeClassRef.name);
+    const nodeClass = cluster.classOf(claim.spec.nodeClassRef);
     const { classGeneration = nodeClass?.metadata.generation } = instance;
     const annotations = {
       ...instance.annotations,
-      ...(nodeClass && classStamp(nodeClass)),
+      ...(nodeClass && isEC2Class(nodeClass) && classStamp(nodeClass)),
       // The class was edited during the launch, and the hash of what it was is lost.
       ...(classGeneration !== nodeClass?.metadata.generation && { [CLASS_HASH]: "0" }),
       [CLASS_GENERATION_ANNOTATION]: instance.classGeneration?.toString(),
@@ -222,7 +244,9 @@ function launchOptions(
   soldOut: ReadonlySet<string>,
 ): LaunchRequest["options"] {
   const requests = toResources(claim.spec.resources?.requests);
-  const pinned = requireLabels(claim.metadata.labels).filter(({ key }) => key === RESERVATION_ID);
+  const pinned = requireLabels(claim.metadata.labels).filter(
+    ({ key }) => key === RESERVATION_ID || key === INSTANCE_GROUP,
+  );
   const requirements = [...claim.spec.requirements, ...pinned].map((each) => ({
     ...each,
     key: canonicalKey(each.key),

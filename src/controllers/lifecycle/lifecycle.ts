@@ -6,7 +6,7 @@ import type { NodeClaim } from "../../api/node-claim.ts";
 import { hasStatus } from "../../kube/transport.ts";
 import { WorkQueue, type Next } from "../../kube/work-queue.ts";
 import { undeclaredTaints } from "../../model/hosts.ts";
-import { withObservation } from "../../model/observed.ts";
+import { sizeKeyOf, withObservation } from "../../model/observed.ts";
 import { isWorkload } from "../../model/pods.ts";
 import { toResources } from "../../model/resources.ts";
 import { formatTaint } from "../../model/taints.ts";
@@ -15,6 +15,7 @@ import { isOurs, type Context, type Controller } from "../context.ts";
 import { terminate } from "../termination/terminate.ts";
 import { hasTaint, writeClaimStatus } from "../writes.ts";
 import { decide } from "./decide.ts";
+import { follow, FOLLOW_MS, mayBeReplaced } from "./follow.ts";
 import { giveUp } from "./give-up.ts";
 import { Launcher } from "./launch.ts";
 import { registration } from "./register.ts";
@@ -30,6 +31,12 @@ export function lifecycle(context: Context): Controller {
     if (claim === undefined || !isOurs(cloud, claim)) return undefined;
     if (isDeleting(claim)) return terminate(context, claim);
     const nodes = cluster.nodesOf(claim);
+    if (!mayBeReplaced(claim, nodes)) return advance(claim, nodes);
+    const next = (await follow(context, claim, nodes)) ? undefined : await advance(claim, nodes);
+    return { afterMs: Math.min(FOLLOW_MS, next?.afterMs ?? Infinity) };
+  }
+
+  async function advance(claim: NodeClaim, nodes: readonly Node[]): Promise<Next> {
     // Deleting a node is how users ask for its machine to go.
     if (nodes.some(isDeleting)) return cluster.claims.delete(claim).then(() => undefined);
 
@@ -97,7 +104,7 @@ async function register(context: Context, given: NodeClaim, node: Node): Promise
       : given;
   await learnAllocatable(context, claim, node);
   if (labels?.[names.REGISTERED] !== "true") {
-    if (!hasTaint(node, names.UNREGISTERED_TAINT)) {
+    if (!hasTaint(node, names.UNREGISTERED_TAINT) && !labels?.[names.INSTANCE_GROUP]) {
       const message = `The node joined without ${names.UNREGISTERED_TAINT}, so pods could land too early`;
       events.record(NodeClaims, claim, {
         type: "Warning",
@@ -134,8 +141,8 @@ async function initialize(context: Context, claim: NodeClaim, node: Node): Promi
 
 /** Comes before Registered: from then on the planner sees the real size, and must not repeat it. */
 async function learnAllocatable({ cluster, log }: Context, claim: NodeClaim, node: Node) {
-  const nodeClass = cluster.classes.get(claim.spec.nodeClassRef.name);
-  const instanceType = claim.metadata.labels?.[names.INSTANCE_TYPE];
+  const nodeClass = cluster.classOf(claim.spec.nodeClassRef);
+  const instanceType = sizeKeyOf(claim.metadata.labels ?? {});
   const launchedWith = claim.metadata.annotations?.[names.CLASS_GENERATION_ANNOTATION];
   // A node of an earlier version of the class says nothing about the next ones.
   if (!nodeClass || !instanceType || launchedWith !== String(nodeClass.metadata.generation)) return;
@@ -146,7 +153,9 @@ async function learnAllocatable({ cluster, log }: Context, claim: NodeClaim, nod
   if (observed === undefined) return;
   try {
     const annotations = { [names.OBSERVED_ANNOTATION]: observed };
-    await cluster.classes.update(nodeClass, { metadata: { annotations } });
+    await cluster
+      .classesOfKind(claim.spec.nodeClassRef)
+      .update(nodeClass, { metadata: { annotations } });
     log.info(
       { instanceType, allocatable: node.status.allocatable },
       "node is smaller than estimated",

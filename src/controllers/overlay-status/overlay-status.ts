@@ -35,6 +35,7 @@ export function overlayStatus(context: Context): Controller {
   const checkAll = () => {
     for (const { metadata } of cluster.overlays.all()) queue.add(metadata.name);
   };
-  for (const store of [cluster.overlays, cluster.pools, cluster.classes]) store.onChange(checkAll);
+  for (const store of [cluster.overlays, cluster.pools]) store.onChange(checkAll);
+  cluster.onClassChange(checkAll);
   return queue;
 }

@@ -1,5 +1,4 @@
 import { AWAITING, conditionOf, nextConditions } from "../../api/conditions.ts";
-import { isEC2ClassRef } from "../../api/kinds.ts";
 import { NODE_POOL } from "../../api/names.ts";
 import { POOL_READY_INPUTS } from "../../api/node-pool.ts";
 import type { Gauge } from "prom-client";
@@ -21,12 +20,12 @@ const GATHER_MS = 500;
 
 /** Keeps each pool's totals and conditions current. */
 export function poolStatus(context: Context): Controller {
-  const { cluster, catalogs, history, setbacks, metrics, clock } = context;
+  const { cluster, cloud, catalogs, history, setbacks, metrics, clock } = context;
   const [showUsage, showLimits] = [perResource(metrics.poolUsage), perResource(metrics.poolLimit)];
 
   async function reconcile(name: string): Promise<Next> {
     const pool = cluster.pools.get(name);
-    if (pool === undefined || !isEC2ClassRef(pool.spec.template.spec.nodeClassRef)) {
+    if (pool === undefined || !cloud.serves(pool.spec.template.spec.nodeClassRef)) {
       history.forgetOutcomes(name);
       showUsage(name, {});
       showLimits(name, {});
@@ -42,7 +41,7 @@ export function poolStatus(context: Context): Controller {
     showUsage(name, usage);
     showLimits(name, toResources(pool.spec.limits));
 
-    const nodeClass = cluster.classes.get(pool.spec.template.spec.nodeClassRef.name);
+    const nodeClass = cluster.classOf(pool.spec.template.spec.nodeClassRef);
     const nodeClassObservedGeneration = nodeClass?.metadata.generation ?? 0;
     const wasEdited =
       conditionOf(pool, HEALTHY)?.observedGeneration !== pool.metadata.generation ||
@@ -60,7 +59,7 @@ export function poolStatus(context: Context): Controller {
       metrics.poolAllowance.set({ nodepool: name, reason }, allowed);
     const verdicts = {
       ...disruption.verdicts,
-      ...poolVerdicts(pool, cluster.classes),
+      ...poolVerdicts(pool, cluster),
       ...(health && { [HEALTHY]: health }),
     };
 
@@ -80,7 +79,7 @@ export function poolStatus(context: Context): Controller {
   const queue = new WorkQueue({ ...context, name: "nodepool.status", concurrency: 4, reconcile });
   cluster.pools.onChange((previous, next) => queue.add((next ?? previous)?.metadata.name));
   const addAll = () => cluster.pools.all().forEach(({ metadata }) => queue.add(metadata.name));
-  cluster.classes.onChange(addAll);
+  cluster.onClassChange(addAll);
   cluster.namespaces.onChange((_, next) => next?.metadata.name === PAUSE_NAMESPACE && addAll());
   cluster.nodes.onChange((previous, next) => {
     const pool = next?.metadata.labels?.[NODE_POOL];

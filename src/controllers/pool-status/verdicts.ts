@@ -1,21 +1,20 @@
 import type { Verdict } from "../../api/conditions.ts";
-import type { EC2NodeClass } from "../../api/ec2-node-class.ts";
 import type { NodePool } from "../../api/node-pool.ts";
 import { poolProblems } from "../../api/pool-problems.ts";
-import type { Store } from "../../kube/store.ts";
 import { classProblem } from "../state/catalogs.ts";
+import type { ClusterState } from "../state/cluster-state.ts";
 import type { Failure } from "../state/launch-history.ts";
 
 /** The conditions that a pool needs in order to launch. */
 export function poolVerdicts(
   pool: NodePool,
-  classes: Store<EC2NodeClass>,
+  cluster: ClusterState,
 ): Record<"ValidationSucceeded" | "NodeClassReady", Verdict> {
   const message = poolProblems(pool)
     .map((problem) => `${problem.path.join(".")} ${problem.message}`)
     .join("; ");
-  const { name } = pool.spec.template.spec.nodeClassRef;
-  const ofClass = classProblem(name, classes.get(name));
+  const { nodeClassRef } = pool.spec.template.spec;
+  const ofClass = classProblem(nodeClassRef, cluster.classOf(nodeClassRef));
   return {
     ValidationSucceeded: !message || {
       status: "False",

@@ -15,6 +15,7 @@ import { poolStamp } from "../../model/drift.ts";
 import { canonicalKey, MACHINE_LABELS } from "../../model/labels.ts";
 import { poolLabels } from "../../model/pools.ts";
 import { toResourceList } from "../../model/resources.ts";
+import { includesTaint } from "../../model/taints.ts";
 import type { PlannedNode } from "../../planner/roster.ts";
 import { possibleValues } from "../../planner/variants.ts";
 
@@ -84,6 +85,12 @@ function asPlanned(pool: NodePool, node: PlannedNode) {
     labels: node.labels,
     annotations: { ...plan, [MIN_VALUES_RELAXED]: String(!options.meetsMinValues) },
     requirements,
+    ...(node.taints?.length && {
+      taints: [
+        ...(spec.taints ?? []),
+        ...node.taints.filter((each) => !includesTaint(spec.taints, each)),
+      ],
+    }),
     resources: { requests: toResourceList(node.requests) },
   };
 }

@@ -80,7 +80,7 @@ export class Provisioner implements Controller {
       this.#poolsChanged = true;
       soon();
     };
-    cluster.classes.onChange(onPoolOrClass);
+    cluster.onClassChange(onPoolOrClass);
     cluster.overlays.onChange(onPoolOrClass);
     cluster.pools.onChange((previous, next) => {
       if (previous?.metadata.generation !== next?.metadata.generation) onPoolOrClass();

@@ -68,7 +68,7 @@ export class Requests implements Controller {
   }
 
   run(signal: AbortSignal): Promise<void> {
-    const { requests, claims, pods, pools, classes } = this.#context.cluster;
+    const { requests, claims, pods, pools, classes, hyperpodClasses } = this.#context.cluster;
     const retryAll = (previous: Conditioned | undefined, next: Conditioned | undefined) => {
       const stateOf = (each: typeof next) =>
         each && [each.metadata.generation, isTrue(each, "Ready")].join();
@@ -78,7 +78,7 @@ export class Requests implements Controller {
         this.#queue.add(key);
       }
     };
-    for (const store of [pools, classes]) store.onChange(retryAll);
+    for (const store of [pools, classes, hyperpodClasses]) store.onChange(retryAll);
     requests.onChange((previous, next) => {
       if (!previous || !next) this.#queue.add(keyOf((next ?? previous)!));
       if (!next) this.#tries.delete(keyOf(previous!));

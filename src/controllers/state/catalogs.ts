@@ -1,7 +1,8 @@
 import { conditionOf } from "../../api/conditions.ts";
-import type { EC2NodeClass } from "../../api/ec2-node-class.ts";
 import { isDeleting } from "../../api/kinds.ts";
 import { NODE_COST_ANNOTATION } from "../../api/names.ts";
+import { classId, type NodeClass } from "../../api/node-class.ts";
+import type { ClassRef } from "../../api/node-template.ts";
 import type { CloudProvider } from "../../cloud/provider.ts";
 
 import type { Catalog } from "../../model/catalog.ts";
@@ -13,10 +14,10 @@ import type { ClusterState } from "./cluster-state.ts";
 import type { Gpus } from "./gpus.ts";
 
 /** Why nodes cannot be launched with a class, as a pool's NodeClassReady condition has it. */
-export function classProblem(name: string, nodeClass: EC2NodeClass | undefined) {
+export function classProblem({ kind, name }: ClassRef, nodeClass: NodeClass | undefined) {
   const problem = (reason: string, state: string) => ({
     reason,
-    message: `EC2NodeClass ${name} ${state}`,
+    message: `${kind} ${name} ${state}`,
   });
   if (nodeClass === undefined) return problem("NodeClassNotFound", "does not exist");
   if (isDeleting(nodeClass)) return problem("NodeClassTerminating", "is being deleted");
@@ -43,7 +44,7 @@ export class Catalogs {
     this.#cluster = cluster;
   }
 
-  of(nodeClass: EC2NodeClass): Catalog {
+  of(nodeClass: NodeClass): Catalog {
     const [listed, observations] = [this.#cloud.instanceTypes(nodeClass), observedOn(nodeClass)];
     const observed = JSON.stringify(observations);
     let cached = this.#corrected.get(listed);
@@ -61,15 +62,17 @@ export class Catalogs {
 
   /** Each pool's catalog, with GPU sharing, overlays and fixed costs applied. */
   overlaid(): Overlaid {
-    const { classes, pools, overlays } = this.#cluster;
-    const byClass = new Map(classes.all().map((each) => [each.metadata.name, this.of(each)]));
+    const { classes, hyperpodClasses, pools, overlays } = this.#cluster;
+    const byClass = new Map(
+      [...classes.all(), ...hyperpodClasses.all()].map((each) => [classId(each), this.of(each)]),
+    );
     const inputs = [...byClass.values()];
     const versions = [...pools.all(), ...classes.all(), ...overlays.all()].map(({ metadata }) => [
       metadata.uid,
       metadata.generation,
       metadata.annotations?.[NODE_COST_ANNOTATION],
     ]);
-    const key = JSON.stringify([versions, this.#gpus.version]);
+    const key = JSON.stringify([[...byClass.keys()], versions, this.#gpus.version]);
     const last = this.#overlaid;
     if (last?.key === key && inputs.every((each, index) => each === last.inputs[index]))
       return last.result;

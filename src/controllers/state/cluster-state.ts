@@ -2,12 +2,15 @@ import type { CapacityBuffer, ProvisioningRequest } from "../../api/autoscaling.
 import { isTrue } from "../../api/conditions.ts";
 import type { DaemonSet, DisruptionBudget, LimitRange, Node } from "../../api/core.ts";
 import type { EC2NodeClass } from "../../api/ec2-node-class.ts";
+import type { HyperpodNodeClass } from "../../api/hyperpod-node-class.ts";
 import * as kinds from "../../api/kinds.ts";
 import { createdAtMs, isDeleting, keyOf } from "../../api/kinds.ts";
 import { NODE_POOL } from "../../api/names.ts";
 import type { NodeClaim } from "../../api/node-claim.ts";
+import type { NodeClass } from "../../api/node-class.ts";
 import type { NodeOverlay } from "../../api/node-overlay.ts";
 import type { NodePool } from "../../api/node-pool.ts";
+import type { ClassRef } from "../../api/node-template.ts";
 import type { Pod, PodTemplate } from "../../api/pod.ts";
 import type { KubeObject } from "../../api/schema.ts";
 import type {
@@ -19,7 +22,7 @@ import type {
 } from "../../api/storage.ts";
 import type { WarmPool } from "../../api/warm-pool.ts";
 import { Informer, type InformerPorts } from "../../kube/informer.ts";
-import type { Index } from "../../kube/store.ts";
+import type { Index, Listener } from "../../kube/store.ts";
 import type { Policies } from "../../model/admission.ts";
 import { classesOfPods } from "../../model/build-snapshot.ts";
 import { awaitedNodeOf } from "../../model/daemon-room.ts";
@@ -45,6 +48,7 @@ export class ClusterState {
   readonly claims: Informer<NodeClaim>;
   readonly pools: Informer<NodePool>;
   readonly classes: Informer<EC2NodeClass>;
+  readonly hyperpodClasses: Informer<HyperpodNodeClass>;
   readonly daemonSets: Informer<DaemonSet>;
   /** Stays empty unless the feature is on: its CRD may not be installed. */
   readonly overlays: Informer<NodeOverlay>;
@@ -84,7 +88,12 @@ export class ClusterState {
 
   constructor(
     ports: InformerPorts,
-    { nodeOverlays, capacityBuffers }: { nodeOverlays: boolean; capacityBuffers: boolean },
+    features: {
+      nodeOverlays: boolean;
+      capacityBuffers: boolean;
+      ec2?: boolean;
+      hyperpod?: boolean;
+    },
   ) {
     const watch = <T extends KubeObject>(kind: kinds.Kind<T>, isOptional = false) => {
       const informer = new Informer(kind, ports, { isOptional });
@@ -96,15 +105,17 @@ export class ClusterState {
     this.nodes = watch(kinds.Nodes);
     this.claims = watch(kinds.NodeClaims);
     this.pools = watch(kinds.NodePools);
-    this.classes = watch(kinds.EC2NodeClasses);
+    const watchIf = <T extends KubeObject>(
+      isOn: boolean,
+      kind: kinds.Kind<T>,
+      isOptional = false,
+    ) => (isOn ? watch(kind, isOptional) : new Informer(kind, ports));
+    this.classes = watchIf(features.ec2 ?? true, kinds.EC2NodeClasses);
+    this.hyperpodClasses = watchIf(features.hyperpod ?? false, kinds.HyperpodNodeClasses);
     this.daemonSets = watch(kinds.DaemonSets);
-    this.overlays = nodeOverlays
-      ? watch(kinds.NodeOverlays)
-      : new Informer(kinds.NodeOverlays, ports);
+    this.overlays = watchIf(features.nodeOverlays, kinds.NodeOverlays);
     this.warmPools = watch(kinds.WarmPools, true);
-    this.buffers = capacityBuffers
-      ? watch(kinds.CapacityBuffers, true)
-      : new Informer(kinds.CapacityBuffers, ports);
+    this.buffers = watchIf(features.capacityBuffers, kinds.CapacityBuffers, true);
     this.requests = watch(kinds.ProvisioningRequests, true);
     this.podTemplates = watch(kinds.PodTemplates, true);
     this.consumersOf = this.pods.index(consumedRequestOf);
@@ -159,6 +170,18 @@ export class ClusterState {
 
   markBehind(): void {
     this.#caughtUp = undefined;
+  }
+
+  classesOfKind({ kind }: Pick<ClassRef, "kind">): Informer<NodeClass> {
+    return kind === kinds.HyperpodNodeClasses.kind ? this.hyperpodClasses : this.classes;
+  }
+
+  classOf(ref: ClassRef): NodeClass | undefined {
+    return this.classesOfKind(ref).get(ref.name);
+  }
+
+  onClassChange(listener: Listener<NodeClass>): void {
+    for (const store of [this.classes, this.hyperpodClasses]) store.onChange(listener);
   }
 
   podBudgets(): PodBudgets {

@@ -1,4 +1,3 @@
-import { isEC2ClassRef } from "../../api/kinds.ts";
 import type { NodePool } from "../../api/node-pool.ts";
 import type { Cluster } from "../../model/build-snapshot.ts";
 import type { Context } from "../context.ts";
@@ -9,19 +8,19 @@ export function liveCluster<T extends Pick<Cluster, "storage" | "arrangements"> 
   context: Context,
   own: T,
 ) {
-  const { cluster, catalogs, history, settings, clock } = context;
+  const { cluster, cloud, catalogs, history, settings, clock } = context;
   const whyUnusable = (pool: NodePool) => {
     if (cluster.pools.unreadable.has(pool.metadata.name))
       return "its latest version cannot be read";
     if (pool.spec.replicas !== undefined && !settings.staticCapacity)
       return "the feature gate StaticCapacity is off";
-    const verdicts = Object.values(poolVerdicts(pool, cluster.classes));
+    const verdicts = Object.values(poolVerdicts(pool, cluster));
     return verdicts.find((verdict) => verdict !== true)?.message;
   };
   return {
     nodePools: cluster.pools
       .all()
-      .filter(({ spec }) => isEC2ClassRef(spec.template.spec.nodeClassRef)),
+      .filter(({ spec }) => cloud.serves(spec.template.spec.nodeClassRef)),
     claims: cluster.claims.all(),
     nodes: cluster.nodes.all(),
     podsOn: (name: string) => cluster.podsOn(name),

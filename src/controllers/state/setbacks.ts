@@ -69,7 +69,7 @@ export class Setbacks {
 
   /** An edit to the pool or its class may be the cure, so it gets a try at once. */
   #versionOf({ metadata, spec }: NodePool): string {
-    const nodeClass = this.#cluster.classes.get(spec.template.spec.nodeClassRef.name);
+    const nodeClass = this.#cluster.classOf(spec.template.spec.nodeClassRef);
     return `${metadata.uid} ${metadata.generation} ${nodeClass?.metadata.generation}`;
   }
 }

@@ -1,6 +1,6 @@
 /** Keeps each pool that has `replicas` at that many nodes. */
 import { isTrue } from "../../api/conditions.ts";
-import { createdAtMs, isDeleting, isEC2ClassRef } from "../../api/kinds.ts";
+import { createdAtMs, isDeleting } from "../../api/kinds.ts";
 import { DO_NOT_DISRUPT, NODE_POOL } from "../../api/names.ts";
 import type { NodeClaim } from "../../api/node-claim.ts";
 import type { NodePool } from "../../api/node-pool.ts";
@@ -21,7 +21,7 @@ const RECHECK_MS = 60_000;
 const MOST_AT_ONCE = 100;
 
 export function staticPools(context: Context): Controller {
-  const { cluster, clock } = context;
+  const { cluster, cloud, clock } = context;
   const failures = new Penalties(clock);
   const scaledDown = new Set<string>();
 
@@ -30,7 +30,7 @@ export function staticPools(context: Context): Controller {
     const pool = cluster.pools.get(name);
     if (pool?.spec.replicas === undefined || isDeleting(pool) || cluster.pools.unreadable.has(name))
       return undefined;
-    if (!isEC2ClassRef(pool.spec.template.spec.nodeClassRef)) return undefined;
+    if (!cloud.serves(pool.spec.template.spec.nodeClassRef)) return undefined;
     const claims = cluster.claimsOf(name);
     const staying = claims.filter((claim) => !isLeaving({ claim }));
     const missing = pool.spec.replicas - staying.length;
@@ -41,9 +41,7 @@ export function staticPools(context: Context): Controller {
 
     const penalty = failures.of(name);
     if (penalty !== undefined) return { afterMs: penalty.untilMs - clock.nowMs() };
-    const isReady = Object.values(poolVerdicts(pool, cluster.classes)).every(
-      (verdict) => verdict === true,
-    );
+    const isReady = Object.values(poolVerdicts(pool, cluster)).every((verdict) => verdict === true);
     const spare = (toResources(pool.spec.limits).nodes ?? Infinity) - claims.length;
     const count = isReady ? Math.min(missing, spare, MOST_AT_ONCE) : 0;
     await allFinished(

@@ -23,9 +23,7 @@ export async function terminate(context: Context, given: NodeClaim): Promise<Nex
   let claim = await withDeadline(context, given);
   const providerId = claim.status?.providerID;
   // A launch can succeed and never be recorded, so the token has the last word.
-  const instance = await (providerId
-    ? cloud.get(providerId)
-    : cloud.findByToken(claim.metadata.uid));
+  const instance = await (providerId ? cloud.get(providerId) : cloud.findLaunched(claim));
 
   if (instance !== undefined) {
     const { verdicts, isClear } = isTrue(claim, "InstanceTerminating")
@@ -46,8 +44,13 @@ export async function terminate(context: Context, given: NodeClaim): Promise<Nex
     if ((await cloud.get(instance.providerId)) !== undefined) return { afterMs: POLL_MS };
   }
 
+  if ((await cloud.release?.(claim)) === false) return { afterMs: POLL_MS };
   for (const node of cluster.nodesOf(claim)) await removeNode(context, node);
-  await removeFinalizer(cluster.claims, claim, names.TERMINATION_FINALIZER);
+  await removeFinalizer(
+    cluster.claims,
+    cluster.claims.get(claim.metadata.name) ?? claim,
+    names.TERMINATION_FINALIZER,
+  );
   const { name, labels = {} } = claim.metadata;
   metrics.claimsTerminated.inc({
     nodepool: labels[names.NODE_POOL] ?? "",

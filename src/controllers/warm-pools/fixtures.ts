@@ -3,17 +3,8 @@ import { ownedBy, PriorityClasses, WarmPools } from "../../api/kinds.ts";
 import { WARM_POOL, WARMING } from "../../api/names.ts";
 import type { WarmPool } from "../../api/warm-pool.ts";
 import { ignoring } from "../../kube/transport.ts";
-import type { Labels } from "../../model/labels.ts";
 import { SLOT_PRIORITY } from "../../model/warm/placeholder.ts";
 import type { Context } from "../context.ts";
-
-/** HyperPod's Task Governance admits only pods with a queue to a namespace that has both. */
-export function isGoverned(namespace: Labels = {}): boolean {
-  return (
-    namespace["sagemaker.amazonaws.com/activate-quota"] === "Enabled" &&
-    namespace["sagemaker.amazonaws.com/sagemaker-managed-queue"] === "true"
-  );
-}
 
 export async function prepareNamespace({ cluster, client }: Context, name: string): Promise<void> {
   if (!cluster.namespaces.get(name))

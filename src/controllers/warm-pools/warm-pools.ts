@@ -7,6 +7,7 @@ import { Informer } from "../../kube/informer.ts";
 import { hasStatus, ignoring } from "../../kube/transport.ts";
 import { WorkQueue, type Next } from "../../kube/work-queue.ts";
 import { sumOf } from "../../model/collections.ts";
+import { isGoverned } from "../../model/hyperpod.ts";
 import { ownerOf } from "../../model/pods.ts";
 import { charge } from "../../model/pools.ts";
 import { toResources } from "../../model/resources.ts";
@@ -17,7 +18,7 @@ import { messageOf } from "../../runtime/errors.ts";
 import { isPodEvent } from "../aging/aging.ts";
 import type { Context, Controller } from "../context.ts";
 import { writeStatus } from "../writes.ts";
-import { isGoverned, prepareNamespace, steerToWarm } from "./fixtures.ts";
+import { prepareNamespace, steerToWarm } from "./fixtures.ts";
 import { isWarm, keepers, shareOfNode, Slots, type Slot } from "./slots.ts";
 
 /** What `slot.from` names is read again this often. */
@@ -147,12 +148,18 @@ export class WarmPoolKeeper implements Controller {
 
     const [podsOn, nowMs] = [(name: string) => cluster.podsOn(name), clock.nowMs()];
     const catalog = catalogs.overlaid().catalogs.get(nodePool) ?? [];
+    // A new leader has yet to learn the zones and taints, and without them every slot would look outdated.
+    if (catalog.length === 0)
+      return {
+        ...problem("NodePoolNotReady", `NodePool ${nodePool} has no instance types yet`),
+        afterMs: REFUSED_RETRY_MS,
+      };
     const demand = demandOf(owner, { pool, catalog, nodes: cluster.nodes.all(), podsOn, nowMs });
     if (typeof demand === "string") return problem("SizeUnknown", demand);
 
     const all = this.#slotsOf(owner);
     const groups = Array.from(demand.slots, ([zone, wanted]) => {
-      const template = placeholderOf(owner, pool, model, zone);
+      const template = placeholderOf(owner, { pool, catalog }, model, zone);
       const own = all.filter(({ spec }) => !zone || spec.nodeSelector?.[ZONE] === zone);
       const kept = keepers(own, {
         wanted,

@@ -1,6 +1,6 @@
 /** What a pool's GPU nodes will advertise, known before any is launched. */
 import type { EC2NodeClass } from "../../api/ec2-node-class.ts";
-import { GPU, MIG_CONFIG, NODE_CLASS, PLUGIN_CONFIG } from "../../api/names.ts";
+import { GPU, INSTANCE_GROUP, MIG_CONFIG, NODE_CLASS, PLUGIN_CONFIG } from "../../api/names.ts";
 import type { NodePool } from "../../api/node-pool.ts";
 import { typeNamed, type Catalog, type InstanceType } from "../catalog.ts";
 import { getOrCreate, minBy } from "../collections.ts";
@@ -31,35 +31,46 @@ export class GpuForecast {
   catalogOf(pool: NodePool, catalog: Catalog): Catalog {
     const labels = labelsOf(pool);
     if (labels === undefined || !catalog.some(({ capacity }) => capacity[GPU])) return catalog;
-    const config = this.#configFor(labels);
-    const lessons = this.#lessons.filter(
-      (each) => each.pool === pool.metadata.name && each.choice === choiceIn(labels),
-    );
+    const lessons = this.#lessons.filter((each) => each.pool === pool.metadata.name);
     // The pool's own word on a label stands.
     const taken = Object.keys(labels).filter(isDiscovered);
     const known = getOrCreate(this.#catalogs, catalog, () => new Map<string, Catalog>());
-    return getOrCreate(known, JSON.stringify([config, choiceIn(labels), lessons, taken]), () =>
-      catalog.map((type): InstanceType => {
-        const cards = type.capacity[GPU];
-        if (!cards) return type;
-        const machine = { instanceType: type.name, cards, labels };
-        const expected =
-          typeof config === "string" ? NOTHING : advertise(machine, config, this.#setup.migLayouts);
-        const seen = learned(type, catalog, lessons);
-        const { resources } = seen ?? expected;
-        const discovered = Object.entries({ ...expected.labels, ...seen?.labels });
-        return {
-          ...type,
-          cards: resources[GPU] === cards ? undefined : cards,
-          labels: {
-            ...Object.fromEntries(discovered.filter(([key]) => !taken.includes(key))),
-            ...this.rationsOn(labels),
-            ...type.labels,
-          },
-          capacity: withGpus(type.capacity, resources),
-          allocatable: withGpus(type.allocatable, resources),
-        };
-      }),
+    return getOrCreate(
+      known,
+      JSON.stringify([this.#configFor(labels), choiceIn(labels), lessons, taken]),
+      () =>
+        catalog.map((type): InstanceType => {
+          const cards = type.capacity[GPU];
+          if (!cards) return type;
+          // An instance group can have labels of its own.
+          const own = type.labels[INSTANCE_GROUP] ? { ...type.labels, ...labels } : labels;
+          const [config, machine] = [
+            this.#configFor(own),
+            { instanceType: type.name, cards, labels: own },
+          ];
+          const expected =
+            typeof config === "string"
+              ? NOTHING
+              : advertise(machine, config, this.#setup.migLayouts);
+          const seen = learned(
+            type,
+            catalog,
+            lessons.filter(({ choice }) => choice === choiceIn(own)),
+          );
+          const { resources } = seen ?? expected;
+          const discovered = Object.entries({ ...expected.labels, ...seen?.labels });
+          return {
+            ...type,
+            cards: resources[GPU] === cards ? undefined : cards,
+            labels: {
+              ...Object.fromEntries(discovered.filter(([key]) => !taken.includes(key))),
+              ...this.rationsOn(own),
+              ...type.labels,
+            },
+            capacity: withGpus(type.capacity, resources),
+            allocatable: withGpus(type.allocatable, resources),
+          };
+        }),
     );
   }
 

@@ -6,9 +6,11 @@ import type { NodePool } from "../../api/node-pool.ts";
 import type { Pod, PodTemplate } from "../../api/pod.ts";
 import type { KubeObject } from "../../api/schema.ts";
 import type { WarmPool } from "../../api/warm-pool.ts";
+import type { Catalog } from "../catalog.ts";
 import { podRequests } from "../pod-requests.ts";
 import { imagesOf, isTerminal, ownerOf } from "../pods.ts";
 import { toResourceList } from "../resources.ts";
+import { formatTaint } from "../taints.ts";
 
 export const SLOT_PRIORITY = { name: "joiner-warm-slot", value: -1000 };
 
@@ -49,7 +51,7 @@ export const ORIGINS = {
 /** `model` is what `slot.from` names. Only its size, node rules and images are taken. */
 export function placeholderOf(
   { metadata, spec }: WarmPool,
-  pool: NodePool,
+  { pool, catalog }: { pool: NodePool; catalog: Catalog },
   model: PodTemplate | undefined,
   zone: string | undefined,
 ) {
@@ -59,6 +61,10 @@ export function placeholderOf(
   const selector = { [WARM_POOL]: metadata.name.slice(0, 63).replace(/[-.]+$/, "") };
   const images = new Set([...(spec.images ?? []), ...(model ? imagesOf(model) : [])]);
   const securityContext = { allowPrivilegeEscalation: false, capabilities: { drop: ["ALL"] } };
+  const taints = [
+    ...(pool.spec.template.spec.taints ?? []),
+    ...catalog.flatMap((type) => type.taints ?? []),
+  ];
   const apart = [{ topologyKey: HOSTNAME, labelSelector: { matchLabels: selector } }];
   const own = {
     containers: [
@@ -93,11 +99,13 @@ export function placeholderOf(
     },
     tolerations: [
       ...(model?.spec.tolerations ?? []),
-      ...(pool.spec.template.spec.taints ?? []).map(({ key, effect }) => ({
-        key,
-        effect,
-        operator: "Exists" as const,
-      })),
+      ...[...new Map(taints.map((each) => [formatTaint(each), each])).values()].map(
+        ({ key, effect }) => ({
+          key,
+          effect,
+          operator: "Exists" as const,
+        }),
+      ),
     ],
     priorityClassName: SLOT_PRIORITY.name,
     terminationGracePeriodSeconds: 0,

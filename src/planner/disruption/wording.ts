@@ -20,6 +20,8 @@ export function explainStay(stay: Stay): string {
       return "It is being removed.";
     case "Nominated":
       return "Pods that are pending, being moved or booked by a ProvisioningRequest are planned for it. It is looked at again once they have come.";
+    case "BeingMended":
+      return "HyperPod is rebooting or replacing it.";
     case "NodeProtected":
       return `The node has the annotation ${PROTECT}. Remove that to release it.`;
     case "PodProtected":

@@ -1,5 +1,5 @@
 /** What a kubelet reports on an EC2 instance with the default EKS image and disk. */
-import { MEBIBYTE, type Resources } from "../../model/resources.ts";
+import { MEBIBYTE, type Resources } from "./resources.ts";
 
 const GIBIBYTE = 1024 * MEBIBYTE;
 /** The share of memory that the hypervisor and the kernel keep. */
@@ -12,9 +12,17 @@ export interface Hardware {
   readonly arch: string;
   readonly pods: number;
   readonly overhead?: number;
+  readonly diskBytes?: number;
 }
 
-export function sizeOf({ vcpus, memoryMiB, arch, pods, overhead = MEMORY_OVERHEAD }: Hardware): {
+export function sizeOf({
+  vcpus,
+  memoryMiB,
+  arch,
+  pods,
+  overhead = MEMORY_OVERHEAD,
+  diskBytes = DISK_BYTES,
+}: Hardware): {
   capacity: Resources;
   allocatable: Resources;
 } {
@@ -22,11 +30,11 @@ export function sizeOf({ vcpus, memoryMiB, arch, pods, overhead = MEMORY_OVERHEA
   const memory = (visibleMiB - Math.ceil(visibleMiB * overhead)) * MEBIBYTE;
   const [reservedMiB, evictionMiB] = [255 + 11 * pods, 100];
   return {
-    capacity: { cpu: vcpus * 1000, memory, "ephemeral-storage": DISK_BYTES, pods },
+    capacity: { cpu: vcpus * 1000, memory, "ephemeral-storage": diskBytes, pods },
     allocatable: {
       cpu: vcpus * 1000 - reservedMillicores(vcpus),
       memory: memory - (reservedMiB + evictionMiB) * MEBIBYTE,
-      "ephemeral-storage": DISK_BYTES - GIBIBYTE - DISK_BYTES / 10,
+      "ephemeral-storage": diskBytes - GIBIBYTE - diskBytes / 10,
       pods,
     },
   };

@@ -1,0 +1,133 @@
+import { stringify } from "yaml";
+import { HyperpodNodeClasses } from "../api/kinds.ts";
+import { builtInCatalog } from "../cloud/ec2/built-in-catalog.ts";
+import { connect, type Aws } from "../cloud/aws/clients.ts";
+import { connectSageMaker, describeCluster } from "../cloud/hyperpod/cluster.ts";
+import { AWS_CHECKS, CREDENTIALS_CHECK } from "../doctor/aws-checks.ts";
+import { runChecks, type Result } from "../doctor/check.ts";
+import { HYPERPOD_CHECKS } from "../doctor/hyperpod-checks.ts";
+import { INSTALLATION_CHECKS } from "../doctor/installation-checks.ts";
+import { POOL_CHECKS } from "../doctor/pool-checks.ts";
+import { suggestedWarmPool, type Spaces } from "../doctor/spaces.ts";
+import { Survey } from "../doctor/survey.ts";
+import type { ConnectionSource } from "../kube/kubeconfig.ts";
+import { systemClock as clock } from "../runtime/clock.ts";
+import { messageOf, UserError } from "../runtime/errors.ts";
+import { withClient } from "./connect.ts";
+import { printable } from "./table.ts";
+
+export interface DoctorOptions extends ConnectionSource {
+  readonly clusterName?: string;
+  readonly interruptionQueue?: string;
+  readonly hyperpodCluster?: string;
+  readonly nodePool?: string;
+  readonly warmNamespace: string;
+  readonly printWarmPool?: boolean;
+  readonly output: "table" | "json";
+}
+
+export function doctorCommand(options: DoctorOptions): Promise<void> {
+  return withClient(options, async (client, server) => {
+    await client.serverVersion().catch((error: unknown) => {
+      throw new UserError(
+        `Cannot reach ${server}: ${messageOf(error)}`,
+        "Check the kubeconfig and the network.",
+      );
+    });
+    const survey = new Survey(client, await builtInCatalog(), clock.nowMs());
+    const spaces = {
+      survey,
+      describe: undefined,
+      nodePool: options.nodePool,
+      warmNamespace: options.warmNamespace,
+    };
+    if (options.printWarmPool) {
+      const warmPool = await suggestedWarmPool(spaces);
+      return console.log(
+        options.output === "json"
+          ? JSON.stringify(warmPool, null, 2)
+          : stringify(warmPool, { compat: "yaml-1.1" }).trimEnd(),
+      );
+    }
+    // AWS is called only for a cluster that is named.
+    const aws =
+      (options.clusterName ?? options.hyperpodCluster)
+        ? await connect({ maxAttempts: 2 }).catch(messageOf)
+        : undefined;
+    const groups = await Promise.all([
+      runChecks([...INSTALLATION_CHECKS, ...POOL_CHECKS], survey),
+      checkAws(survey, aws, options),
+      checkHyperpod(spaces, aws, options),
+    ]);
+    if (typeof aws === "object") aws.close();
+    const checks = groups.flat();
+    const ok = !checks.some(({ status }) => status === "fail");
+    console.log(
+      options.output === "json"
+        ? JSON.stringify({ ok, checks }, null, 2)
+        : printable(asText(checks)),
+    );
+    if (!ok) process.exitCode = 1;
+  });
+}
+
+/** `aws` is text if no client could be made. */
+async function checkAws(
+  survey: Survey,
+  aws: Aws | string | undefined,
+  { clusterName, interruptionQueue }: DoctorOptions,
+): Promise<Result[]> {
+  if (!clusterName || !aws)
+    return runChecks([CREDENTIALS_CHECK, ...AWS_CHECKS], "Give --cluster-name to check AWS");
+  const { id, expected } = CREDENTIALS_CHECK;
+  const account =
+    typeof aws === "string" ? undefined : { survey, aws, clusterName, interruptionQueue };
+  const [
+    credentials = {
+      id,
+      expected,
+      status: "fail",
+      found: "No AWS region is set",
+      fix: "export AWS_REGION=REGION",
+    } as const,
+  ] = account ? await runChecks([CREDENTIALS_CHECK], account) : [];
+  return [
+    credentials,
+    ...(await runChecks(
+      AWS_CHECKS,
+      account && credentials.status === "pass" ? account : "It needs AWS credentials",
+    )),
+  ];
+}
+
+async function checkHyperpod(
+  spaces: Spaces,
+  aws: Aws | string | undefined,
+  { hyperpodCluster }: DoctorOptions,
+): Promise<Result[]> {
+  if (!hyperpodCluster || !aws) {
+    const classes = await spaces.survey.list(HyperpodNodeClasses).catch(() => []);
+    return runChecks(
+      HYPERPOD_CHECKS,
+      classes.length > 0 ? spaces : "Give --hyperpod-cluster to check HyperPod",
+    );
+  }
+  const description =
+    typeof aws === "string"
+      ? Promise.reject(new Error(aws))
+      : describeCluster(connectSageMaker(aws), hyperpodCluster);
+  return runChecks(HYPERPOD_CHECKS, { ...spaces, describe: () => description });
+}
+
+function asText(checks: readonly Result[]): string {
+  const lines = checks.flatMap(({ id, status, expected, found, fix }) => [
+    `${status.padEnd(9)}${id}`,
+    ...Object.entries({ expected, found, fix }).flatMap(([name, text]) =>
+      text ? `${" ".repeat(11)}${`${name}:`.padEnd(10)}${text}` : [],
+    ),
+  ]);
+  const counts = ["pass", "warn", "fail", "skipped"].map(
+    (each) => `${checks.filter(({ status }) => status === each).length} ${each}`,
+  );
+  return `${lines.join("\n")}\n\n${counts.join(", ")}`;
+}

@@ -1,0 +1,88 @@
+import { classId, classKindOf, type NodeClass } from "../api/node-class.ts";
+import type { NodeClaim } from "../api/node-claim.ts";
+import type { ClassRef } from "../api/node-template.ts";
+import type { CloudProvider, Instance, LaunchRequest, OnInterruption } from "./provider.ts";
+
+/** Several providers as one. Each class, claim and instance goes to the provider of its kind. */
+export class Clouds implements CloudProvider {
+  readonly #byKind: ReadonlyMap<string, CloudProvider>;
+
+  /** By the kind of class. */
+  constructor(byKind: ReadonlyMap<string, CloudProvider>) {
+    this.#byKind = byKind;
+  }
+
+  serves(ref: Pick<ClassRef, "group" | "kind">): boolean {
+    return classKindOf(ref) !== undefined && this.#all.some((each) => each.serves(ref));
+  }
+
+  owns(providerId: string): boolean {
+    return this.#all.some((each) => each.owns(providerId));
+  }
+
+  resolveNodeClass(nodeClass: NodeClass) {
+    return this.#for(nodeClass).resolveNodeClass(nodeClass);
+  }
+
+  releaseNodeClass(nodeClass: NodeClass) {
+    return this.#for(nodeClass).releaseNodeClass(nodeClass);
+  }
+
+  instanceTypes(nodeClass: NodeClass) {
+    return this.#for(nodeClass).instanceTypes(nodeClass);
+  }
+
+  launch(request: LaunchRequest) {
+    return this.#for(request.nodeClass).launch(request);
+  }
+
+  async get(providerId: string) {
+    return this.#owning(providerId).get(providerId);
+  }
+
+  findLaunched(claim: NodeClaim) {
+    return this.#for(claim.spec.nodeClassRef).findLaunched(claim);
+  }
+
+  async list(): Promise<Instance[]> {
+    return (await Promise.all(this.#all.map((each) => each.list()))).flat();
+  }
+
+  async registered(providerId: string, nodeName: string) {
+    return this.#owning(providerId).registered(providerId, nodeName);
+  }
+
+  driftOf(claim: NodeClaim, nodeClass: NodeClass) {
+    return this.#for(nodeClass).driftOf(claim, nodeClass);
+  }
+
+  async successorOf(claim: NodeClaim) {
+    return this.#for(claim.spec.nodeClassRef).successorOf?.(claim);
+  }
+
+  async terminate(providerId: string) {
+    return this.#owning(providerId).terminate(providerId);
+  }
+
+  async release(claim: NodeClaim) {
+    return this.#for(claim.spec.nodeClassRef).release?.(claim) ?? true;
+  }
+
+  async run(signal: AbortSignal, onInterruption: OnInterruption): Promise<void> {
+    await Promise.all(this.#all.map((each) => each.run(signal, onInterruption)));
+  }
+
+  get #all(): CloudProvider[] {
+    return [...this.#byKind.values()];
+  }
+
+  #for(given: ClassRef | NodeClass): CloudProvider {
+    return this.#byKind.get(classId(given).split("/")[0]!)!;
+  }
+
+  #owning(providerId: string): CloudProvider {
+    const owner = this.#all.find((each) => each.owns(providerId));
+    if (owner === undefined) throw new Error(`no provider has ${providerId}`);
+    return owner;
+  }
+}

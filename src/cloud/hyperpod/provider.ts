@@ -1,0 +1,276 @@
+/** Nodes of a SageMaker HyperPod cluster. Only those that a claim ordered are ever deleted. */
+import type { ClusterNodeDetails, SageMakerClient } from "@aws-sdk/client-sagemaker";
+import type { HyperpodNodeClass } from "../../api/hyperpod-node-class.ts";
+import { HyperpodNodeClasses } from "../../api/kinds.ts";
+import { INSTANCE_GROUP } from "../../api/names.ts";
+import type { NodeClaim } from "../../api/node-claim.ts";
+import { classKindOf } from "../../api/node-class.ts";
+import type { ClassRef } from "../../api/node-template.ts";
+import type { Informer } from "../../kube/informer.ts";
+import type { Store } from "../../kube/store.ts";
+import { offeringLabels, typeNamed, type Catalog } from "../../model/catalog.ts";
+import type { Labels } from "../../model/labels.ts";
+import { messageOf, UserError } from "../../runtime/errors.ts";
+import { Memo } from "../aws/memo.ts";
+import type {
+  ClassResolution,
+  CloudProvider,
+  Instance,
+  LaunchRequest,
+  LaunchResult,
+  Successor,
+} from "../provider.ts";
+import {
+  describeCluster,
+  isContinuous,
+  isManaged,
+  TO_CONTINUOUS,
+  type Description,
+} from "./cluster.ts";
+import { Groups, type GroupPorts } from "./groups.ts";
+import { orderOf, Orders, type Order } from "./orders.ts";
+
+const CHECK_EVERY_MS = 30_000;
+const POLL_MS = 3000;
+/** A node that has just been added may not show yet. */
+const UNSEEN_FOR_MS = 2 * 60_000;
+const PROVIDER_ID = /^aws:\/\/\/[^/]*\/sagemaker\/cluster\/hyperpod-([a-z0-9]+)-(i-[0-9a-f]+)$/;
+
+export interface HyperpodPorts extends GroupPorts {
+  readonly sagemaker: SageMakerClient;
+  /** Its name or ARN. */
+  readonly clusterName: string;
+  /** How long a group has to deliver an instance. */
+  readonly deliveryTimeoutMs: number;
+  readonly claims: Informer<NodeClaim>;
+  readonly classes: Store<HyperpodNodeClass>;
+  /** Called when the cluster's objects have become this provider's to act on. */
+  readonly onServing: () => void;
+}
+
+export class HyperpodProvider implements CloudProvider {
+  readonly #ports: HyperpodPorts;
+  readonly #groups: Groups;
+  readonly #orders: Orders;
+  readonly #descriptions: Memo<Description>;
+  /** Undefined unless Joiner is known to be its only autoscaler. */
+  #cluster: Description | undefined;
+
+  constructor(ports: HyperpodPorts) {
+    this.#ports = ports;
+    this.#groups = new Groups(ports);
+    this.#orders = new Orders(ports.sagemaker, ports.clusterName, ports);
+    this.#descriptions = new Memo(ports.clock);
+  }
+
+  /** Throws a UserError for a cluster that can never be served. */
+  async check(): Promise<Description> {
+    const { sagemaker, clusterName, onServing } = this.#ports;
+    const found = await this.#descriptions.get("", POLL_MS, () =>
+      describeCluster(sagemaker, clusterName),
+    );
+    const wasServing = this.#cluster !== undefined;
+    this.#cluster = isContinuous(found) && !isManaged(found) ? found : undefined;
+    if (!isContinuous(found))
+      throw new UserError(
+        `HyperPod cluster ${clusterName} is not in Continuous provisioning mode, so single nodes cannot be added.`,
+        TO_CONTINUOUS,
+      );
+    if (isManaged(found))
+      throw new Error(
+        `AWS's managed Karpenter is on, so HyperPod's pools are left to it. To hand them over: aws sagemaker update-cluster --cluster-name ${clusterName} --auto-scaling Mode=Disable`,
+      );
+    if (!wasServing) onServing();
+    return found;
+  }
+
+  serves(ref: Pick<ClassRef, "group" | "kind">): boolean {
+    return this.#cluster !== undefined && classKindOf(ref) === HyperpodNodeClasses;
+  }
+
+  owns(providerId: string): boolean {
+    return this.#cluster !== undefined && PROVIDER_ID.exec(providerId)?.[1] === this.#clusterId;
+  }
+
+  async resolveNodeClass(nodeClass: HyperpodNodeClass): Promise<ClassResolution> {
+    return this.#groups.resolve(nodeClass, await this.check());
+  }
+
+  releaseNodeClass({ metadata }: HyperpodNodeClass): Promise<void> {
+    return Promise.resolve(this.#groups.forget(metadata.name));
+  }
+
+  instanceTypes(nodeClass: HyperpodNodeClass): Catalog {
+    return this.#groups.catalogOf(nodeClass);
+  }
+
+  async launch({ name, options: [option] }: LaunchRequest): Promise<LaunchResult> {
+    const { claims, clock, deliveryTimeoutMs } = this.#ports;
+    const { InstanceGroups = [] } = await this.check();
+    let claim = claims.get(name)!;
+    if (orderOf(claim) === undefined) {
+      if (option === undefined) return { instance: undefined, soldOut: [] };
+      const group = option.type.labels[INSTANCE_GROUP] ?? "";
+      const isFlexible = InstanceGroups.some(
+        (each) => each.InstanceGroupName === group && each.InstanceRequirements,
+      );
+      const choice = {
+        group,
+        instanceType: option.type.name,
+        zone: option.offering.zone,
+        isFlexible,
+      };
+      claim = await this.#orders.write(claim, { version: 1, ...choice, atMs: clock.nowMs() });
+    }
+    const order = orderOf(claim)!;
+    const placed = await this.#orders.place(claim, order);
+    const node =
+      "logicalId" in placed
+        ? await this.#orders.describe({ NodeLogicalId: placed.logicalId })
+        : undefined;
+    if (node && hasInstance(node)) return { instance: this.#toInstance(claim, node), soldOut: [] };
+    if ("logicalId" in placed && clock.nowMs() < order.atMs + deliveryTimeoutMs)
+      return { instance: undefined, soldOut: [], askAgainMs: POLL_MS };
+
+    // HyperPod would go on trying for ever. Deleting the claim releases the node.
+    this.#groups.avoid(order.group);
+    const cause =
+      "refusal" in placed ? placed.refusal : node?.InstanceStatus?.Message || "it timed out";
+    return {
+      instance: undefined,
+      soldOut: [],
+      cause: `Instance group ${order.group} delivered no node: ${cause}`,
+    };
+  }
+
+  /** A claim's node counts as there for as long as its logical id is, whichever instance has it. */
+  async get(providerId: string): Promise<Instance | undefined> {
+    const claim = this.#claimWith(providerId);
+    const NodeLogicalId = claim && orderOf(claim)?.logicalId;
+    const NodeId = PROVIDER_ID.exec(providerId)?.[2] ?? "";
+    const node = await this.#orders.describe(NodeLogicalId ? { NodeLogicalId } : { NodeId });
+    return node && { ...this.#toInstance(claim, node), providerId };
+  }
+
+  async findLaunched(claim: NodeClaim): Promise<Instance | undefined> {
+    const node = await this.#nodeOf(claim);
+    return node && hasInstance(node) ? this.#toInstance(claim, node) : undefined;
+  }
+
+  async list(): Promise<Instance[]> {
+    const claims = this.#ports.claims
+      .all()
+      .filter(({ status }) => this.owns(status?.providerID ?? ""));
+    const nodes = new Map(
+      (claims.length > 0 ? await this.#orders.list() : []).map((node) => [
+        node.NodeLogicalId,
+        node,
+      ]),
+    );
+    return claims.flatMap((claim) => {
+      const node = nodes.get(orderOf(claim)?.logicalId ?? "");
+      return node
+        ? { ...this.#toInstance(claim, node), providerId: claim.status!.providerID!, nodeName: "" }
+        : [];
+    });
+  }
+
+  registered(): Promise<Labels> {
+    return Promise.resolve({});
+  }
+
+  /** HyperPod updates a group's nodes itself. */
+  driftOf(): Promise<undefined> {
+    return Promise.resolve(undefined);
+  }
+
+  async successorOf(claim: NodeClaim): Promise<Successor | undefined> {
+    const node = await this.#nodeOf(claim);
+    if (node === undefined) return undefined;
+    const providerId = node.InstanceId ? this.#providerIdOf(node) : undefined;
+    return providerId === claim.status?.providerID ? undefined : { providerId };
+  }
+
+  async terminate(providerId: string): Promise<void> {
+    await this.check();
+    // A claim that AWS's Karpenter made has no order, and is known by its instance.
+    const claim = this.#claimWith(providerId);
+    const NodeId = PROVIDER_ID.exec(providerId)?.[2] ?? "";
+    const known = claim && orderOf(claim)?.logicalId;
+    const node = await this.#orders.describe(known ? { NodeLogicalId: known } : { NodeId });
+    const logicalId = known ?? node?.NodeLogicalId;
+    if (logicalId && node && node.InstanceStatus?.Status !== "ShuttingDown")
+      await this.#orders.remove(logicalId);
+  }
+
+  async release(claim: NodeClaim): Promise<boolean> {
+    const order = orderOf(claim);
+    if (order === undefined || claim.status?.providerID) return true;
+    await this.check();
+    // Where the reply was lost, only sending the request again can tell which node to delete.
+    const placed = await this.#orders.place(claim, order);
+    if ("refusal" in placed) return true;
+    const node = await this.#orders.describe({ NodeLogicalId: placed.logicalId });
+    if (node?.InstanceStatus?.Status === "ShuttingDown") return true;
+    return (
+      (await this.#orders.remove(placed.logicalId)) ||
+      this.#ports.clock.nowMs() > order.atMs + UNSEEN_FOR_MS
+    );
+  }
+
+  async run(signal: AbortSignal): Promise<void> {
+    const { clock, log } = this.#ports;
+    for (; !signal.aborted; await clock.sleep(CHECK_EVERY_MS, signal))
+      await this.check().catch((error: unknown) =>
+        log.error({ error: messageOf(error) }, "cannot serve the HyperPod cluster"),
+      );
+  }
+
+  get #clusterId(): string {
+    return this.#cluster?.ClusterArn?.split("/").at(-1) ?? "";
+  }
+
+  #claimWith(providerId: string): NodeClaim | undefined {
+    return this.#ports.claims.all().find(({ status }) => status?.providerID === providerId);
+  }
+
+  async #nodeOf(claim: NodeClaim): Promise<ClusterNodeDetails | undefined> {
+    const NodeLogicalId = orderOf(claim)?.logicalId;
+    return NodeLogicalId ? this.#orders.describe({ NodeLogicalId }) : undefined;
+  }
+
+  /** What stands for the zone in it is not documented, so a Node that has the instance has the last word. */
+  #providerIdOf({ InstanceId, Placement }: ClusterNodeDetails): string {
+    const end = `/sagemaker/cluster/hyperpod-${this.#clusterId}-${InstanceId}`;
+    const given = this.#ports.nodes.get(`hyperpod-${InstanceId}`)?.spec.providerID;
+    return given?.endsWith(end) ? given : `aws:///${Placement?.AvailabilityZoneId ?? ""}${end}`;
+  }
+
+  #toInstance(claim: NodeClaim | undefined, node: ClusterNodeDetails): Instance {
+    const order: Partial<Order> = (claim && orderOf(claim)) ?? {};
+    const nodeClass = this.#ports.classes.get(claim?.spec.nodeClassRef.name ?? "");
+    const type = typeNamed(
+      nodeClass ? this.instanceTypes(nodeClass) : [],
+      node.InstanceType ?? order.instanceType,
+      order.group,
+    );
+    const offering = type?.offerings.find(
+      ({ zone }) => zone === (node.Placement?.AvailabilityZone ?? order.zone),
+    );
+    return {
+      providerId: this.#providerIdOf(node),
+      token: claim?.metadata.uid ?? "",
+      nodeName: `hyperpod-${node.InstanceId}`,
+      imageId: node.CurrentImageId ?? "",
+      classGeneration: nodeClass?.metadata.generation,
+      launchedAtMs: order.atMs ?? this.#ports.clock.nowMs(),
+      labels: type && offering ? offeringLabels(type, offering) : {},
+      capacity: type?.capacity ?? {},
+      allocatable: type?.allocatable ?? {},
+    };
+  }
+}
+
+function hasInstance({ InstanceId, InstanceStatus }: ClusterNodeDetails): boolean {
+  return Boolean(InstanceId) && InstanceStatus?.Status !== "Failure";
+}

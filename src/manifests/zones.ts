@@ -1,0 +1,26 @@
+import { EC2NodeClasses, Nodes } from "../api/kinds.ts";
+import { REGION, ZONE } from "../api/names.ts";
+import { regionOf, type Catalog } from "../model/catalog.ts";
+import type { Manifests } from "./manifests.ts";
+
+/** The built-in catalog, on sale also where the input's subnets and nodes are. Another region's prices are estimates. */
+export function inOwnZones(catalog: Catalog, manifests: Manifests): Catalog {
+  const listed = new Set(catalog[0]?.offerings.map(({ zone }) => zone));
+  const own = [
+    ...manifests
+      .objects(EC2NodeClasses)
+      .flatMap(({ status }) => status?.subnets?.map(({ zone }) => zone) ?? []),
+    ...manifests.objects(Nodes).flatMap(({ metadata }) => metadata.labels?.[ZONE] ?? []),
+  ].filter(regionOf);
+  if (own.every((zone) => listed.has(zone))) return catalog;
+  const [first = "", region = ""] = [...listed].slice(0, 1).concat(regionOf(own[0]!)!);
+  const isHome = region === regionOf(first);
+  const zones = [...new Set([...(isHome ? listed : []), ...own])].toSorted();
+  return catalog.map((type) => {
+    const sold = type.offerings.filter(({ zone }) => zone === first);
+    const offerings = zones.flatMap((zone) =>
+      sold.map((each) => ({ ...each, zone, estimated: !isHome || each.estimated })),
+    );
+    return { ...type, labels: { ...type.labels, [REGION]: region }, offerings };
+  });
+}
