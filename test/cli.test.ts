@@ -3,7 +3,8 @@ import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { JOINER } from "./support/cluster.ts";
-import { pod, pool, SIZES } from "./support/objects.ts";
+import { deployment, nodeClass, oneOf, pod, pool, SIZES } from "./support/objects.ts";
+import { hyperpodClass, hyperpodPool } from "./support/sagemaker.ts";
 import { folderWith } from "./support/scratch.ts";
 
 function joiner(args, { input = "", env = {} } = {}) {
@@ -69,6 +70,46 @@ test("plan -o json reads folders and a catalog, and unplaceable pods are no fail
 test("spot prices from the built-in catalog are marked as estimates", () => {
   const { stdout } = joiner(["plan", "-f", "-"], { input: JSON.stringify([pool(), pod("a")]) });
   expect(stdout).toMatch(/spot +~0\.[^]*are estimates/);
+});
+
+const planned = (...objects) =>
+  JSON.parse(joiner(["plan", "-f", "-", "-o", "json"], { input: JSON.stringify(objects) }).stdout);
+
+test("the built-in catalog is on sale in the input's own zones, at estimated prices", () => {
+  const status = { subnets: [{ id: "subnet-1", zone: "eu-west-1b" }] };
+  const onDemand = pool("general", {
+    requirements: [oneOf("karpenter.sh/capacity-type", "on-demand")],
+  });
+  expect(planned({ ...nodeClass(), status }, onDemand, pod("a")).nodes).toMatchObject([
+    { zone: "eu-west-1b", priceIsEstimate: true },
+  ]);
+});
+
+test("a HyperpodNodeClass is planned from its status, with HyperPod's pod limit and the group's taints", () => {
+  const group = { subnets: [{ zone: "us-west-2a" }], instanceTypes: ["ml.m5.large"] };
+  const instanceGroups = [
+    { ...group, name: "open" },
+    {
+      ...group,
+      name: "shut",
+      instanceTypes: ["ml.t3.medium"],
+      desiredTaints: [{ key: "a", effect: "NoSchedule" }],
+    },
+  ];
+  const [lab, rest] = [
+    hyperpodClass("lab", "open", "shut"),
+    [hyperpodPool("lab"), deployment("tiny", 18, { cpu: "1m" })],
+  ];
+  const full = {
+    instanceType: "ml.m5.large",
+    priceIsEstimate: true,
+    pods: expect.objectContaining({ length: 9 }),
+  };
+  expect(planned({ ...lab, status: { instanceGroups } }, ...rest).nodes).toMatchObject([
+    full,
+    full,
+  ]);
+  expect(planned(lab, ...rest).unschedulable[0].reasons[0].message).toContain("with its status");
 });
 
 test("names from the input cannot steer the terminal", () => {

@@ -6,6 +6,7 @@ import { surgeOf } from "../src/controllers/termination/surge.ts";
 import { classStamp, poolStamp } from "../src/model/drift.ts";
 import { nodeClass, pool } from "./support/objects.ts";
 import { recordOf } from "../src/cloud/simulated/instance-record.ts";
+import { orderOf } from "../src/cloud/hyperpod/orders.ts";
 import { Manifests } from "../src/manifests/manifests.ts";
 import { clusterOfManifests } from "../src/manifests/cluster.ts";
 import { buildSnapshot } from "../src/model/build-snapshot.ts";
@@ -31,6 +32,11 @@ test("observed allocatable, version 1", () => {
 test("a pod's surge, version 1", () => {
   const text = `{"version":1,"startedAtMs":1,"deployment":"web","hash":"abc","owners":[{"apiVersion":"apps/v1","kind":"ReplicaSet","name":"web-abc","uid":"u","controller":true}]}`;
   expect(surgeOf(annotated("joiner.sh/surging", text))).toEqual(JSON.parse(text));
+});
+
+test("an order for a HyperPod node, version 1", () => {
+  const text = `{"version":1,"group":"gpu","instanceType":"ml.g5.xlarge","zone":"us-east-1a","isFlexible":false,"atMs":1,"logicalId":"abc"}`;
+  expect(orderOf(annotated("joiner.sh/hyperpod-node", text))).toEqual(JSON.parse(text));
 });
 
 // If a hash changes without its version, an upgrade replaces every node.

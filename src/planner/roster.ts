@@ -90,6 +90,10 @@ function describe(binding: boolean, { machine }: Draft, counts: ReadonlyMap<PodS
     }
   });
   const [requests, group] = [{ ...ofPods }, type.labels[INSTANCE_GROUP]];
+  // The claim must name its reservation or group, which no requirement on types and zones does.
+  const pin = group
+    ? { [INSTANCE_GROUP]: group }
+    : offering.capacityType === "reserved" && offering.labels;
   for (const [name, amount] of Object.entries(niche.overhead)) {
     if (name in type.allocatable) requests[name] = (requests[name] ?? 0) + amount;
   }
@@ -100,12 +104,7 @@ function describe(binding: boolean, { machine }: Draft, counts: ReadonlyMap<PodS
     capacityType: offering.capacityType,
     pricePerHour: offering.price,
     priceIsEstimate: offering.estimated ?? false,
-    // The claim must name its reservation or group, which no requirement on types and zones does.
-    labels: {
-      ...niche.variant,
-      ...(offering.capacityType === "reserved" && offering.labels),
-      ...(group && { [INSTANCE_GROUP]: group }),
-    },
+    labels: pin ? { ...niche.variant, ...pin } : niche.variant,
     taints: type.taints,
     requests,
     allocatable: type.allocatable,

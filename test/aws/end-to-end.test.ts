@@ -4,15 +4,9 @@ import { promisify } from "node:util";
 import { ListInstanceProfilesCommand } from "@aws-sdk/client-iam";
 import { GetQueueAttributesCommand } from "@aws-sdk/client-sqs";
 import { afterAll, afterEach, beforeAll, expect, test } from "vitest";
-import { DaemonSets, EC2NodeClasses, NodePools, Nodes, Pods } from "../../src/api/kinds.ts";
+import { EC2NodeClasses, NodePools } from "../../src/api/kinds.ts";
 import { builtInCatalog, fromTable } from "../../src/cloud/ec2/built-in-catalog.ts";
-import { toConfigMap } from "../../src/cloud/simulated/instance-record.ts";
-import { Kubelets } from "../../src/cloud/simulated/kubelets.ts";
-import { Informer } from "../../src/kube/informer.ts";
-import { Store } from "../../src/kube/store.ts";
-import { stopSwitch } from "../../src/runtime/async.ts";
-import { systemClock as clock } from "../../src/runtime/clock.ts";
-import { createLog } from "../../src/runtime/log.ts";
+import { playKubelets } from "../support/kubelets.ts";
 import {
   CLUSTER,
   environmentFor,
@@ -32,14 +26,13 @@ import {
   TYPE,
   ZONE,
 } from "../support/objects.ts";
-import { identityIn } from "../support/user-data.ts";
 
 const CAPACITY = "karpenter.sh/capacity-type";
 const TAINT = { key: "team", value: "web", effect: "NoSchedule" };
 let cluster: TestCluster;
 let account: Account;
 let joiner;
-const stop = stopSwitch();
+
 const undo = [];
 
 const startJoiner = () =>
@@ -56,52 +49,11 @@ const idOf = ({ status }) => status.providerID.split("/").at(-1);
 const inject = (action, handle) => undo.push(account.proxy.on(action, handle));
 const heal = () => undo.splice(0).forEach((each) => each());
 
-/** Boots a kubelet for each instance, which knows nothing but its user data and its own hardware. */
-async function playKubelets() {
-  const ports = { ...cluster, clock, log: createLog({ level: "error", outputPaths: ["stderr"] }) };
-  const [nodes, pods, daemonSets] = [Nodes, Pods, DaemonSets].map(
-    (kind) => new Informer(kind, ports),
-  );
-  const [records, catalog] = [new Store(), await builtInCatalog()];
-  const kubelets = new Kubelets(records, { ...ports, nodes, pods, daemonSets });
-  for (const part of [nodes, pods, daemonSets, kubelets]) void part.run(stop.signal);
-  void kubelets.beat(stop.signal);
-  const booted = new Map();
-  while (!stop.signal.aborted) {
-    for (const { InstanceId: id, InstanceType, Placement, State } of await account.instances()) {
-      if (State.Name === "terminated" && booted.has(id)) records.remove(booted.get(id));
-      if (State.Name === "terminated" || booted.has(id)) continue;
-      const { labels, taints } = identityIn(await account.userDataOf(id));
-      const { capacity, allocatable } = catalog.find(({ name }) => name === InstanceType);
-      const machine = {
-        providerId: `aws:///${Placement.AvailabilityZone}/${id}`,
-        token: id,
-        nodeName: id,
-        imageId: "",
-        capacity,
-        allocatable,
-      };
-      const record = toConfigMap({
-        version: 1,
-        ...machine,
-        launchedAtMs: Date.now(),
-        bootMs: 500,
-        labels: { ...labels, "from-user-data": `${Object.keys(labels).length}` },
-        taints,
-        faults: [],
-      });
-      booted.set(id, { ...record, metadata: { ...record.metadata, uid: id } });
-      records.put(booted.get(id));
-    }
-    await clock.sleep(500, stop.signal);
-  }
-}
-
-let playing;
+let stopKubelets;
 beforeAll(async () => {
   account = await openAccount();
   cluster = await startCluster(undefined, environmentFor(account.proxy.url));
-  playing = playKubelets();
+  stopKubelets = playKubelets(cluster, account.machines);
   joiner = await startJoiner();
   const requirements = [oneOf(TYPE, ...Object.keys(PRICES)), oneOf(CAPACITY, "spot", "on-demand")];
   await cluster.apply(
@@ -115,8 +67,7 @@ beforeAll(async () => {
 });
 afterEach(heal);
 afterAll(async () => {
-  stop.abort();
-  await playing;
+  await stopKubelets?.();
   await Promise.all([cluster?.stop(), account?.stop()]);
 });
 

@@ -80,7 +80,7 @@ test("a claim's spec, a pool's class kind and its being static cannot change", a
 
 test("kubectl takes the printed CRDs and shows Karpenter's columns", async () => {
   const crds = execFileSync(process.execPath, [JOINER, "crds"]);
-  expect(kubectl(["replace", "-f", "-"], crds).match(/replaced/g)).toHaveLength(7);
+  expect(kubectl(["replace", "-f", "-"], crds).match(/replaced/g)).toHaveLength(8);
 
   await cluster.apply(pool("shown"), nodeClass("shown"));
   await cluster.client.create(NodeClaims, {

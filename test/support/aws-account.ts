@@ -7,10 +7,12 @@ import { CreateClusterCommand } from "@aws-sdk/client-eks";
 import { CreateRoleCommand } from "@aws-sdk/client-iam";
 import { CreateQueueCommand, SendMessageCommand } from "@aws-sdk/client-sqs";
 import { connect } from "../../src/cloud/aws/clients.ts";
+import { builtInCatalog } from "../../src/cloud/ec2/built-in-catalog.ts";
 import { Processes } from "../../src/sandbox/processes.ts";
 import { ec2Reply, jsonReply, startProxy } from "./aws-proxy.ts";
 import { awsTool } from "./aws-tools.ts";
 import { until } from "./cluster.ts";
+import { identityIn } from "./user-data.ts";
 
 export const CLUSTER = "test";
 export const ZONES = ["us-east-1a", "us-east-1b"];
@@ -159,6 +161,31 @@ export async function openAccount() {
     return fleets.get(token) ?? fleets.set(token, launch()).get(token);
   });
 
+  const instances = async () =>
+    (await send("DescribeInstances")).Reservations.flatMap(({ Instances }) => Instances);
+  async function userDataOf(InstanceId) {
+    const { UserData } = await send("DescribeInstanceAttribute", {
+      InstanceId,
+      Attribute: "userData",
+    });
+    return Buffer.from(UserData.Value, "base64").toString();
+  }
+  /** It knows nothing but its user data and its own hardware. */
+  async function kubeletOf({ InstanceId: id, InstanceType, Placement }) {
+    const { labels, taints } = identityIn(await userDataOf(id));
+    const { capacity, allocatable } = (await builtInCatalog()).find(
+      ({ name }) => name === InstanceType,
+    );
+    return {
+      providerId: `aws:///${Placement.AvailabilityZone}/${id}`,
+      nodeName: id,
+      labels: { ...labels, "from-user-data": `${Object.keys(labels).length}` },
+      taints,
+      capacity,
+      allocatable,
+    };
+  }
+
   return {
     aws,
     proxy,
@@ -167,14 +194,13 @@ export async function openAccount() {
     subnets,
     addSubnet,
     /** Terminated ones too. */
-    instances: async () =>
-      (await send("DescribeInstances")).Reservations.flatMap(({ Instances }) => Instances),
-    userDataOf: async (InstanceId) =>
-      Buffer.from(
-        (await send("DescribeInstanceAttribute", { InstanceId, Attribute: "userData" })).UserData
-          .Value,
-        "base64",
-      ).toString(),
+    instances,
+    userDataOf,
+    /** For `playKubelets`. */
+    machines: async () =>
+      (await instances())
+        .filter(({ State }) => State.Name !== "terminated")
+        .map((each) => [each.InstanceId, () => kubeletOf(each)]),
     enqueue: (body) =>
       aws.sqs.send(
         new SendMessageCommand({

@@ -41,6 +41,11 @@ export const fleetErrors = (params, errorCode) =>
     })),
   });
 
+const EKS_LISTS = {
+  "access-entries": "ListAccessEntries",
+  "pod-identity-associations": "ListPodIdentityAssociations",
+};
+
 export async function startProxy(motoUrl: string) {
   /** Each may answer a call, change its `params` or the answer that `next` gives, or stand aside. */
   const rules = [];
@@ -53,7 +58,10 @@ export async function startProxy(motoUrl: string) {
     const params = new URLSearchParams(body);
     const target = request.headers["x-amz-target"]?.split(".").at(-1);
     const ofPath = {
-      eks: request.method === "GET" ? "DescribeCluster" : "CreateCluster",
+      eks:
+        request.method === "GET"
+          ? (EKS_LISTS[request.url.split(/[/?]/)[3]] ?? "DescribeCluster")
+          : "CreateCluster",
       "arc-zonal-shift": "GetManagedResource",
     }[service];
     const call = {

@@ -1,3 +1,4 @@
+import { paginateGetProducts, type PricingClient } from "@aws-sdk/client-pricing";
 import { z } from "zod";
 
 const dimensions = z.record(
@@ -11,12 +12,26 @@ const product = z.object({
   terms: z.object({ OnDemand: z.record(z.string(), z.object({ priceDimensions: dimensions })) }),
 });
 
-/** An entry of the Pricing API's list. Undefined if it has no on-demand price. */
-export function readProduct(text: unknown) {
-  const { data } = product.safeParse(JSON.parse(String(text)));
-  const price = Object.values(data?.terms.OnDemand ?? {})
-    .flatMap(({ priceDimensions }) => Object.values(priceDimensions))
-    .map(({ pricePerUnit }) => Number(pricePerUnit.USD ?? pricePerUnit.CNY))
-    .find((amount) => amount > 0);
-  return data && price ? { attributes: data.product.attributes, price } : undefined;
+const page = z.object({ PriceList: z.array(z.coerce.string()).default([]) });
+
+/** The Pricing API's entries that match the terms and have an on-demand price. */
+export async function* products(
+  client: PricingClient,
+  ServiceCode: string,
+  terms: Record<string, string | undefined>,
+) {
+  const Filters = Object.entries(terms).map(([Field, Value]) => ({
+    Type: "TERM_MATCH" as const,
+    Field,
+    Value,
+  }));
+  for await (const reply of paginateGetProducts({ client }, { ServiceCode, Filters }))
+    for (const text of page.parse(reply).PriceList) {
+      const { data } = product.safeParse(JSON.parse(text));
+      const price = Object.values(data?.terms.OnDemand ?? {})
+        .flatMap(({ priceDimensions }) => Object.values(priceDimensions))
+        .map(({ pricePerUnit }) => Number(pricePerUnit.USD ?? pricePerUnit.CNY))
+        .find((amount) => amount > 0);
+      if (data && price) yield { attributes: data.product.attributes, price };
+    }
 }

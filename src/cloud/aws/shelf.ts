@@ -1,11 +1,11 @@
 /** What EC2 sells in the region, and for how much. A refresh that fails leaves the last figures in place. */
 import * as ec2 from "@aws-sdk/client-ec2";
-import { paginateGetProducts } from "@aws-sdk/client-pricing";
+
 import { typeNamed, type Catalog, type Offering } from "../../model/catalog.ts";
 import { groupBy } from "../../model/collections.ts";
 import { SPOT_SHARE_OF_LIST } from "../ec2/built-in-catalog.ts";
 import { collect, type Aws } from "./clients.ts";
-import { readProduct } from "./products.ts";
+import { products } from "./products.ts";
 
 export class Shelf {
   /** It goes up whenever anything here changes. */
@@ -84,17 +84,9 @@ export class Shelf {
       ["Dedicated", "Compute Instance (bare metal)"],
       ["Shared", "Compute Instance"],
     ]) {
-      const Filters = Object.entries({ ...common, tenancy, productFamily }).map(
-        ([Field, Value]) => ({ Type: "TERM_MATCH" as const, Field, Value }),
-      );
-      for await (const { PriceList = [] } of paginateGetProducts(
-        { client },
-        { ServiceCode: "AmazonEC2", Filters },
-      )) {
-        for (const found of PriceList.map(readProduct))
-          if (found?.attributes.instanceType)
-            prices.set(found.attributes.instanceType, found.price);
-      }
+      const terms = { ...common, tenancy, productFamily };
+      for await (const { attributes, price } of products(client, "AmazonEC2", terms))
+        if (attributes.instanceType) prices.set(attributes.instanceType, price);
     }
     this.#onDemand = prices;
     this.version++;

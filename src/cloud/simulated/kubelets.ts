@@ -2,7 +2,7 @@
 import type { ConfigMap, DaemonSet, Node } from "../../api/core.ts";
 import { formatTimestamp } from "../../api/duration.ts";
 import { Leases, Nodes, ownedBy } from "../../api/kinds.ts";
-import { DO_NOT_SYNC_TAINTS, HOSTNAME } from "../../api/names.ts";
+import { DO_NOT_SYNC_TAINTS, HOSTNAME, UNREGISTERED_TAINT } from "../../api/names.ts";
 import type { Pod } from "../../api/pod.ts";
 import type { InformerPorts } from "../../kube/informer.ts";
 import { microTime } from "../../kube/leader-election.ts";
@@ -135,7 +135,10 @@ export class Kubelets {
     const labels = {
       ...withAliases(record.labels),
       [HOSTNAME]: name,
-      [DO_NOT_SYNC_TAINTS]: "true",
+      // A kubelet that was given this taint was given its pool's as well.
+      ...(record.taints.some(({ key }) => key === UNREGISTERED_TAINT) && {
+        [DO_NOT_SYNC_TAINTS]: "true",
+      }),
     };
     const extra = faultOf(faults, "ExtraTaint")?.taint;
     const node = await client.create(Nodes, {

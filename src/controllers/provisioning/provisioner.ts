@@ -17,7 +17,7 @@ import type { Host } from "../../model/snapshot.ts";
 import type { ExistingNode, PlannedNode } from "../../planner/roster.ts";
 
 import { allFinished } from "../../runtime/async.ts";
-import type { Context, Controller } from "../context.ts";
+import { isOurs, type Context, type Controller } from "../context.ts";
 import { refreshGpusFor } from "../gpu/setup-watch.ts";
 import { liveCluster } from "../state/live-cluster.ts";
 import { Batch, isFull } from "./batch.ts";
@@ -163,13 +163,14 @@ export class Provisioner implements Controller {
 
   /** Records on a starting claim which pods it now has seats for, so that the next round agrees. */
   async #reserve(host: Host, planned: ExistingNode | undefined): Promise<void> {
-    const { cluster, standby, clock } = this.#context;
+    const { cluster, cloud, standby, clock } = this.#context;
     const claim = cluster.claims.get(host.claim ?? "");
     const isStarting = claim !== undefined && !isTrue(claim, "Registered");
     const target = isStarting ? `nodeclaim/${host.claim}` : `node/${host.name}`;
     if (planned !== undefined) this.#nominate(planned.pods, host.claim, target);
 
-    const stored = claim && holdsSeats(claim, clock.nowMs()) ? planOf(claim) : undefined;
+    const stored =
+      claim && isOurs(cloud, claim) && holdsSeats(claim, clock.nowMs()) ? planOf(claim) : undefined;
     const seats = new Map([
       ...(planned?.shapes ?? []),
       ...[...host.reserved].filter(([key]) => standby.keeps(key)),

@@ -1,5 +1,6 @@
 /** Keeps each WarmPool's placeholders at the wanted number. Their nodes come as any pod's do. */
 import { nextConditions, type Verdict } from "../../api/conditions.ts";
+import type { Node } from "../../api/core.ts";
 import { isDeleting, ownedBy, WarmPools } from "../../api/kinds.ts";
 import { NODE_POOL, SLOT_HASH, WARM_POOL, WARMING, ZONE } from "../../api/names.ts";
 import type { WarmPool } from "../../api/warm-pool.ts";
@@ -11,6 +12,7 @@ import { isGoverned } from "../../model/hyperpod.ts";
 import { ownerOf } from "../../model/pods.ts";
 import { charge } from "../../model/pools.ts";
 import { toResources } from "../../model/resources.ts";
+import { includesTaint, PLACING } from "../../model/taints.ts";
 import { ORIGINS, placeholderOf } from "../../model/warm/placeholder.ts";
 import { demandOf } from "../../model/warm/size.ts";
 import { allFinished, untilAborted } from "../../runtime/async.ts";
@@ -35,6 +37,9 @@ interface Outcome {
 const problem = (reason: string, message: string): Outcome => ({
   verdict: { status: "False", reason, message },
 });
+
+/** No pod can take a slot while its node's planned pods are being bound. */
+const isClosed = (node: Node | undefined) => includesTaint(node?.spec.taints, PLACING);
 
 export class WarmPoolKeeper implements Controller {
   readonly #context: Context;
@@ -65,6 +70,9 @@ export class WarmPoolKeeper implements Controller {
         this.#queue.add(next?.metadata.name);
     });
     pools.onChange((previous, next) => onPool((next ?? previous)!.metadata.name));
+    nodes.onChange((previous, next) => {
+      if (isClosed(previous) !== isClosed(next)) onPool(next?.metadata.labels?.[NODE_POOL]);
+    });
     pods.onChange((previous, next) => {
       if (isPodEvent(previous, next))
         onPool(nodes.get((next ?? previous)!.spec.nodeName!)?.metadata.labels?.[NODE_POOL]);
@@ -92,7 +100,9 @@ export class WarmPoolKeeper implements Controller {
       afterMs = RECHECK_MS,
     } = await this.#resize(owner);
     const slots = this.#slotsOf(owner);
-    const warm = slots.filter(isWarm);
+    const warm = slots.filter(
+      (slot) => isWarm(slot) && !isClosed(cluster.nodes.get(slot.spec.nodeName ?? "")),
+    );
     const done = { metadata: { labels: { [WARMING]: null } } };
     await allFinished(
       warm
