@@ -11,7 +11,7 @@ import { pool, TYPE, ZONE } from "./objects.ts";
 export const HYPERPOD = "lab";
 export const HYPERPOD_ID = "abcdef123456";
 export const GROUP = "sagemaker.amazonaws.com/instance-group-name";
-export const HEALTH = "sagemaker.amazonaws.com/node-health-status";
+const HEALTH = "sagemaker.amazonaws.com/node-health-status";
 const ARN = `arn:aws:sagemaker:us-east-1:123456789012:cluster/${HYPERPOD_ID}`;
 const ZONE_ID = "use1-az6";
 /** The Pricing API has no others. */
