@@ -15,7 +15,11 @@ export default defineConfig({
         test: {
           name: "e2e",
           include: ["test/e2e/*.test.ts"],
-          globalSetup: ["test/support/install-control-plane.ts", "test/support/prometheus.ts"],
+          globalSetup: [
+            "test/support/install-control-plane.ts",
+            "test/support/helm.ts",
+            "test/support/prometheus.ts",
+          ],
           testTimeout: 240_000,
           hookTimeout: 120_000,
           maxConcurrency: 20,
@@ -25,7 +29,11 @@ export default defineConfig({
         test: {
           name: "aws",
           include: ["test/aws/*.test.ts"],
-          globalSetup: ["test/support/install-control-plane.ts", "test/support/aws-tools.ts"],
+          globalSetup: [
+            "test/support/install-control-plane.ts",
+            "test/support/helm.ts",
+            "test/support/aws-tools.ts",
+          ],
           testTimeout: 240_000,
           hookTimeout: 180_000,
         },

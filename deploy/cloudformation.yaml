@@ -235,7 +235,7 @@ Resources:
               - sagemaker:ListClusterNodes
             Resource: !Ref HyperPodClusterArn
 
-  # It is attached to nothing. With it and the controller's policies, `joiner doctor` can make every check.
+  # It is attached to nothing. With it and the controller's policies, `joiner doctor` and `joiner migrate` can read all that they need.
   DoctorPolicy:
     Type: AWS::IAM::ManagedPolicy
     Properties:
@@ -244,7 +244,11 @@ Resources:
         Statement:
           - Effect: Allow
             Action:
+              - autoscaling:DescribeAutoScalingGroups
+              - autoscaling:DescribeLaunchConfigurations
+              - eks:DescribeNodegroup
               - eks:ListAccessEntries
+              - eks:ListNodegroups
               - eks:ListPodIdentityAssociations
               - iam:GetRole
               - iam:ListOpenIDConnectProviders

@@ -10,6 +10,7 @@ import {
   WarmPools,
   type Kind,
 } from "./kinds.ts";
+import { NodeTemplates, Provisioners } from "./legacy.ts";
 import { CAPACITY_TYPE, INSTANCE_TYPE, NODE_POOL, ZONE } from "./names.ts";
 
 const column = (name: string, jsonPath: string, type = "string") => ({ name, type, jsonPath });
@@ -88,6 +89,20 @@ export function customResourceDefinitions() {
         AGE,
       ],
     }),
+  ];
+}
+
+/** Those that `--serve-alpha-api` needs. */
+export function alphaDefinitions() {
+  return [
+    definition(Provisioners, {
+      columns: [
+        column("Template", ".spec.providerRef.name"),
+        column("Nodes", ".status.resources.nodes"),
+        ...READY_AND_AGE,
+      ],
+    }),
+    definition(NodeTemplates, { columns: [AGE] }),
   ];
 }
 

@@ -33,7 +33,7 @@ const volumeSize = withRules(
   },
 );
 
-const ebs = withRules(
+export const ebs = withRules(
   z.object({
     deleteOnTermination: z.boolean().optional(),
     encrypted: z.boolean().optional(),

@@ -27,6 +27,12 @@ export const UNREGISTERED_TAINT = "karpenter.sh/unregistered";
 export const DISRUPTED_TAINT = "karpenter.sh/disrupted";
 export const TERMINATION_FINALIZER = "karpenter.sh/termination";
 
+export const PROVISIONER_NAME = "karpenter.sh/provisioner-name";
+export const DO_NOT_EVICT = "karpenter.sh/do-not-evict";
+export const DO_NOT_CONSOLIDATE = "karpenter.sh/do-not-consolidate";
+export const SAFE_TO_EVICT = "cluster-autoscaler.kubernetes.io/safe-to-evict";
+export const SCALE_DOWN_DISABLED = "cluster-autoscaler.kubernetes.io/scale-down-disabled";
+
 export const AWS_GROUP = "karpenter.k8s.aws";
 export const NODE_CLASS = "karpenter.k8s.aws/ec2nodeclass";
 export const CLASS_HASH = "karpenter.k8s.aws/ec2nodeclass-hash";
@@ -57,6 +63,7 @@ export const OLDER_CONSUMED_REQUEST =
 
 export const ORDER_ANNOTATION = "joiner.sh/hyperpod-node";
 export const DYNAMIC_ENI_ANNOTATION = "joiner.sh/dynamic-eni";
+export const PROVISIONER_ANNOTATION = "joiner.sh/provisioner-name";
 export const WARM_POOL = "joiner.sh/warm-pool";
 export const WARMING = "joiner.sh/warming";
 export const SLOT_HASH = "joiner.sh/slot-hash";

@@ -35,7 +35,7 @@ export function isQuantity(value: unknown): value is string | number {
   return (parseQuantity(value, 1) ?? -1) >= 0;
 }
 
-const quantity = z
+export const quantity = z
   .custom<string | number>(isQuantity, "must be a quantity of zero or more, such as 250m, 2 or 4Gi")
   .meta({
     "x-kubernetes-int-or-string": true,

@@ -8,6 +8,7 @@ import type { DoctorOptions } from "./doctor.ts";
 import type { ExplainOptions } from "./explain.ts";
 import { idleGpuFlags } from "./gpu-flags.ts";
 import type { GpuIdleOptions } from "./gpu-idle.ts";
+import type { MigrateOptions } from "./migrate.ts";
 import type { PlanOptions } from "./plan.ts";
 import {
   awsTargetFlags,
@@ -15,6 +16,7 @@ import {
   catalogFilterFlags,
   catalogFlag,
   connectionFlags,
+  legacyFlags,
   policyFlags,
   runFlags,
 } from "./run-flags.ts";
@@ -112,6 +114,28 @@ command(
   "Examples:\n  joiner doctor --cluster-name shop\n  joiner doctor --hyperpod-cluster lab\n  joiner doctor --print-warm-pool | kubectl apply -f -",
 ).action(async (options: DoctorOptions) => (await import("./doctor.ts")).doctorCommand(options));
 
+command(
+  "migrate",
+  "print NodePools and classes for Karpenter's older objects, or for node groups. It changes nothing",
+  [
+    new Option("-f, --filename <path...>", "files, folders, or - (default: read the cluster)"),
+    new Option("--node-groups", "convert EKS node groups and Auto Scaling groups").conflicts(
+      "filename",
+    ),
+    ...legacyFlags(),
+    new Option("-o, --output <format>").choices(["yaml", "json"]).default("yaml"),
+    ...connectionFlags(),
+  ],
+  "Examples:\n  joiner migrate -f provisioner.yaml --cluster-name shop > pools.yaml\n  joiner migrate --node-groups --cluster-name shop > pools.yaml",
+).action(async (options: MigrateOptions) => (await import("./migrate.ts")).migrateCommand(options));
+
+command(
+  "savings",
+  "show what the fleet costs, what it would under Joiner, and what blocks more. It changes nothing",
+  inputFlags(),
+  "Examples:\n  joiner savings\n  joiner savings -f cluster.json --catalog prices.json",
+).action(async (options: PlanOptions) => (await import("./savings.ts")).savingsCommand(options));
+
 const gpu = program.command("gpu").description("look at the cluster's GPUs");
 command(
   "idle",
@@ -128,7 +152,11 @@ command(
   "run the controller against a cluster",
   runFlags(),
   "Most flags can be set as variables too: --log-level is LOG_LEVEL.",
-).action(async (options: RunOptions) => (await import("./run.ts")).runCommand(options, version));
+).action(async (options: RunOptions) =>
+  options.shadow
+    ? (await import("./shadow.ts")).shadowCommand(options, version)
+    : (await import("./run.ts")).runCommand(options, version),
+);
 
 program
   .command("sandbox")
@@ -144,7 +172,8 @@ program
 program
   .command("crds")
   .description("print the CustomResourceDefinitions, for kubectl create -f -")
-  .action(async () => (await import("./crds.ts")).crdsCommand());
+  .option("--alpha", "in their place, those of Provisioner and AWSNodeTemplate")
+  .action(async (options: { alpha?: boolean }) => (await import("./crds.ts")).crdsCommand(options));
 
 // A reader such as `head` may leave early.
 process.stdout.on("error", (error) => {

@@ -6,7 +6,7 @@ import type { WhyNot } from "../planner/why-not.ts";
 import { describePreference, explain, explainSlip } from "../planner/wording.ts";
 import { counted, table } from "./table.ts";
 
-const HOURS_PER_MONTH = 730;
+export const HOURS_PER_MONTH = 730;
 const WORKLOADS_SHOWN = 3;
 
 export function withMessages(reasons: readonly WhyNot[]) {
@@ -150,7 +150,7 @@ function nodeTable(nodes: readonly PlannedNode[]): string {
   return table([header, ...rows], [4, 5, 6, 7]);
 }
 
-function moveTable(moves: readonly Move[]): string {
+export function moveTable(moves: readonly Move[]): string {
   const rows = moves.map(({ reason, remove, launch, evictions, savingPerHour, atOnce }) => [
     atOnce > 0 ? "now" : "later",
     reason,
@@ -182,11 +182,12 @@ function moveSummary(moves: readonly Move[]): string {
   return `Remove ${removed} with ${evictions}: ${saving < 0 ? "costs" : "saves"} ${amount}.${waits}`;
 }
 
-function dollars(amount: number, digits: number): string {
+export function dollars(amount: number, digits: number): string {
   return amount.toLocaleString("en-US", {
     style: "currency",
     currency: "USD",
     minimumFractionDigits: digits,
+    maximumFractionDigits: digits,
   });
 }
 

@@ -1,12 +1,11 @@
 import { setFlagsFromString } from "node:v8";
+import { NodePools } from "../api/kinds.ts";
+import { inlinePlanner } from "../controllers/provisioning/planner-thread.ts";
+import { assess, type Terms } from "../insight/assess.ts";
 import type { ConnectionSource } from "../kube/kubeconfig.ts";
-import { clusterOfManifests } from "../manifests/cluster.ts";
-import { fleetOfManifests } from "../manifests/fleet.ts";
 import { Manifests } from "../manifests/manifests.ts";
-import { readSources } from "../manifests/sources.ts";
-import { buildSnapshot } from "../model/build-snapshot.ts";
-import { planDisruptions } from "../planner/disruption/search.ts";
-import { plan } from "../planner/plan.ts";
+import { readSources, type Source } from "../manifests/sources.ts";
+import type { Catalog } from "../model/catalog.ts";
 import { systemClock } from "../runtime/clock.ts";
 import { catalogFor } from "./catalog.ts";
 import { planAsJson, planAsText } from "./plan-output.ts";
@@ -32,33 +31,47 @@ export async function planCommand(options: PlanOptions): Promise<void> {
 export async function makePlan(options: PlanOptions) {
   const manifests = await readInput(options);
   const catalog = await catalogFor(manifests, options.catalog);
-  try {
-    // A one-off plan is over before V8 would think of compiling most of it. This saves about a tenth.
-    setFlagsFromString("--always-sparkplug");
-    const startMs = systemClock.monotonicMs();
-    const cluster = clusterOfManifests(manifests, catalog, policyOf(options), systemClock.nowMs());
-    // With no pod pending, the nodes make no difference to what is launched.
-    const result = plan(
-      buildSnapshot(cluster.pending.length > 0 ? cluster : { ...cluster, nodes: [], claims: [] }),
-    );
-    const { snapshot, fleet } = fleetOfManifests(manifests, cluster, {
-      policy: disruptionPolicyOf(options),
-      nowMs: systemClock.nowMs(),
-      wanted: new Set(result.existingNodes.map(({ name }) => name)),
-    });
-    const disruptions = planDisruptions(snapshot, fleet);
-    const solveSeconds = (systemClock.monotonicMs() - startMs) / 1000;
-    return { manifests, result, fleet, disruptions, solveSeconds };
-  } finally {
-    for (const warning of manifests.warnings) console.error(printable(`warning: ${warning}`));
-  }
+  // A one-off plan is over before V8 would think of compiling most of it. This saves about a tenth.
+  setFlagsFromString("--always-sparkplug");
+  const startMs = systemClock.monotonicMs();
+  const { plan: result, search } = await assess(manifests, termsOf(options, catalog)).finally(() =>
+    warnOf(manifests),
+  );
+  const solveSeconds = (systemClock.monotonicMs() - startMs) / 1000;
+  return { manifests, result, fleet: search.fleet, disruptions: search.found, solveSeconds };
 }
 
-async function readInput(options: PlanOptions): Promise<Manifests> {
+export function termsOf(options: PolicyOptions, catalog: Catalog): Terms {
+  return {
+    catalog,
+    policy: policyOf(options),
+    disruption: disruptionPolicyOf(options),
+    planner: inlinePlanner,
+    nowMs: systemClock.nowMs(),
+  };
+}
+
+export function warnOf({ warnings }: Manifests): void {
+  for (const warning of warnings) console.error(printable(`warning: ${warning}`));
+}
+
+export async function readFiles({
+  filename = [],
+}: Pick<PlanOptions, "filename">): Promise<Source[]> {
   const sources = [];
-  for (const path of options.filename ?? []) sources.push(...(await readSources(path)));
+  for (const path of filename) sources.push(...(await readSources(path)));
+  return sources;
+}
+
+export async function readInput(options: PlanOptions): Promise<Manifests> {
+  const sources = await readFiles(options);
   if (options.live || options.filename === undefined) {
     sources.unshift(await (await import("./snapshot.ts")).readCluster(options));
   }
-  return new Manifests(sources);
+  const manifests = new Manifests(sources);
+  for (const { kind, metadata, warnings } of manifests.converted.filter(
+    (draft) => draft.kind === NodePools,
+  ))
+    manifests.warnings.push(...warnings.map((text) => `${kind.kind} ${metadata.name}: ${text}`));
+  return manifests;
 }

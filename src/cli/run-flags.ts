@@ -49,6 +49,11 @@ export function disruptionPolicyOf({
 
 export interface RunOptions extends PolicyOptions, IdleGpuOptions {
   readonly provider: readonly string[];
+  readonly shadow?: boolean;
+  readonly filename?: readonly string[];
+  readonly serveAlphaApi: boolean;
+  readonly defaultInstanceProfile?: string;
+  readonly disableClusterStateObservability: boolean;
   readonly hyperpodCluster?: string;
   readonly clusterName?: string;
   readonly clusterEndpoint?: string;
@@ -99,6 +104,12 @@ function parseLimits(value: string): Policy["clusterLimits"] {
   throw new InvalidArgumentError(
     "It must be a list such as nodes=100,cpu=2000,memory=8Ti,dollarsPerHour=50.",
   );
+}
+
+function parseShadow(value: string): boolean {
+  const isOn = toggle.parse(value);
+  if (isOn === undefined) throw new InvalidArgumentError("It must be true or false.");
+  return isOn;
 }
 
 function parseProviders(value: string): string[] {
@@ -153,8 +164,19 @@ export const policyFlags = () => [
     .argParser(parseLimits),
 ];
 
+const clusterNameFlag = () =>
+  flag("cluster-name", text, undefined, "the EKS cluster's name (needed on AWS)");
+const profileFlag = () =>
+  flag(
+    "default-instance-profile",
+    text,
+    process.env.AWS_DEFAULT_INSTANCE_PROFILE || undefined,
+    "for alpha objects that name none",
+  );
+export const legacyFlags = () => [clusterNameFlag(), profileFlag()];
+
 export const awsTargetFlags = () => [
-  flag("cluster-name", text, undefined, "the EKS cluster's name (needed on AWS)"),
+  clusterNameFlag(),
   flag("interruption-queue", text, undefined, "the name of the SQS queue with EC2's notices"),
   flag("hyperpod-cluster", text, undefined, "the HyperPod cluster's name or ARN"),
 ];
@@ -172,6 +194,17 @@ export function runFlags(): Option[] {
       .default(["aws"], "aws")
       .env(process.env.PROVIDER ? "PROVIDER" : ""),
     ...awsTargetFlags(),
+    // Unlike the other variables, a malformed one stops startup: it must never leave a shadow free to act.
+    new Option("--shadow [boolean]", "only report what would be launched and removed")
+      .preset("true")
+      .env(process.env.SHADOW ? "SHADOW" : "")
+      .argParser(parseShadow),
+    new Option(
+      "-f, --filename <path...>",
+      "with --shadow, pools and classes to lay over the cluster",
+    ),
+    flag("serve-alpha-api", toggle, "false", "serve Provisioners and AWSNodeTemplates"),
+    profileFlag(),
     ...awsFlags(),
     ...connectionFlags(),
     ...policyFlags(),
@@ -213,6 +246,12 @@ export function runFlags(): Option[] {
     ),
     flag("metrics-port", port, "8080", "serves /metrics; 0 picks a free port"),
     flag("health-probe-port", port, "8081", "serves /healthz and /readyz; 0 picks a free port"),
+    flag(
+      "disable-cluster-state-observability",
+      toggle,
+      "false",
+      "leave out the metrics of each pod, node and condition",
+    ),
     flag("kube-client-qps", rate, "200", "requests a second to the API server"),
     flag("kube-client-burst", rate, "300", "requests to the API server at once"),
     flag("disable-leader-election", toggle, "false", "act without holding the Lease"),
@@ -286,7 +325,6 @@ function acceptedFlags(): Option[] {
     names.split(" ").map((name) => flag(name, type, undefined, ""));
   return [
     ...each(toggle, "ignore-dra-requests disable-controller-warmup enable-profiling"),
-    ...each(toggle, "disable-cluster-state-observability"),
     ...each(text, "log-error-output-paths memory-limit cpu-requests karpenter-service"),
   ];
 }

@@ -1,31 +1,42 @@
 /** Wires the controller together and sees it through its life. */
 import { randomInt, randomUUID } from "node:crypto";
 import { hostname } from "node:os";
-import { collectDefaultMetrics, Gauge, Registry } from "prom-client";
-import type { Settings } from "../controllers/context.ts";
-import { runControllers } from "../controllers/controllers.ts";
-import { createMetrics } from "../controllers/metrics.ts";
+import type { Context, Settings } from "../controllers/context.ts";
+import { createContext, runControllers } from "../controllers/controllers.ts";
+import { timedCloud } from "../controllers/metrics/calls.ts";
+import { createMetrics } from "../controllers/metrics/metrics.ts";
+import { timeTransitions } from "../controllers/metrics/transitions.ts";
 import { PlannerThread } from "../controllers/provisioning/planner-thread.ts";
 import { ClusterState } from "../controllers/state/cluster-state.ts";
+import { leaderLines } from "../insight/gauges.ts";
+import { LiveFindings } from "../insight/live.ts";
 import { KubeClient } from "../kube/client.ts";
 import { Credentials } from "../kube/credentials.ts";
 import { findConnection } from "../kube/kubeconfig.ts";
 import { LeaderElection } from "../kube/leader-election.ts";
+import { followLogLevel } from "../kube/log-level.ts";
 import { HttpTransport, type TransportSettings } from "../kube/transport.ts";
 import { stopSwitch, untilAborted } from "../runtime/async.ts";
 import { systemClock as clock } from "../runtime/clock.ts";
-import { InputError, messageOf } from "../runtime/errors.ts";
-import { createLog, type Log } from "../runtime/log.ts";
-import { serve, type Routes } from "../server/probes.ts";
+import { InputError } from "../runtime/errors.ts";
+import type { Log } from "../runtime/log.ts";
+import { loadCatalog } from "./catalog.ts";
 import { idleGpuSettingsOf } from "./gpu-flags.ts";
 import { openProvider } from "./providers.ts";
 import { disruptionPolicyOf, policyOf, type RunOptions } from "./run-flags.ts";
+import { openLog, ownNamespaceOf, startService } from "./service.ts";
 import { stopOnSignals } from "./signals.ts";
 
 /** Kubernetes kills a pod 30 s after asking it to stop. */
 const SHUTDOWN_MS = 15_000;
 
 export async function runCommand(options: RunOptions, version: string): Promise<void> {
+  if (options.filename)
+    throw new InputError(
+      "--filename",
+      "only a shadow takes files.",
+      "Add --shadow, or apply them with kubectl.",
+    );
   const settings = settingsOf(options);
   const connection = findConnection(options);
   const log = openLog(options);
@@ -37,14 +48,16 @@ export async function runCommand(options: RunOptions, version: string): Promise<
     transports.push(new HttpTransport({ connection, credentials, clock, ...own }));
     return new KubeClient(transports.at(-1)!);
   };
-  const namespace =
-    options.leaderElectionNamespace ?? process.env.SYSTEM_NAMESPACE ?? connection.ownNamespace;
+
   const election = options.disableLeaderElection
     ? undefined
     : new LeaderElection({
         // A client of its own, so that a renewal never queues behind a burst of launches.
         client: connect({ qps: 5, burst: 10, timeoutMs: 4000 }),
-        lease: { name: options.leaderElectionName, namespace: namespace || "kube-system" },
+        lease: {
+          name: options.leaderElectionName,
+          namespace: options.leaderElectionNamespace || ownNamespaceOf(connection),
+        },
         identity: `${hostname()}_${randomUUID()}`,
         clock,
         log,
@@ -71,45 +84,55 @@ export async function runCommand(options: RunOptions, version: string): Promise<
     log,
   });
 
-  const registry = new Registry();
   const planners = { provisioning: new PlannerThread(), disruption: new PlannerThread() };
   const watching = stopSwitch();
-  const servers = [];
+  let service: Awaited<ReturnType<typeof startService>> | undefined;
   try {
     let synced = false;
-    const host = options.listenAddress ?? (connection.ownNamespace ? undefined : "127.0.0.1");
-    for (const start of endpoints(options, host, { registry, routes }, () => synced))
-      servers.push(await start());
-    describeProcess(registry, version, () => mayWrite());
-    const [metricsPort, healthProbePort] = servers.map(({ port }) => port);
-    log.info({ version, server: connection.server, metricsPort, healthProbePort }, "starting");
+    let leading: { context: Context; findings: LiveFindings } | undefined;
+    service = await startService(options, {
+      version,
+      connection,
+      log,
+      routes,
+      isReady: () => synced,
+      isLeading: mayWrite,
+      gauges: () =>
+        leading
+          ? leaderLines(
+              leading.context,
+              leading.findings.yardstick,
+              !options.disableClusterStateObservability,
+            )
+          : [],
+    });
+    const { registry } = service;
 
     void cluster.run(watching.signal);
+    void followLogLevel({ client, clock, log }, ownNamespaceOf(connection), watching.signal);
     await Promise.race([cluster.synced(), untilAborted(stop.signal)]);
     synced = !stop.signal.aborted;
-    const metrics = createMetrics(registry);
-    const ports = { settings, cluster, client, cloud, metrics, planners, nameSuffix, clock, log };
+    const [metrics, catalog] = [createMetrics(registry), await loadCatalog(options.catalog)];
+    const ports = { settings, cluster, client, metrics, nameSuffix, clock, log };
+    const lead = () => {
+      const context = createContext({
+        ...ports,
+        cloud: timedCloud(cloud, options.provider.join(), registry, clock),
+      });
+      leading = { context, findings: new LiveFindings(context, catalog) };
+      timeTransitions(registry, cluster, clock);
+      void leading.findings.run(planners.disruption, stop.signal);
+      return runControllers(context, planners, stop.signal);
+    };
     // Writes can sit in a connection's queue, and none may go out once another replica can lead.
     const silence = () =>
       Promise.all(transports.slice(election ? 1 : 0).map((each) => each.close()));
-    await whileLeading({ election, stop, log, silence }, () => runControllers(ports, stop.signal));
+    await whileLeading({ election, stop, log, silence }, lead);
   } finally {
     watching.abort();
     close();
-    for (const server of servers) server.close();
+    service?.close();
     await Promise.all([...Object.values(planners), ...transports].map((each) => each.close()));
-  }
-}
-
-function openLog({ logLevel: level, logOutputPaths: outputPaths }: RunOptions): Log {
-  try {
-    return createLog({ level, outputPaths });
-  } catch (error) {
-    throw new InputError(
-      "--log-output-paths",
-      `${messageOf(error)}.`,
-      "Give stdout, stderr or a writable file.",
-    );
   }
 }
 
@@ -146,44 +169,6 @@ async function whileLeading(
   log.info("stopped");
 }
 
-function endpoints(
-  options: RunOptions,
-  host: string | undefined,
-  { registry, routes }: { registry: Registry; routes: Routes },
-  isReady: () => boolean,
-) {
-  const metrics = async () => ({
-    ok: true,
-    body: await registry.metrics(),
-    contentType: registry.contentType,
-  });
-  const probes = new Map([
-    ["/healthz", () => ({ ok: true, body: "ok\n" })],
-    ["/readyz", () => ({ ok: isReady(), body: isReady() ? "ok\n" : "caches are not synced\n" })],
-  ]);
-  return [
-    () =>
-      serve(
-        { host, port: options.metricsPort, flag: "--metrics-port" },
-        new Map([...routes, ["/metrics", metrics]]),
-      ),
-    () => serve({ host, port: options.healthProbePort, flag: "--health-probe-port" }, probes),
-  ];
-}
-
-function describeProcess(registry: Registry, version: string, isLeading: () => boolean): void {
-  collectDefaultMetrics({ register: registry });
-  const registers = [registry];
-  const build = { name: "karpenter_build_info", help: "The version.", labelNames: ["version"] };
-  new Gauge({ ...build, registers }).set({ version }, 1);
-  const leading: Gauge = new Gauge({
-    name: "joiner_leader",
-    help: "1 on the replica that acts.",
-    registers,
-    collect: () => leading.set(Number(isLeading())),
-  });
-}
-
 function settingsOf(options: RunOptions): Settings {
   return {
     policy: policyOf(options),
@@ -191,6 +176,7 @@ function settingsOf(options: RunOptions): Settings {
     nodeRepair: options.featureGates?.get("NodeRepair") ?? false,
     staticCapacity: options.featureGates?.get("StaticCapacity") ?? false,
     idleGpus: idleGpuSettingsOf(options),
+    alphaApi: options.serveAlphaApi ? options : undefined,
     surgeTimeoutMs: options.surgeTimeout,
     classRefreshIntervalMs: 60_000,
     driftCheckIntervalMs: 5 * 60_000,

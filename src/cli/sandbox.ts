@@ -5,6 +5,7 @@ import { readSources } from "../manifests/sources.ts";
 import { systemClock as clock } from "../runtime/clock.ts";
 import { InputError, messageOf } from "../runtime/errors.ts";
 import { createLog } from "../runtime/log.ts";
+import { quoted } from "../runtime/shell.ts";
 import { createObject } from "../sandbox/apply.ts";
 import { findBinaries, type Binaries } from "../sandbox/binaries.ts";
 import { freePorts, startControlPlane, type ControlPlane } from "../sandbox/control-plane.ts";
@@ -100,8 +101,6 @@ function controllerCommand(
 }
 
 function connectingHelp(kubeconfig: string, exporters: string, { kubectl }: Binaries): string {
-  const quoted = (path: string) =>
-    /^[\w./-]+$/.test(path) ? path : `'${path.replaceAll("'", `'\\''`)}'`;
   const lines = [
     "To look around, in another terminal:",
     `  export KUBECONFIG=${quoted(kubeconfig)}`,

@@ -1,3 +1,4 @@
+import { isTrue } from "../api/conditions.ts";
 import { NodeClaims } from "../api/kinds.ts";
 import { CAPACITY_TYPE, NODE_POOL } from "../api/names.ts";
 import type { NodeClaim } from "../api/node-claim.ts";
@@ -5,14 +6,17 @@ import type { CloudProvider } from "../cloud/provider.ts";
 import type { KubeClient } from "../kube/client.ts";
 import type { EventRecorder } from "../kube/events.ts";
 import type { DisruptionPolicy } from "../model/fleet.ts";
+import type { LegacySettings } from "../model/legacy/classes.ts";
+import { isWorkload } from "../model/pods.ts";
 import type { Policy } from "../model/snapshot.ts";
 import type { Clock } from "../runtime/clock.ts";
 import type { Log } from "../runtime/log.ts";
 import type { IdleGpuSettings } from "./gpu/gpu-meter.ts";
-import type { Metrics } from "./metrics.ts";
+import type { Metrics } from "./metrics/metrics.ts";
 import type { Catalogs } from "./state/catalogs.ts";
 import type { ClusterState } from "./state/cluster-state.ts";
 import type { Gpus } from "./state/gpus.ts";
+import type { Journal } from "./state/journal.ts";
 import type { LaunchHistory } from "./state/launch-history.ts";
 import type { MoveBoard } from "./state/move-board.ts";
 import type { Penalties } from "./state/penalties.ts";
@@ -24,6 +28,8 @@ export interface Settings {
   readonly disruption: DisruptionPolicy;
   readonly nodeRepair: boolean;
   readonly staticCapacity: boolean;
+  /** With this, Provisioners and AWSNodeTemplates are served. */
+  readonly alphaApi?: LegacySettings;
   readonly idleGpus?: IdleGpuSettings;
   readonly surgeTimeoutMs: number;
   readonly driftCheckIntervalMs: number;
@@ -44,6 +50,7 @@ export interface Context {
   readonly cloud: CloudProvider;
   readonly catalogs: Catalogs;
   readonly gpus: Gpus;
+  readonly journal: Journal;
   readonly history: LaunchHistory;
   /** Until when, on the monotonic clock, a pending pod counts on each claim. By claim name. */
   readonly wantedUntilMs: Map<string, number>;
@@ -75,7 +82,7 @@ export function isOurs(cloud: CloudProvider, { spec, status }: NodeClaim): boole
 
 /** Starts a claim's termination. It fails with a 409 if the claim has changed since it was judged. */
 export async function deleteClaim(
-  { cluster, metrics, log }: Context,
+  { cluster, journal, metrics, clock, log }: Context,
   claim: NodeClaim,
   reason: string,
 ): Promise<void> {
@@ -83,5 +90,15 @@ export async function deleteClaim(
   const { name, labels = {} } = claim.metadata;
   const nodepool = labels[NODE_POOL] ?? "";
   metrics.claimsDisrupted.inc({ reason, nodepool, capacity_type: labels[CAPACITY_TYPE] ?? "" });
+  // A move is in the journal already.
+  if (!isTrue(claim, "DisruptionReason"))
+    journal.record({
+      atMs: clock.nowMs(),
+      reason,
+      removed: [claim.status?.nodeName ?? name],
+      launched: [],
+      pods: cluster.podsOn(claim.status?.nodeName ?? "").filter(isWorkload).length,
+      outcome: "done",
+    });
   log.info({ [NodeClaims.kind]: { name }, reason }, "deleting nodeclaim");
 }

@@ -1,6 +1,7 @@
 import { EventRecorder } from "../kube/events.ts";
 import { aging } from "./aging/aging.ts";
 import { stamps } from "./aging/stamps.ts";
+import { alphaApi } from "./alpha/alpha.ts";
 import type { Context } from "./context.ts";
 import { Disruption } from "./disruption/disruption.ts";
 import { garbageCollection } from "./garbage-collection/garbage-collection.ts";
@@ -18,6 +19,7 @@ import { capacityBuffers } from "./standby/buffers.ts";
 import { Requests } from "./standby/requests.ts";
 import { Catalogs } from "./state/catalogs.ts";
 import { Gpus } from "./state/gpus.ts";
+import { Journal } from "./state/journal.ts";
 import { LaunchHistory } from "./state/launch-history.ts";
 import { MoveBoard } from "./state/move-board.ts";
 import { Penalties } from "./state/penalties.ts";
@@ -27,20 +29,24 @@ import { staticPools } from "./static-pools/static-pools.ts";
 import { surges } from "./termination/surge.ts";
 import { WarmPoolKeeper } from "./warm-pools/warm-pools.ts";
 
-export interface Ports extends Pick<
+export type Ports = Pick<
   Context,
   "settings" | "cluster" | "client" | "cloud" | "metrics" | "nameSuffix" | "clock" | "log"
-> {
-  /** Two, so that a long search for savings never keeps a pending pod waiting. */
-  readonly planners: { readonly provisioning: Planner; readonly disruption: Planner };
+>;
+
+/** Two, so that a long search for savings never keeps a pending pod waiting. */
+export interface Planners {
+  readonly provisioning: Planner;
+  readonly disruption: Planner;
 }
 
-/** Runs every controller until `signal` aborts. The cluster state must be synced. */
-export async function runControllers(ports: Ports, signal: AbortSignal): Promise<void> {
+/** The cluster state must be synced. */
+export function createContext(ports: Ports): Context {
   const gpus = new Gpus(ports.cluster, ports.client);
-  const context: Context = {
+  return {
     ...ports,
     gpus,
+    journal: new Journal(),
     catalogs: new Catalogs(ports.cloud, ports.cluster, gpus),
     history: new LaunchHistory(ports.clock),
     wantedUntilMs: new Map(),
@@ -53,27 +59,37 @@ export async function runControllers(ports: Ports, signal: AbortSignal): Promise
     // Users' alerts select Events by this name.
     events: new EventRecorder("karpenter", ports),
   };
+}
+
+/** Runs every controller until `signal` aborts. */
+export async function runControllers(
+  context: Context,
+  planners: Planners,
+  signal: AbortSignal,
+): Promise<void> {
+  const { cloud, cluster, settings } = context;
   const placement = new Placement(context);
   const controllers = [
-    { run: (stop: AbortSignal) => ports.cloud.run(stop, onInterruption(context)) },
+    { run: (stop: AbortSignal) => cloud.run(stop, onInterruption(context)) },
     terminationHandlerWatch(context),
-    nodeClassStatus(context, ports.cluster.classes),
-    nodeClassStatus(context, ports.cluster.hyperpodClasses),
+    nodeClassStatus(context, cluster.classes),
+    nodeClassStatus(context, cluster.hyperpodClasses),
     poolStatus(context),
     overlayStatus(context),
     gpuSetupWatch(context),
-    new Provisioner(context, ports.planners.provisioning),
+    new Provisioner(context, planners.provisioning),
     lifecycle(context),
     placement,
     aging(context),
     ...stamps(context),
-    new Disruption(context, ports.planners.disruption),
+    new Disruption(context, planners.disruption),
     surges(context),
-    ...(ports.settings.staticCapacity ? [staticPools(context)] : []),
+    ...(settings.staticCapacity ? [staticPools(context)] : []),
     new WarmPoolKeeper(context),
-    capacityBuffers(context, ports.planners.disruption),
-    new Requests(context, ports.planners.disruption),
-    ...(ports.settings.idleGpus ? [idleGpus(context, ports.settings.idleGpus)] : []),
+    capacityBuffers(context, planners.disruption),
+    new Requests(context, planners.disruption),
+    ...(settings.idleGpus ? [idleGpus(context, settings.idleGpus)] : []),
+    ...(settings.alphaApi ? [alphaApi(context, settings.alphaApi)] : []),
     garbageCollection(context),
   ];
   await Promise.all(controllers.map((controller) => controller.run(signal)));

@@ -12,12 +12,12 @@ import { findSecurityGroups, findSubnets } from "../cloud/aws/selectors.ts";
 import { CLUSTER_TAG, toTags } from "../cloud/aws/settings.ts";
 import { groupBy, sumOf } from "../model/collections.ts";
 import { messageOf } from "../runtime/errors.ts";
+import { quoted } from "../runtime/shell.ts";
 import {
   fail,
   isDenied,
   listed,
   pass,
-  quoted,
   skip,
   warn,
   worstOf,

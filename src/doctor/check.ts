@@ -42,11 +42,6 @@ export function worstOf(problems: readonly Finding[], otherwise: string): Findin
     : pass(otherwise);
 }
 
-/** For names from the cluster or the command line, in a command that the user will paste. */
-export function quoted(text: string): string {
-  return /^[\w@%+=:,./-]+$/.test(text) ? text : `'${text.replaceAll("'", `'\\''`)}'`;
-}
-
 export function isDenied(error: unknown): boolean {
   return (
     hasStatus(error, 403) ||

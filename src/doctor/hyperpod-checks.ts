@@ -6,7 +6,8 @@ import { isContinuous, isManaged, TO_CONTINUOUS } from "../cloud/hyperpod/cluste
 import { GOVERNANCE_LABELS, isGoverned } from "../model/hyperpod.ts";
 import { isPodReady } from "../model/pods.ts";
 import { formatTaint, includesTaint, isEphemeral } from "../model/taints.ts";
-import { fail, listed, pass, quoted, skip, warn, worstOf, type Check } from "./check.ts";
+import { quoted } from "../runtime/shell.ts";
+import { fail, listed, pass, skip, warn, worstOf, type Check } from "./check.ts";
 import { missingDefinitions } from "./installation-checks.ts";
 import { AdmissionPolicies, Workspaces } from "./kinds.ts";
 import { unready } from "./pool-checks.ts";

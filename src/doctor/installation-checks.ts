@@ -9,7 +9,8 @@ import {
   type Kind,
 } from "../api/kinds.ts";
 import { classKindOf } from "../api/node-class.ts";
-import { fail, listed, pass, quoted, skip, warn, worstOf, type Check } from "./check.ts";
+import { quoted } from "../runtime/shell.ts";
+import { fail, listed, pass, skip, warn, worstOf, type Check } from "./check.ts";
 import { ClusterRoleBindings, ClusterRoles, Definitions, RoleBindings, Roles } from "./kinds.ts";
 import type { Survey } from "./survey.ts";
 

@@ -9,7 +9,7 @@ import type { NodePool } from "../api/node-pool.ts";
 import { BUDGET_REASONS, Budgets } from "../model/budgets.ts";
 import { offeringLabels, type Catalog } from "../model/catalog.ts";
 import { runsOn, toDaemon } from "../model/daemons.ts";
-import { protectedUntilMs, wantsSurge } from "../model/eviction.ts";
+import { protectedUntilMs, protectorOf, wantsSurge } from "../model/eviction.ts";
 import { GpuForecast } from "../model/gpu/forecast.ts";
 import { isDevicePlugin, readGpuObjects, setupOf } from "../model/gpu/setup.ts";
 import {
@@ -24,12 +24,11 @@ import { isWorkload } from "../model/pods.ts";
 import { poolLabels } from "../model/pools.ts";
 import { nearest } from "../model/spelling.ts";
 import { formatTaint, untolerated } from "../model/taints.ts";
+import { isAwsZone } from "../model/zones.ts";
 import { fail, listed, warn, worstOf, type Check, type Finding } from "./check.ts";
 import type { Survey } from "./survey.ts";
 
 const WEEK_MS = 7 * 24 * 3_600_000;
-const AWS_ZONE =
-  /^(af|ap|ca|cn|eu|eusc|il|me|mx|sa|us)(-[a-z]+)?-(north|south|central|(north|south)?(east|west))-\d+([a-z]|-.+)$/;
 const NO_POLICIES = { limitRanges: [], runtimeClasses: [], priorityClasses: [] };
 
 const edit = ({ metadata }: NodePool) => `kubectl edit nodepool ${metadata.name}`;
@@ -125,10 +124,10 @@ export const POOL_CHECKS: readonly Check<Survey>[] = [
           key === ZONE && operator === "In" ? values : [],
         );
         return named
-          .filter((zone) => !known.includes(zone) && (isResolved || !AWS_ZONE.test(zone)))
+          .filter((zone) => !known.includes(zone) && (isResolved || !isAwsZone(zone)))
           .map((zone) => {
             const meant = nearest(zone, known, 3);
-            const text = `NodePool ${pool.metadata.name} names ${zone}, which ${AWS_ZONE.test(zone) ? "has none of its subnets" : `is no zone${meant ? ` (${meant}?)` : ""}`}`;
+            const text = `NodePool ${pool.metadata.name} names ${zone}, which ${isAwsZone(zone) ? "has none of its subnets" : `is no zone${meant ? ` (${meant}?)` : ""}`}`;
             return (named.some((each) => known.includes(each)) ? warn : fail)(text, edit(pool));
           });
       });
@@ -192,8 +191,8 @@ export const POOL_CHECKS: readonly Check<Survey>[] = [
         const [{ namespace, name }, refusal] = [pod.metadata, budgets.refusal(pod)];
         if (protectedUntilMs(pod) === Infinity && pod.status?.startTime)
           return warn(
-            `${keyOf(pod)} has do-not-disrupt`,
-            `kubectl -n ${namespace} annotate pod ${name} karpenter.sh/do-not-disrupt-`,
+            `${keyOf(pod)} has ${protectorOf(pod).split("/")[1]}`,
+            `kubectl -n ${namespace} annotate pod ${name} ${protectorOf(pod)}-`,
           );
         if (!refusal?.lasting || wantsSurge(pod)) return [];
         return warn(

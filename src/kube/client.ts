@@ -169,6 +169,20 @@ export class KubeClient {
   }
 }
 
+/** The merge patch that turns one value into the other, fields that have gone included. */
+export function replacing(old: object, next: object): object {
+  const isMap = (value: unknown): value is object =>
+    typeof value === "object" && value !== null && !Array.isArray(value);
+  const fields = Object.keys({ ...old, ...next }).map((key) => {
+    const [before, after]: unknown[] = [Reflect.get(old, key), Reflect.get(next, key)];
+    return [
+      key,
+      isMap(before) && isMap(after) ? replacing(before, after) : (after ?? null),
+    ] as const;
+  });
+  return Object.fromEntries(fields);
+}
+
 function collectionPath(
   { apiVersion, plural }: Kind,
   { namespace, labelSelector, fieldSelector }: Scope,

@@ -25,6 +25,8 @@ export class Informer<T extends KubeObject> extends Store<T> {
   readonly kind: Kind<T>;
   /** Objects that the schema refused. Their last readable state, if any, stays in the store. */
   readonly unreadable = new Set<string>();
+  /** When the requests began to fail, for as long as they do. */
+  failingSinceMs: number | undefined;
   readonly #ports: InformerPorts;
   /** With `isOptional`, a kind that is not installed, or may not be read, counts as having no objects. */
   readonly #scope: Scope & { isOptional?: boolean };
@@ -80,7 +82,15 @@ export class Informer<T extends KubeObject> extends Store<T> {
     while (!signal.aborted) {
       try {
         resourceVersion ??= await this.#relist();
-        await client.watch(this.kind, { ...this.#scope, resourceVersion }, onEvent, signal);
+        // A watch that is refused fails at once, and one that is open may have nothing to tell.
+        const sinceMs = this.failingSinceMs;
+        this.failingSinceMs = undefined;
+        await client
+          .watch(this.kind, { ...this.#scope, resourceVersion }, onEvent, signal)
+          .catch((error: unknown) => {
+            this.failingSinceMs = failures > 0 ? sinceMs : undefined;
+            throw error;
+          });
       } catch (error) {
         if (signal.aborted) return;
         // 504 is how a server that is behind our version refuses it.
@@ -93,6 +103,7 @@ export class Informer<T extends KubeObject> extends Store<T> {
           await clock.sleep(backoffMs(++failures, 1000, 30_000), signal);
           continue;
         }
+        if (!hasStatus(error, 410)) this.failingSinceMs ??= clock.nowMs();
         const hint = hasStatus(error, 404)
           ? "install it: joiner crds | kubectl create -f -"
           : undefined;

@@ -2,6 +2,7 @@ import { setMaxListeners } from "node:events";
 import { StringDecoder } from "node:string_decoder";
 import { Agent, EnvHttpProxyAgent, ProxyAgent, request, type Dispatcher } from "undici";
 import type { Clock } from "../runtime/clock.ts";
+import { kubeCalled } from "../runtime/telemetry.ts";
 import type { Credential, Credentials } from "./credentials.ts";
 import type { Connection } from "./kubeconfig.ts";
 import { RateLimiter } from "./rate-limiter.ts";
@@ -99,6 +100,7 @@ export class HttpTransport implements Transport {
       const credential = await credentials.get();
       signal.throwIfAborted();
       if (method !== "GET" && mayWrite?.() === false) throw new Error("no longer the leader");
+      const startMs = clock.monotonicMs();
       const { statusCode, headers, body } = await request(connection.server + path, {
         method,
         signal,
@@ -107,6 +109,12 @@ export class HttpTransport implements Transport {
         body: call.body === undefined ? undefined : JSON.stringify(call.body),
         headersTimeout: timeoutMs,
         bodyTimeout: pool === "watches" ? WATCH_SILENCE_MS : timeoutMs,
+      });
+      kubeCalled.tell({
+        method,
+        path,
+        code: statusCode,
+        seconds: (clock.monotonicMs() - startMs) / 1000,
       });
       if (statusCode < 300) return body;
 

@@ -2,6 +2,7 @@ import { untilAborted } from "../runtime/async.ts";
 import { backoffMs, type Clock } from "../runtime/clock.ts";
 import { messageOf } from "../runtime/errors.ts";
 import type { Log } from "../runtime/log.ts";
+import { reconciled } from "../runtime/telemetry.ts";
 import { hasStatus } from "./transport.ts";
 
 /** When to look at the key again even if nothing changes. */
@@ -76,16 +77,26 @@ export class WorkQueue {
   }
 
   async #process(key: string): Promise<void> {
-    const { name, log, reconcile } = this.#settings;
+    const { name, log, clock, reconcile } = this.#settings;
+    const startMs = clock.monotonicMs();
+    const tell = (result: "success" | "error" | "requeue_after") =>
+      reconciled.tell({
+        controller: name,
+        result,
+        seconds: (clock.monotonicMs() - startMs) / 1000,
+        depth: this.#ready.size,
+      });
     try {
       const next = await reconcile(key);
       this.#failures.delete(key);
+      tell(next ? "requeue_after" : "success");
       if (next !== undefined) this.addAfter(key, next.afterMs);
     } catch (error) {
       const failures = (this.#failures.get(key) ?? 0) + 1;
       this.#failures.set(key, failures);
       // A conflict only means that the cache was behind.
       const isRoutine = (hasStatus(error, 404, 409) && failures < 8) || this.#state === "stopped";
+      tell(isRoutine ? "requeue_after" : "error");
       const fields = { controller: name, key, error: messageOf(error) };
       log[isRoutine ? "debug" : "error"](fields, "reconcile failed");
       this.addAfter(key, backoffMs(failures, isRoutine ? 50 : 500, 30_000));

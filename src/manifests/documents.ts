@@ -60,6 +60,10 @@ const BOOLEAN_WORDS: ScalarTag = {
   resolve: (word) => /^(yes|on)$/i.test(word),
 };
 
+/** A block whose first field stands at the margin, as after copying from a web page. */
+const FLATTENED =
+  /^(metadata|spec):[ \t]*\r?\n(?:[ \t]*\r?\n)*(?!(?:apiVersion|kind|metadata|spec|status|data):)[a-zA-Z]+:/m;
+
 function parseYaml(source: Source): Document[] {
   if (source.text.length > MAX_YAML_BYTES) {
     const problem = `this is not valid JSON, and YAML is limited to ${MAX_YAML_BYTES / 2 ** 20} MiB a file.`;
@@ -71,6 +75,14 @@ function parseYaml(source: Source): Document[] {
   }
   const brackets = new RegExp(`(?:[[{]\\s*){${MAX_DEPTH}}|(?:- +){${MAX_DEPTH}}`).exec(source.text);
   if (brackets !== null) throw tooDeep(position(source, brackets.index));
+
+  const flat = /^kind:/m.test(source.text) ? FLATTENED.exec(source.text) : null;
+  if (flat !== null)
+    throw new InputError(
+      position(source, flat.index),
+      `this manifest has lost its indentation: nothing is indented under ${flat[1]}.`,
+      "Copy it again from its source, or indent each level by two spaces.",
+    );
 
   const parsed = parseAllDocuments(source.text, {
     merge: true,

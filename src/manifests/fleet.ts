@@ -40,6 +40,9 @@ export function fleetOfManifests(
       each,
     ]),
   );
+  const lacksClaims =
+    cluster.claims.length === 0 &&
+    !manifests.entries(kinds.Nodes).some((each) => each.isFromCluster);
   const awaiting = groupBy(manifests.objects(kinds.Pods), awaitedNodeOf);
   return buildFleet(cluster, {
     policy,
@@ -47,7 +50,7 @@ export function fleetOfManifests(
     podBudgets: new PodBudgets(budgetsWithStatus(manifests)),
     pauseNamespace: byName(manifests.objects(kinds.Namespaces)).get(PAUSE_NAMESPACE),
     // Where the claims were left out of the input, a node's pool label has to do.
-    manages: ({ claim }) => claim !== undefined || cluster.claims.length === 0,
+    manages: ({ claim }) => claim !== undefined || lacksClaims,
     driftOf(claim) {
       const name = claim.metadata.labels?.[NODE_POOL] ?? "";
       const [pool, catalog = []] = [pools.get(name)!, cluster.catalogs.get(name)];

@@ -1,8 +1,18 @@
 /** Reads files into validated Kubernetes objects. */
 import * as kinds from "../api/kinds.ts";
 import { keyOf, type Kind } from "../api/kinds.ts";
+import {
+  BetaClasses,
+  BetaPools,
+  LEGACY_KINDS,
+  NodeTemplates,
+  Provisioners,
+} from "../api/legacy.ts";
 import type { KubeObject } from "../api/schema.ts";
 import { getOrCreate } from "../model/collections.ts";
+import type { LegacySettings } from "../model/legacy/classes.ts";
+import { convertLegacy } from "../model/legacy/convert.ts";
+import type { Draft } from "../model/legacy/draft.ts";
 import { nearest } from "../model/spelling.ts";
 import { isRecord } from "./documents.ts";
 import { objectsIn, type Listed } from "./objects.ts";
@@ -50,14 +60,7 @@ const KNOWN = new Map(
 /** Every kind that can change a plan. */
 export const PLANNED_KINDS = [...KNOWN.values()];
 /** Kinds that a user could expect to change a plan, and that do not. */
-const NOT_PLANNED = new Set([
-  "Provisioner",
-  "AWSNodeTemplate",
-
-  "CronJob",
-  "ReplicationController",
-  "Rollout",
-]);
+const NOT_PLANNED = new Set(["CronJob", "ReplicationController", "Rollout"]);
 
 export interface Entry<T> extends Subject {
   readonly isFromCluster?: boolean;
@@ -68,12 +71,37 @@ export interface Entry<T> extends Subject {
 
 export class Manifests {
   readonly warnings: string[] = [];
+  /** The v1 objects that were made from older ones. They are among the entries too. */
+  readonly converted: readonly Draft[];
   readonly #entries = new Map<Kind, Map<string, Entry<KubeObject>>>();
 
-  constructor(sources: readonly Source[]) {
+  /** The sources are laid over the `cached` objects, which are valid already. */
+  constructor(
+    sources: readonly Source[],
+    settings: LegacySettings = {},
+    cached: Iterable<[Kind, KubeObject[]]> = [],
+  ) {
+    for (const [kind, objects] of cached) {
+      const entry = (object: KubeObject) => ({
+        object,
+        value: undefined,
+        title: `${kind.kind} ${keyOf(object)}`,
+        locate: () => "the cluster",
+        isFromCluster: true,
+      });
+      this.#entries.set(kind, new Map(objects.map((object) => [keyOf(object), entry(object)])));
+    }
     for (const source of sources) {
       for (const object of objectsIn(source, (text) => this.warnings.push(text))) this.#add(object);
     }
+    const legacy = {
+      provisioners: this.objects(Provisioners),
+      templates: this.objects(NodeTemplates),
+      betaPools: this.objects(BetaPools),
+      betaClasses: this.objects(BetaClasses),
+    };
+    this.converted = convertLegacy(legacy, settings);
+    for (const draft of this.converted) this.#addConverted(draft);
   }
 
   entries<T extends KubeObject>(kind: Kind<T>): Entry<T>[] {
@@ -93,8 +121,23 @@ export class Manifests {
     this.#addObject({ value, locate, title, isFromCluster }, kind, value.apiVersion);
   }
 
+  #addConverted(draft: Draft): void {
+    const { locate, title } = LEGACY_KINDS.flatMap((kind: Kind) => this.entries(kind)).find(
+      ({ object }) => object === draft.from,
+    )!;
+    const subject = {
+      value: draft.manifest(),
+      locate: () => locate([]),
+      title: `${title}, as ${draft.kind.kind}`,
+    };
+    this.#addObject(subject, draft.kind.kind, draft.kind.apiVersion);
+  }
+
   #addObject(subject: Omit<Entry<unknown>, "object">, kindName: string, apiVersion: unknown): void {
-    const kind = KNOWN.get(kindName);
+    const legacy: Kind | undefined = LEGACY_KINDS.find(
+      (each) => each.kind === kindName && (each.apiVersion === apiVersion || !KNOWN.has(kindName)),
+    );
+    const kind = legacy ?? KNOWN.get(kindName);
     if (kind === undefined) {
       const meant = KNOWN.get(nearest(kindName, KNOWN.keys(), 1) ?? "");
       if (meant !== undefined && meant.apiVersion === apiVersion) {
@@ -123,7 +166,7 @@ export class Manifests {
 
     const object = isIncidental
       ? kind.schema.parse(subject.value)
-      : validate(subject, kind.schema, CUSTOM.includes(kind) ? ["spec"] : []);
+      : validate(subject, kind.schema, legacy || CUSTOM.includes(kind) ? ["spec"] : []);
     const { metadata } = object;
     metadata.namespace = NAMESPACED.includes(kind) ? metadata.namespace || "default" : undefined;
     const entries = getOrCreate(this.#entries, kind, () => new Map<string, Entry<KubeObject>>());

@@ -3,7 +3,8 @@ import { parseDurationMs } from "../api/duration.ts";
 import { isDeleting } from "../api/kinds.ts";
 import * as names from "../api/names.ts";
 import type { Pod } from "../api/pod.ts";
-import { isStatic, isTerminal, isWorkload, ownerOf } from "./pods.ts";
+import type { KubeObject } from "../api/schema.ts";
+import { daemonSetOf, isStatic, isTerminal, isWorkload, ownerOf } from "./pods.ts";
 import { DISRUPTED, tolerates } from "./taints.ts";
 
 /** A pod this far past its deletion time has a kubelet that is not answering. */
@@ -17,9 +18,32 @@ export function isStuck({ metadata }: Pod, nowMs: number): boolean {
   return nowMs > Date.parse(metadata.deletionTimestamp ?? "") + STUCK_AFTER_MS;
 }
 
-/** How long `do-not-disrupt` asks for: undefined if it is absent, and 0 if it makes no sense. */
-export function protectionMs({ metadata }: Pod): number | undefined {
-  const value = metadata.annotations?.[names.DO_NOT_DISRUPT];
+/** The annotation that speaks for the pod. Those of Karpenter's alpha API and of Cluster Autoscaler count too. */
+export function protectorOf(pod: Pod): string {
+  const { annotations } = pod.metadata;
+  if (annotations?.[names.DO_NOT_EVICT] === "true") return names.DO_NOT_EVICT;
+  // Cluster Autoscaler ignores it on a daemon, which would hold every node.
+  const isUnsafe = annotations?.[names.SAFE_TO_EVICT] === "false" && !daemonSetOf(pod);
+  return isUnsafe ? names.SAFE_TO_EVICT : names.DO_NOT_DISRUPT;
+}
+
+/** The annotation that keeps the node, if any. */
+export function nodeProtectorOf(
+  { metadata }: KubeObject,
+  isForSaving: boolean,
+): string | undefined {
+  const keys = [
+    names.DO_NOT_DISRUPT,
+    names.SCALE_DOWN_DISABLED,
+    ...(isForSaving ? [names.DO_NOT_CONSOLIDATE] : []),
+  ];
+  return keys.find((key) => metadata.annotations?.[key] === "true");
+}
+
+/** How long the pod asks to be left alone: undefined if it does not, and 0 if its wish makes no sense. */
+export function protectionMs(pod: Pod): number | undefined {
+  if (protectorOf(pod) !== names.DO_NOT_DISRUPT) return Infinity;
+  const value = pod.metadata.annotations?.[names.DO_NOT_DISRUPT];
   if (value === undefined) return undefined;
   return value === "true" ? Infinity : (parseDurationMs(value) ?? 0);
 }

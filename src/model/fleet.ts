@@ -14,8 +14,9 @@ export function budgetReasonOf(reason: Reason): BudgetReason {
 
 /** Why a node may not be removed now. One with `untilMs` ends by itself. */
 export type Hold =
-  | { code: "NotManaged" | "Starting" | "Leaving" | "Nominated" | "NodeProtected" | "BeingMended" }
-  | { code: "PodProtected"; pod: string; untilMs: number }
+  | { code: "NotManaged" | "Starting" | "Leaving" | "Nominated" | "BeingMended" }
+  | { code: "NodeProtected"; annotation: string }
+  | { code: "PodProtected"; pod: string; annotation: string; untilMs: number }
   | ({ code: "PodDisruptionBudget"; pod: string } & Refusal)
   | { code: "WarmSlot"; pod: string }
   | { code: "PodsStopping"; untilMs: number }

@@ -2,7 +2,7 @@
 import { isTrue } from "../api/conditions.ts";
 import type { Node } from "../api/core.ts";
 import { isDeleting, keyOf } from "../api/kinds.ts";
-import { DO_NOT_DISRUPT, PAUSE_ANNOTATION } from "../api/names.ts";
+import { PAUSE_ANNOTATION } from "../api/names.ts";
 import type { NodeClaim } from "../api/node-claim.ts";
 import type { NodePool } from "../api/node-pool.ts";
 import type { Pod } from "../api/pod.ts";
@@ -12,7 +12,9 @@ import {
   isDrainable,
   isStuck,
   isSurging,
+  nodeProtectorOf,
   protectedUntilMs,
+  protectorOf,
   STUCK_AFTER_MS,
   wantsSurge,
 } from "./eviction.ts";
@@ -94,12 +96,14 @@ export function guardsOn(
 ): Hold[] {
   const holds: Hold[] = [];
   if (isBeingMended(node)) holds.push({ code: "BeingMended" });
-  if (node.metadata.annotations?.[DO_NOT_DISRUPT] === "true") holds.push({ code: "NodeProtected" });
+  const annotation = nodeProtectorOf(node, budgetReasonOf(reason) !== "Drifted");
+  if (annotation) holds.push({ code: "NodeProtected", annotation });
   // A grace period is the pool owner's word that drift need not wait for pods for ever.
   const overridesPods = reason === "Drifted" && claim?.spec.terminationGracePeriod !== undefined;
   for (const pod of overridesPods ? [] : pods) {
     const untilMs = protectedUntilMs(pod);
-    if (nowMs < untilMs) holds.push({ code: "PodProtected", pod: keyOf(pod), untilMs });
+    if (nowMs < untilMs)
+      holds.push({ code: "PodProtected", pod: keyOf(pod), annotation: protectorOf(pod), untilMs });
     const refusal =
       isWorkload(pod) || isDrainable(pod, nowMs) ? podBudgets.refusal(pod) : undefined;
     const getsSuccessor = refusal?.budgets.length === 1 && (wantsSurge(pod) || isSurging(pod));

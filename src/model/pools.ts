@@ -9,6 +9,8 @@ import {
   NODE_CLASS,
   NODE_POOL,
   ON_DEMAND_FLOOR_ANNOTATION,
+  PROVISIONER_ANNOTATION,
+  PROVISIONER_NAME,
   ZONE,
 } from "../api/names.ts";
 import type { NodeClaim } from "../api/node-claim.ts";
@@ -49,8 +51,11 @@ export function toPool(
 
 export function poolLabels({ metadata, spec: { template } }: NodePool) {
   const { kind, name } = template.spec.nodeClassRef;
+  // A pool's CRD refuses the alpha label in its template.
+  const provisioner = metadata.annotations?.[PROVISIONER_ANNOTATION];
   const own = {
     [NODE_POOL]: metadata.name,
+    ...(provisioner && { [PROVISIONER_NAME]: provisioner }),
     [kind === HyperpodNodeClasses.kind ? HYPERPOD_CLASS : NODE_CLASS]: name,
   };
   return { ...template.metadata?.labels, ...own };

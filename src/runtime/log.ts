@@ -1,7 +1,7 @@
 import { destination, multistream, pino, stdTimeFunctions, type Logger } from "pino";
 
-export type Log = Pick<Logger, "debug" | "info" | "warn" | "error" | "child">;
-export const LOG_LEVELS = ["debug", "info", "error"] as const;
+export type Log = Pick<Logger, "debug" | "info" | "warn" | "error" | "child" | "level">;
+export const LOG_LEVELS = ["debug", "info", "warn", "error"] as const;
 
 export interface LogSettings {
   readonly level: (typeof LOG_LEVELS)[number];
@@ -17,7 +17,8 @@ const DESCRIPTORS = new Map([
 /** JSON lines with the fields that Karpenter's log pipelines expect. */
 export function createLog({ level, outputPaths }: LogSettings): Log {
   const streams = outputPaths.map((path) => ({
-    level,
+    // The logger's own level decides, and can change.
+    level: "debug" as const,
     stream: destination({ dest: DESCRIPTORS.get(path) ?? path, sync: true }),
   }));
   return pino(

@@ -1,10 +1,13 @@
 import { once } from "node:events";
 import { createServer } from "node:http";
+import { pipeline } from "node:stream/promises";
+import { setImmediate } from "node:timers/promises";
 import { messageOf, UserError } from "../runtime/errors.ts";
 
 export interface Reply {
   readonly ok: boolean;
-  readonly body: string;
+  /** A long one comes in pieces, between which other work goes on. */
+  readonly body: string | Iterable<string>;
   readonly contentType?: string;
 }
 
@@ -15,6 +18,18 @@ export interface Listening {
   close(): void;
 }
 
+const CHUNK_LENGTH = 2 ** 16;
+
+async function* inChunks(pieces: Iterable<string>): AsyncIterable<string> {
+  let chunk = "";
+  for (const piece of pieces) {
+    if ((chunk += piece).length < CHUNK_LENGTH) continue;
+    yield chunk;
+    chunk = await setImmediate("");
+  }
+  yield chunk;
+}
+
 /** Serves a few fixed paths. `flag` is the setting to name if the port is taken. */
 export async function serve(
   { host, port, flag }: { host: string | undefined; port: number; flag: string },
@@ -23,11 +38,14 @@ export async function serve(
   const server = createServer((request, response) => {
     const route = routes.get(request.url?.split("?")[0] ?? "");
     if (route === undefined) return void response.writeHead(404).end("not found\n");
-    Promise.resolve(route()).then(
-      ({ ok, body, contentType = "text/plain" }) =>
-        response.writeHead(ok ? 200 : 503, { "content-type": contentType }).end(body),
-      () => response.writeHead(500).end(),
-    );
+    Promise.resolve(route())
+      .then(({ ok, body, contentType = "text/plain" }) =>
+        pipeline(
+          inChunks(typeof body === "string" ? [body] : body),
+          response.writeHead(ok ? 200 : 503, { "content-type": contentType }),
+        ),
+      )
+      .catch(() => response.destroy());
   });
   await once(server.listen(port, host), "listening").catch((error: unknown) => {
     throw new UserError(

@@ -4,14 +4,12 @@ import { z } from "zod";
 import { pluralOf } from "../api/kinds.ts";
 import { SimulatedProvider } from "../cloud/simulated/provider.ts";
 import type { Settings } from "../controllers/context.ts";
-import { runControllers } from "../controllers/controllers.ts";
-import { createMetrics } from "../controllers/metrics.ts";
-import type { Planner } from "../controllers/provisioning/planner-thread.ts";
+import { createContext, runControllers } from "../controllers/controllers.ts";
+import { createMetrics } from "../controllers/metrics/metrics.ts";
+import { inlinePlanner, type Planner } from "../controllers/provisioning/planner-thread.ts";
 import { ClusterState } from "../controllers/state/cluster-state.ts";
 import { KubeClient } from "../kube/client.ts";
 import type { Catalog } from "../model/catalog.ts";
-import { planDisruptions } from "../planner/disruption/search.ts";
-import { plan } from "../planner/plan.ts";
 import { stopSwitch } from "../runtime/async.ts";
 import type { Log } from "../runtime/log.ts";
 import { ApiServer } from "./api-server.ts";
@@ -115,20 +113,22 @@ export class Simulation {
       kubelets: "elsewhere",
     });
     const planner: Planner = {
-      plan: (snapshot) => clock.sleep(PLANNING_MS).then(() => plan(snapshot)),
-      disrupt: (...given) => clock.sleep(PLANNING_MS).then(() => planDisruptions(...given)),
+      ...inlinePlanner,
+      plan: (snapshot) => clock.sleep(PLANNING_MS).then(() => inlinePlanner.plan(snapshot)),
+      disrupt: (...given) => clock.sleep(PLANNING_MS).then(() => inlinePlanner.disrupt(...given)),
     };
     const planners = { provisioning: planner, disruption: planner };
     const parts = {
       settings,
       cluster,
       cloud,
-      planners,
       metrics: createMetrics(registry),
       nameSuffix: () => world.chance.letters(6),
     };
     void cluster.run(stopping.signal);
-    void cluster.synced().then(() => runControllers({ ...ports, ...parts }, stopping.signal));
+    void cluster
+      .synced()
+      .then(() => runControllers(createContext({ ...ports, ...parts }), planners, stopping.signal));
   }
 
   /** As `kill -9` does: no request that is under way or yet to come has any effect. */

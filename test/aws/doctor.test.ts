@@ -1,7 +1,5 @@
 // One healthy cluster, on which each check is seen to pass, broken, and seen to object.
 import { execFile } from "node:child_process";
-import { readFile, writeFile } from "node:fs/promises";
-import { join } from "node:path";
 import { CreateRoleCommand, DeleteRoleCommand } from "@aws-sdk/client-iam";
 import { afterAll, afterEach, beforeAll, expect, test } from "vitest";
 import { parse } from "yaml";
@@ -25,6 +23,7 @@ import {
 import { ec2Error, jsonReply, startProxy } from "../support/aws-proxy.ts";
 import { JOINER, startCluster, until, type TestCluster } from "../support/cluster.ts";
 import { CONFIG, configMap, devicePlugin, gpuPool, slicing } from "../support/gpus.ts";
+import { accountOf } from "../support/helm.ts";
 import { playKubelets } from "../support/kubelets.ts";
 import {
   budgeted,
@@ -94,22 +93,11 @@ let [hyperpod, aws, stopKubelets, version] = [];
 const undo = [];
 const requests = [];
 
-function kubectl(args, object?) {
-  return new Promise((resolve, reject) => {
-    const own = [
-      "--kubeconfig",
-      cluster.kubeconfig,
-      "--cache-dir",
-      cluster.folder,
-      ...args.split(" "),
-    ];
-    const child = execFile(cluster.kubectl, own, (error, stdout) =>
-      error ? reject(error) : resolve(stdout),
-    );
-    child.stdin.end(object && JSON.stringify({ apiVersion: "v1", kind: "List", items: object }));
-  });
-}
-const remove = (objects) => kubectl("delete --grace-period=0 --force -f -", objects);
+const remove = (objects) =>
+  cluster.runKubectl(
+    "delete --grace-period=0 --force -f -",
+    JSON.stringify({ apiVersion: "v1", kind: "List", items: objects }),
+  );
 const adding =
   (...objects) =>
   async () => {
@@ -188,8 +176,8 @@ beforeAll(async () => {
     spaces.governanceBinding(),
     spaces.healthAgent("1.0.1038.0_1.0.305.0"),
     AWS_AUTH,
-    grant("joiner", "cluster-admin"),
-    deployment("joiner", 1, { serviceAccountName: "joiner", ...NOWHERE }),
+    grant("my-joiner", "cluster-admin"),
+    deployment("my-joiner", 1, { serviceAccountName: "my-joiner", ...NOWHERE }),
     nodeClass(),
     pool("general", { requirements: [oneOf(TYPE, "m5.large")] }),
     hyperpodClass("spaces", "spaces"),
@@ -260,7 +248,7 @@ const lowPriority = {
   value: -1000,
 };
 const noAssociation = replying("eks:ListPodIdentityAssociations", jsonReply({ associations: [] }));
-const taintNodes = (taint) => kubectl(`taint nodes -l ${POOL}=spaces ${taint}`);
+const taintNodes = (taint) => cluster.runKubectl(`taint nodes -l ${POOL}=spaces ${taint}`);
 
 /** Each is a check, what it then says, part of its finding, part of its fix, and the ways to break it. */
 const FAULTS = [
@@ -276,8 +264,8 @@ const FAULTS = [
     "fail",
     "create nodeclaims",
     "kubectl create clusterrole",
-    without(grant("joiner", "cluster-admin")),
-    adding(grant("joiner", "view")),
+    without(grant("my-joiner", "cluster-admin")),
+    adding(grant("my-joiner", "view")),
   ],
   ["leader", "fail", "both act", "--leader-election-namespace", () => adding(lease())()],
   [
@@ -409,7 +397,7 @@ const FAULTS = [
     "no OIDC provider",
     "create-open-id-connect-provider",
     noAssociation,
-    adding(serviceAccount("joiner", { "eks.amazonaws.com/role-arn": "arn" })),
+    adding(serviceAccount("my-joiner", { "eks.amazonaws.com/role-arn": "arn" })),
   ],
   [
     "queue",
@@ -512,10 +500,7 @@ test("an account with few permissions is told so, and the other checks go on", a
     rbac("ClusterRole", "guest", { rules }),
     grant("guest", "guest"),
   );
-  const config = JSON.parse(await readFile(cluster.kubeconfig, "utf8"));
-  config.users[0].user.token = (await kubectl("create token guest")).trim();
-  const KUBECONFIG = join(cluster.folder, "guest");
-  await writeFile(KUBECONFIG, JSON.stringify(config));
+  const KUBECONFIG = await accountOf(cluster, "default", "guest");
   const { code, stdout } = await doctor([], { KUBECONFIG });
   expect(stdout).toMatch(
     /^pass +version[^]*skipped +rbac\n.*\n +found: +This account lacks a permission[^]*pass +budgets/,
@@ -534,7 +519,7 @@ test("crds passes, and then says fail", async () => {
   const healthy = cluster;
   cluster = bare;
   undo.push(() => ((cluster = healthy), bare.stop()));
-  await kubectl("delete crd nodeclaims.karpenter.sh");
+  await cluster.runKubectl("delete crd nodeclaims.karpenter.sh");
   expect(await check("crds")).toMatchObject({
     status: "fail",
     found: "Missing: nodeclaims.karpenter.sh",

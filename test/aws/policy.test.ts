@@ -17,7 +17,10 @@ async function actionsIn(source: string): Promise<string[]> {
   for (const [, service] of source.matchAll(/from "@aws-sdk\/client-([\w-]+)"/g)) {
     const exported = await import(`@aws-sdk/client-${service}`);
     for (const name of names)
-      if (name in exported) actions.push(`${service}:${name.replace(/^paginate|Command$/g, "")}`);
+      if (name in exported)
+        actions.push(
+          `${service.replace("auto-scaling", "autoscaling")}:${name.replace(/^paginate|Command$/g, "")}`,
+        );
   }
   return actions;
 }

@@ -1,17 +1,21 @@
 /** The sandbox's control plane, with Joiner as a separate process that can be killed. */
-import { spawn } from "node:child_process";
+import { execFile, spawn } from "node:child_process";
 import { once } from "node:events";
 import { writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { createInterface } from "node:readline";
 import { setTimeout } from "node:timers/promises";
 import { fileURLToPath } from "node:url";
+import { promisify } from "node:util";
 import { ConfigMaps, NodeClaims, Nodes, Pods } from "../../src/api/kinds.ts";
 import { INSTANCE_LABEL, recordOf } from "../../src/cloud/simulated/instance-record.ts";
 import { ignoring } from "../../src/kube/transport.ts";
+import { getOrCreate } from "../../src/model/collections.ts";
 import { createObject } from "../../src/sandbox/apply.ts";
 import { findBinaries } from "../../src/sandbox/binaries.ts";
 import { startControlPlane } from "../../src/sandbox/control-plane.ts";
+
+import { installChart } from "./helm.ts";
 
 export const JOINER = fileURLToPath(new URL("../../bin/joiner.js", import.meta.url));
 
@@ -37,7 +41,7 @@ export async function startCluster(instanceTypes?, env = {}) {
   const catalog = join(folder, "catalog.json");
   if (instanceTypes) await writeFile(catalog, JSON.stringify({ instanceTypes }));
   const running = new Set<() => Promise<unknown>>();
-  const faults = new Map();
+  const [faults, releases] = [new Map(), new Map()];
   let writingFaults = Promise.resolve();
   const get = (path) => transport.call({ method: "GET", path });
 
@@ -45,16 +49,25 @@ export async function startCluster(instanceTypes?, env = {}) {
     for (const object of objects) await createObject(transport, object);
   }
 
+  /** Runs Joiner as the chart's pod would, with these flags after the chart's own. */
   async function startJoiner(...flags) {
-    const args = [
-      "--provider=simulated",
-      "--metrics-port=0",
-      "--health-probe-port=0",
-      "--boot-time=1s..2s",
-    ];
+    const valueOf = (name) => flags.find((flag) => flag.startsWith(`--${name}=`))?.split("=")[1];
+    const settings = {
+      provider: valueOf("provider") ?? "simulated",
+      clusterName: valueOf("cluster-name"),
+      serveAlphaApi: valueOf("serve-alpha-api") === "true",
+    };
+    const shadow = valueOf("shadow") === "true";
+    const pod = await getOrCreate(releases, JSON.stringify([shadow, settings]), () =>
+      installChart(plane, shadow ? "joiner-shadow" : "joiner", { shadow, settings }),
+    );
+    const args = ["--metrics-port=0", "--health-probe-port=0", "--boot-time=1s..2s"];
     if (instanceTypes) args.push(`--catalog=${catalog}`);
-    const child = spawn(process.execPath, [JOINER, "run", ...args, ...flags], {
-      env: { KUBECONFIG: kubeconfig, ...env },
+    const own = flags.filter(
+      (flag) => !/^--(provider|cluster-name|serve-alpha-api|shadow)=/.test(flag),
+    );
+    const child = spawn(process.execPath, [JOINER, ...pod.args, ...args, ...own], {
+      env: { ...pod.env, ...env },
       stdio: ["ignore", "pipe", "inherit"],
     });
     const exited = once(child, "close");
@@ -74,7 +87,7 @@ export async function startCluster(instanceTypes?, env = {}) {
     const probe = fetchFrom(healthProbePort);
     await until("Joiner is ready", async () => (await probe("/readyz")).ok);
     const metrics = async () => (await fetchFrom(metricsPort)("/metrics")).text();
-    return { child, exited, logs, logged, kill, probe, metrics };
+    return { child, exited, logs, logged, kill, probe, metrics, fetch: fetchFrom(metricsPort) };
   }
 
   const pods = (labelSelector?) => client.list(Pods, { labelSelector });
@@ -82,6 +95,22 @@ export async function startCluster(instanceTypes?, env = {}) {
     ...plane,
     kubectl: binaries.kubectl,
     apply,
+    /** Runs a command against the cluster, as its admin. */
+    joiner: async (...args) =>
+      (
+        await promisify(execFile)(process.execPath, [JOINER, ...args], {
+          env: { KUBECONFIG: kubeconfig, ...env },
+          maxBuffer: 2 ** 26,
+        })
+      ).stdout,
+    /** `input` goes to its standard input. */
+    async runKubectl(line, input?) {
+      const running = promisify(execFile)(binaries.kubectl, line.split(" "), {
+        env: { KUBECONFIG: kubeconfig, HOME: folder },
+      });
+      running.child.stdin.end(input);
+      return (await running).stdout;
+    },
     get,
     startJoiner,
     pods,

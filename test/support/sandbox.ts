@@ -7,8 +7,8 @@ import { onTestFinished } from "vitest";
 import { findBinaries } from "../../src/sandbox/binaries.ts";
 import { JOINER, until } from "./cluster.ts";
 
-export async function startSandbox(args: string[], env = {}) {
-  const child = spawn(process.execPath, [JOINER, "sandbox", ...args], {
+export async function startSandbox(args: string[], env = {}, program = JOINER) {
+  const child = spawn(process.execPath, [program, "sandbox", ...args], {
     env: { ...process.env, ...env },
     stdio: ["ignore", "pipe", "inherit"],
   });

@@ -28,8 +28,10 @@ export const readToml = (text) =>
     text,
   );
 
-/** The labels and taints with which an AL2023 node would register. */
+/** The labels and taints with which a node would register: one of AL2023, or one with a bootstrap script of its own. */
 export function identityIn(userData) {
+  const own = /^#!.*\n.*bootstrap\.sh .*--node-labels=(\w+)=(\w+)/.exec(userData);
+  if (own) return { labels: { [own[1]]: own[2] }, taints: [] };
   const { config, flags } = readMime(userData).at(-1).yaml.spec.kubelet;
   const pairs = /^--node-labels="(.*)"$/.exec(flags[0])[1].split(",");
   return {

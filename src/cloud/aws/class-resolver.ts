@@ -112,6 +112,7 @@ export class ClassResolver {
         SubnetsReady:
           subnets.length > 0 || failed("SubnetsNotFound", "subnetSelectorTerms match no subnet"),
         SecurityGroupsReady:
+          own !== undefined ||
           groups.length > 0 ||
           failed("SecurityGroupsNotFound", "securityGroupSelectorTerms match no security group"),
         AMIsReady: amis.length > 0 || noImage,

@@ -5,7 +5,10 @@ import { IAMClient } from "@aws-sdk/client-iam";
 import { PricingClient } from "@aws-sdk/client-pricing";
 import { SQSClient } from "@aws-sdk/client-sqs";
 import { SSMClient } from "@aws-sdk/client-ssm";
+import { z } from "zod";
+import { systemClock } from "../../runtime/clock.ts";
 import { UserError } from "../../runtime/errors.ts";
+import { awsCalled } from "../../runtime/telemetry.ts";
 
 export type Aws = Awaited<ReturnType<typeof connect>>;
 export type Overrides = Pick<EC2ClientConfig, "region" | "credentials" | "maxAttempts"> & {
@@ -41,6 +44,7 @@ export async function connect(overrides: Overrides = {}) {
     zonalShift: new ARCZonalShiftClient(config),
     pricing: new PricingClient({ ...config, region: pricingRegion(region) }),
   };
+  for (const client of Object.values(clients)) reportCalls(client);
   return {
     ...clients,
     region,
@@ -48,6 +52,47 @@ export async function connect(overrides: Overrides = {}) {
     config,
     close: () => Object.values(clients).forEach((client) => client.destroy()),
   };
+}
+
+const outcome = z.object({
+  $metadata: z
+    .object({ httpStatusCode: z.number().default(0), attempts: z.number().default(1) })
+    .prefault({}),
+});
+
+type Middleware = <Args, Result extends { output: unknown }>(
+  next: (args: Args) => Promise<Result>,
+  context: { commandName?: string },
+) => (args: Args) => Promise<Result>;
+
+export function reportCalls(client: {
+  config: { serviceId: string };
+  middlewareStack: { add(middleware: Middleware, options: { step: "initialize" }): void };
+}): void {
+  const middleware: Middleware =
+    (next, { commandName = "" }) =>
+    async (args) => {
+      const startMs = systemClock.monotonicMs();
+      const tell = (result: unknown) => {
+        const { httpStatusCode: code = 0, attempts = 1 } =
+          outcome.safeParse(result).data?.$metadata ?? {};
+        const seconds = (systemClock.monotonicMs() - startMs) / 1000;
+        awsCalled.tell({
+          service: client.config.serviceId,
+          action: commandName.replace(/Command$/, ""),
+          code,
+          attempts,
+          seconds,
+        });
+      };
+      const result = await next(args).catch((error: unknown) => {
+        tell(error);
+        throw error;
+      });
+      tell(result.output);
+      return result;
+    };
+  client.middlewareStack.add(middleware, { step: "initialize" });
 }
 
 /** The Pricing API is served from only a few regions. */

@@ -28,13 +28,15 @@ export class ClusterInstances {
   constructor(ports: AwsPorts) {
     this.#ports = ports;
     // A filter, unlike a list of ids, does not fail the whole call for one that is unknown.
-    this.#byId = new Batcher(ports.clock, (Values) =>
+    this.#byId = new Batcher("describe_instances", ports.clock, (Values) =>
       this.#describe([{ Name: "instance-id", Values }]),
     );
-    this.#byToken = new Batcher(ports.clock, (Values) =>
+    this.#byToken = new Batcher("describe_instances", ports.clock, (Values) =>
       this.#describe([{ Name: `tag:${TOKEN_TAG}`, Values }]),
     );
-    this.#terminations = new Batcher(ports.clock, (ids) => this.#terminate(ids));
+    this.#terminations = new Batcher("terminate_instances", ports.clock, (ids) =>
+      this.#terminate(ids),
+    );
   }
 
   launched(instance: ec2.Instance): void {

@@ -3,6 +3,7 @@ import { paginateDescribeInstanceStatus, type InstanceStatusSummary } from "@aws
 import * as sqs from "@aws-sdk/client-sqs";
 import { z } from "zod";
 import { messageOf } from "../../runtime/errors.ts";
+import { messageHandled } from "../../runtime/telemetry.ts";
 import type { Interruption } from "../provider.ts";
 import type { AwsPorts } from "./settings.ts";
 
@@ -87,13 +88,18 @@ export function queueReader(
       MaxNumberOfMessages: 10,
       WaitTimeSeconds: 20,
       VisibilityTimeout: 20,
+      MessageSystemAttributeNames: ["SentTimestamp"],
     });
     const { Messages = [] } = await aws.sqs.send(receive, { abortSignal });
     await Promise.all(
-      Messages.map(async ({ Body = "", ReceiptHandle }) => {
+      Messages.map(async ({ Body = "", ReceiptHandle, Attributes }) => {
         try {
           for (const notice of noticesIn(Body, clock.nowMs())) await handle(notice);
           await aws.sqs.send(new sqs.DeleteMessageCommand({ QueueUrl, ReceiptHandle }));
+          const sentAtMs = Number(Attributes?.SentTimestamp);
+          messageHandled.tell({
+            queuedSeconds: sentAtMs ? (clock.nowMs() - sentAtMs) / 1000 : undefined,
+          });
         } catch (error) {
           log.error(
             { error: messageOf(error) },

@@ -2,13 +2,15 @@
 import * as sagemaker from "@aws-sdk/client-sagemaker";
 import type { InstanceGroup } from "../../api/hyperpod-node-class.ts";
 import { UserError } from "../../runtime/errors.ts";
-import { hasCode, type Aws } from "../aws/clients.ts";
+import { hasCode, reportCalls, type Aws } from "../aws/clients.ts";
 import { findSubnets } from "../aws/selectors.ts";
 
 export type Description = sagemaker.DescribeClusterResponse;
 
 export function connectSageMaker({ config }: Aws): sagemaker.SageMakerClient {
-  return new sagemaker.SageMakerClient({ ...config, retryMode: "adaptive" });
+  const client = new sagemaker.SageMakerClient({ ...config, retryMode: "adaptive" });
+  reportCalls(client);
+  return client;
 }
 
 /** `ClusterName` is a name or an ARN. */

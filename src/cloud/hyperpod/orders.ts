@@ -50,7 +50,7 @@ export class Orders {
     ];
     const remove = (NodeLogicalIds: string[]) =>
       client.send(new sagemaker.BatchDeleteClusterNodesCommand({ ClusterName, NodeLogicalIds }));
-    this.#deletions = new Batcher(clock, remove, MOST_DELETED);
+    this.#deletions = new Batcher("delete_cluster_nodes", clock, remove, MOST_DELETED);
   }
 
   /** It fails if the claim has changed since it was read, so an order is never written over. */

@@ -53,6 +53,7 @@ export class Audits {
     const pools = [...new Set(move.sources.map(({ pool }) => pool))];
     metrics.savings.inc({ nodepool: pools[0], kind: "predicted" }, predicted);
     metrics.savings.inc({ nodepool: pools[0], kind: "reached" }, reached);
+    this.#context.journal.amend(move, { reachedPerHour: reached });
     const claims = move.sources.map(({ claim }) => claim);
     log.info(
       { nodeClaims: claims, predictedPerHour: predicted, reachedPerHour: reached },

@@ -146,10 +146,20 @@ export class Disruption implements Controller {
     });
     const tookMs = clock.monotonicMs() - startedAtMs;
     metrics.planning.observe({ controller: "disruption" }, tookMs / 1000);
+    metrics.searches.observe(
+      { reason: "underutilized", consolidation_type: "multi" },
+      tookMs / 1000,
+    );
+    metrics.searchesCutShort.inc(
+      { consolidation_type: "multi" },
+      Number(found.searched !== undefined),
+    );
     this.#restedAtMs = clock.monotonicMs() + Math.max(SEARCH_GAP_MS, tookMs / SEARCH_SHARE);
     this.#last = { ...seen, searched: isBusy ? this.#last?.searched : found.searched };
     if (found.searched !== undefined) this.#changedAtMs = startedAtMs;
     this.#notices.report(fleet, found);
+    // While a move is under way the search is skipped, and says nothing of why the others stay.
+    if (!isBusy) context.journal.search = { snapshot, fleet, found };
 
     const waiting = [...found.stays]
       .filter(([, [stay]]) => stay?.code === "BudgetInUse")

@@ -88,6 +88,10 @@ export class Mover {
     if (left.length === 0) {
       if (move.isLanding && idleForMs < PATIENCE_MS) return { kind: "wait" };
       board.moves.delete(move);
+      context.journal.amend(move, {
+        outcome: "done",
+        reachedPerHour: move.seatsPods ? undefined : move.predictedSaving,
+      });
       if (move.reason === "Underutilized") this.#audits.add(move);
       return { kind: "wait" };
     }
@@ -160,6 +164,7 @@ export class Mover {
     if (pool !== undefined && move.reason !== "Underutilized")
       setbacks.launchFailed(pool, startedAtMs, cause);
     metrics.movesFailed.inc(labelsOf(move));
+    context.journal.amend(move, { outcome: "calledOff", detail: cause });
     log.info(
       { nodeClaims: left.map(({ claim }) => claim), reason: move.reason, cause },
       "called off a disruption",
@@ -216,7 +221,11 @@ export class Mover {
         `Launching a replacement: ${move.reason}`,
       );
     }
-    tellOfStart(context, move);
+    tellOfStart(
+      context,
+      move,
+      launches.map(({ node }) => node.instanceType),
+    );
     return { kind: "wait" };
   }
 }

@@ -57,7 +57,7 @@ export function labelsOf({ reason, replacements, sources }: ActiveMove) {
   };
 }
 
-export function tellOfStart(context: Context, move: ActiveMove): void {
+export function tellOfStart(context: Context, move: ActiveMove, launched: readonly string[]): void {
   const { reason, sources, replacements, evictions, predictedSaving: savingPerHour } = move;
   context.metrics.movesStarted.inc(labelsOf(move));
   const nodeClaims = sources.map(({ claim }) => claim);
@@ -65,6 +65,18 @@ export function tellOfStart(context: Context, move: ActiveMove): void {
     { reason, nodeClaims, replacements, evictions, savingPerHour },
     "disrupting nodes",
   );
+  const removed = sources.map(
+    (source) => objectsOf(context, source)?.node.metadata.name ?? source.claim,
+  );
+  const decision = {
+    atMs: context.clock.nowMs(),
+    reason,
+    removed,
+    launched,
+    pods: evictions,
+    predictedPerHour: savingPerHour,
+  };
+  context.journal.record({ ...decision, outcome: "underWay", detail: move.cause }, move);
   const effect = `nodes removed: ${sources.length}, launched: ${replacements.length}, evictions: ${evictions}, saving: $${savingPerHour.toFixed(4)} an hour`;
   for (const objects of sources.flatMap((source) => objectsOf(context, source) ?? [])) {
     const isBalanced =

@@ -39,6 +39,7 @@ export function idleGpus(context: Context, settings: IdleGpuSettings): Controlle
       meter.activity,
       { ...settings, nowMs: clock.nowMs() },
     );
+    context.journal.gpus = { idle, unmeasured };
     metrics.gpuPodsUnmeasured.set(unmeasured.length);
     for (const gauge of [metrics.gpuIdleSeconds, metrics.gpuIdleCost]) gauge.reset();
     for (const found of idle) {

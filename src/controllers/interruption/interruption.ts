@@ -35,6 +35,10 @@ export function onInterruption(context: Context): OnInterruption {
     if (claim === undefined || !isOurs(cloud, claim)) return;
     // Our own termination of the instance is told as well.
     if (isDeleting(claim) && kind === "instance_terminated") return;
+    if (kind.endsWith("_status") && !isDeleting(claim))
+      metrics.failedStatuses.inc({
+        category: kind.replaceAll(/(?:^|_)(.)/g, (_, letter: string) => letter.toUpperCase()),
+      });
     const isRebalance = kind === "rebalance_recommendation";
     tell(
       context,

@@ -22,7 +22,13 @@ import {
   type LaunchResult,
 } from "../../cloud/provider.ts";
 import type { Next } from "../../kube/work-queue.ts";
-import { offeringId, offeringLabels, typeNamed, type Catalog } from "../../model/catalog.ts";
+import {
+  offeringId,
+  offeringLabels,
+  typeNamed,
+  type Catalog,
+  type OfferingRef,
+} from "../../model/catalog.ts";
 import { planOf } from "../../model/claim-plan.ts";
 import { classStamp } from "../../model/drift.ts";
 import { gpusIn, isDiscovered, withGpus } from "../../model/gpu/advertise.ts";
@@ -130,6 +136,8 @@ export class Launcher {
       );
     }
     history.offeringsSoldOut(result.soldOut, triedAtMs);
+    for (const offering of result.soldOut)
+      this.#countFailure(offering, "InsufficientInstanceCapacity");
     // A provider can have written to the claim.
     const current = cluster.claims.get(claim.metadata.name) ?? claim;
     if (result.instance) return this.#record(current, result.instance);
@@ -161,9 +169,15 @@ export class Launcher {
       retryAtMs: clock.monotonicMs() + afterMs,
     });
     log.error({ NodeClaim: { name: claim.metadata.name }, error: message }, "launch failed");
+    this.#countFailure(planOf(claim)?.offering, reason);
     const Launched = { status: "Unknown" as const, reason, message };
     await writeClaimStatus(this.#context, claim, { Launched });
     return { afterMs };
+  }
+
+  #countFailure(offering: OfferingRef | undefined, reason: string): void {
+    const { zone = "", capacityType: capacity_type = "" } = offering ?? {};
+    this.#context.metrics.launchFailures.inc({ zone, capacity_type, reason });
   }
 
   async #soldOut(claim: NodeClaim, { isSpotBlocked, cause }: LaunchResult): Promise<Next> {

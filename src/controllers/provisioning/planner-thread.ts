@@ -1,8 +1,9 @@
 import { Worker } from "node:worker_threads";
 import type { Fleet } from "../../model/fleet.ts";
 import type { Snapshot } from "../../model/snapshot.ts";
-import type { Disruptions } from "../../planner/disruption/search.ts";
-import type { Plan } from "../../planner/plan.ts";
+import { planDisruptions, type Disruptions } from "../../planner/disruption/search.ts";
+import { plan, type Plan } from "../../planner/plan.ts";
+import { measure, type Yardstick } from "../../planner/yardstick.ts";
 import type { Job } from "./planner-worker.ts";
 
 export interface Planner {
@@ -12,7 +13,15 @@ export interface Planner {
     fleet: Fleet,
     searched: Disruptions["searched"],
   ): Promise<Disruptions>;
+  measure(snapshot: Snapshot, fleet: Fleet): Promise<Yardstick>;
 }
+
+/** For a command that has nothing else to do meanwhile. */
+export const inlinePlanner: Planner = {
+  plan: async (snapshot) => plan(snapshot),
+  disrupt: async (...given) => planDisruptions(...given),
+  measure: async (...given) => measure(...given),
+};
 
 /** Plans off the event loop, one snapshot at a time, so that leases and probes never wait. */
 export class PlannerThread implements Planner {
@@ -30,6 +39,10 @@ export class PlannerThread implements Planner {
     searched: Disruptions["searched"],
   ): Promise<Disruptions> {
     return this.#run(snapshot, { fleet, searched });
+  }
+
+  measure(snapshot: Snapshot, fleet: Fleet): Promise<Yardstick> {
+    return this.#run(snapshot, { fleet, onlyMeasures: true });
   }
 
   #run<T>(snapshot: Snapshot, search: Job["search"]): Promise<T> {

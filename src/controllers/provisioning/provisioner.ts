@@ -9,7 +9,7 @@ import { ignoring } from "../../kube/transport.ts";
 import { WorkQueue, type Next } from "../../kube/work-queue.ts";
 import { buildSnapshot } from "../../model/build-snapshot.ts";
 import { planAnnotation, planOf } from "../../model/claim-plan.ts";
-import { increment } from "../../model/collections.ts";
+import { increment, sumOf } from "../../model/collections.ts";
 import { holdsSeats } from "../../model/hosts.ts";
 import { isUnschedulable, needsNode, shapeOf } from "../../model/pods.ts";
 import { hostId } from "../../model/seats.ts";
@@ -90,7 +90,7 @@ export class Provisioner implements Controller {
 
   async #round(): Promise<Next> {
     const context = this.#context;
-    const { cluster, board, standby, clock, metrics } = context;
+    const { cluster, board, standby, journal, clock, metrics } = context;
     const { action, afterMs } = this.#batch.next(clock.monotonicMs());
     if (action === "wait") return { afterMs };
     await cluster.catchUp();
@@ -111,6 +111,7 @@ export class Provisioner implements Controller {
     // Planning for no pods has the planner index a new catalog before a pod has to wait for that.
     if (pending.length === 0 && !this.#poolsChanged) {
       metrics.podsUnplaceable.set(0);
+      journal.plan = undefined;
       return action === "peek" ? { afterMs: 0 } : next();
     }
     this.#poolsChanged = false;
@@ -126,7 +127,9 @@ export class Provisioner implements Controller {
       }),
     );
     const inMoves = board.hosts();
-    const plan = await this.#planner.plan(snapshot);
+    const queued = metrics.podsQueued.labels({ controller: "provisioner" });
+    queued.set(sumOf(pending, ({ pods }) => pods.length));
+    const plan = await this.#planner.plan(snapshot).finally(() => queued.set(0));
     metrics.planning.observe(
       { controller: "provisioner" },
       (clock.monotonicMs() - startedAtMs) / 1000,
@@ -134,7 +137,19 @@ export class Provisioner implements Controller {
     if (action === "plan") this.#reporter.report(plan);
 
     const nodes = action === "peek" ? plan.nodes.filter(isFull) : plan.nodes;
-    if (nodes.length > 0) this.#batch.served();
+    journal.plan = plan;
+    if (nodes.length > 0) {
+      this.#batch.served();
+      journal.record({
+        atMs: clock.nowMs(),
+        reason: "Provisioned",
+        removed: [],
+        launched: nodes.map(({ instanceType }) => instanceType),
+        pods: sumOf(nodes, ({ pods }) => pods.length),
+        predictedPerHour: -sumOf(nodes, ({ pricePerHour }) => pricePerHour),
+        outcome: "done",
+      });
+    }
     const existing = new Map(plan.existingNodes.map((node) => [node.name, node]));
     await allFinished([
       ...nodes.map((node) => this.#launch(pools.get(node.nodePool)!, node)),

@@ -1,12 +1,12 @@
 /** Keeps each pool that has `replicas` at that many nodes. */
 import { isTrue } from "../../api/conditions.ts";
 import { createdAtMs, isDeleting } from "../../api/kinds.ts";
-import { DO_NOT_DISRUPT, NODE_POOL } from "../../api/names.ts";
+import { NODE_POOL } from "../../api/names.ts";
 import type { NodeClaim } from "../../api/node-claim.ts";
 import type { NodePool } from "../../api/node-pool.ts";
 import { WorkQueue, type Next } from "../../kube/work-queue.ts";
 import { sumOf } from "../../model/collections.ts";
-import { evictionWeight, isEvictee, isProtected } from "../../model/eviction.ts";
+import { evictionWeight, isEvictee, isProtected, nodeProtectorOf } from "../../model/eviction.ts";
 import { expiresAtMs } from "../../model/lifetime.ts";
 import { isLeaving } from "../../model/pools.ts";
 import { toResources } from "../../model/resources.ts";
@@ -62,9 +62,7 @@ export function staticPools(context: Context): Controller {
       // A node whose removal was called off stays, and its replacement goes.
       const isSpared =
         pods.some((pod) => isProtected(pod, nowMs)) ||
-        cluster
-          .nodesOf(claim)
-          .some(({ metadata }) => metadata.annotations?.[DO_NOT_DISRUPT] === "true") ||
+        cluster.nodesOf(claim).some((node) => nodeProtectorOf(node, true)) ||
         setbackOf(claim.metadata.name, pool, "Empty") !== undefined;
       const rank = isSpared ? 4 : evictees.length > 0 ? 3 : stages;
       return { claim, rank, loss: lifeLeft * sumOf(evictees, evictionWeight) };

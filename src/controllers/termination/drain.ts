@@ -8,6 +8,7 @@ import {
   graceMsOf,
   isDrainable,
   isProtected,
+  protectorOf,
   isSurging,
   wantsSurge,
 } from "../../model/eviction.ts";
@@ -81,7 +82,7 @@ export async function drain(context: Context, node: Node, deadlineMs: number): P
       return events.record(Pods, pod, { type: "Normal", reason: "Disrupted", message });
     }
     if (!leaving.includes(pod) || isDeleting(pod) || isSurging(pod)) return undefined;
-    if (isProtected(pod, nowMs)) return blocked(pod, `it has ${names.DO_NOT_DISRUPT}`);
+    if (isProtected(pod, nowMs)) return blocked(pod, `it has ${protectorOf(pod)}`);
     let refusal = wantsSurge(pod) ? await startSurge(context, pod) : NEVER_SURGES;
     if (refusal === NEVER_SURGES) refusal = await evict(context, pod);
     return refusal && blocked(pod, refusal);

@@ -34,7 +34,12 @@ export async function terminate(context: Context, given: NodeClaim): Promise<Nex
       const drainedForMs = clock.nowMs() - Date.parse(claim.metadata.deletionTimestamp!);
       return { afterMs: drainedForMs > SLOW.afterMs ? SLOW.pollMs : POLL_MS };
     }
-    await cloud.terminate(instance.providerId);
+    await cloud.terminate(instance.providerId).catch((error: unknown) => {
+      const { [names.ZONE]: zone = "", [names.ZONE_ID]: zone_id = "" } =
+        given.metadata.labels ?? {};
+      metrics.terminationFailures.inc({ zone, zone_id });
+      throw error;
+    });
     claim = await writeClaimStatus(
       context,
       claim,

@@ -4,7 +4,6 @@ import { explain } from "../wording.ts";
 import type { Stay } from "./stay.ts";
 
 const PAUSE = "joiner.sh/pause-disruption";
-const PROTECT = "karpenter.sh/do-not-disrupt";
 
 const dollars = (amount: number) => `$${Number(amount.toPrecision(3))} an hour`;
 const time = (atMs: number) =>
@@ -23,11 +22,11 @@ export function explainStay(stay: Stay): string {
     case "BeingMended":
       return "HyperPod is rebooting or replacing it.";
     case "NodeProtected":
-      return `The node has the annotation ${PROTECT}. Remove that to release it.`;
+      return `The node has the annotation ${stay.annotation}. Remove that to release it.`;
     case "PodProtected":
       return stay.untilMs === Infinity
-        ? `Pod ${stay.pod} has the annotation ${PROTECT}. Remove that, or wait for the pod to end.`
-        : `Pod ${stay.pod} has the annotation ${PROTECT} until ${time(stay.untilMs)}.`;
+        ? `Pod ${stay.pod} has the annotation ${stay.annotation}. Remove that, or wait for the pod to end.`
+        : `Pod ${stay.pod} has the annotation ${stay.annotation} until ${time(stay.untilMs)}.`;
     case "PodDisruptionBudget":
       if (stay.budgets.length > 1)
         return `Pod ${stay.pod} is under the PodDisruptionBudgets ${stay.budgets.join(" and ")}, and Kubernetes evicts no pod that has more than one. Narrow their selectors.`;

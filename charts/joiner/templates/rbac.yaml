@@ -1,0 +1,89 @@
+{{- /* A rule is its verbs, its API group (- for the core one), its resources and any names. */ -}}
+{{- $settings := include "joiner.settings" . | fromYaml }}
+{{- $rules := list
+  "get,list,watch - pods,nodes,namespaces,persistentvolumes,persistentvolumeclaims,limitranges,podtemplates"
+  "list,watch apps daemonsets"
+  "get,list,watch policy poddisruptionbudgets"
+  "list,watch storage.k8s.io storageclasses,csinodes,volumeattachments"
+  "get,list,watch karpenter.sh nodepools,nodeclaims,nodeoverlays"
+  "list,watch karpenter.k8s.aws ec2nodeclasses"
+  "list,watch karpenter.sagemaker.amazonaws.com hyperpodnodeclasses"
+  "list,watch joiner.sh warmpools"
+  "list,watch autoscaling.x-k8s.io capacitybuffers,provisioningrequests"
+  "list nvidia.com clusterpolicies"
+}}
+{{- if .Values.rbac.listConfigMaps }}{{ $rules = append $rules "list - configmaps" }}{{ end }}
+
+{{- if .Values.shadow }}
+{{- $rules = concat $rules (list
+  "list,watch apps deployments,statefulsets"
+  "list,watch batch jobs"
+  "list,watch node.k8s.io runtimeclasses"
+  "list,watch scheduling.k8s.io priorityclasses"
+  "list,watch workspace.jupyter.org workspacetemplates"
+) }}
+{{- else }}
+{{- $rules = concat $rules (list
+  "create,patch,delete karpenter.sh nodeclaims"
+  "patch karpenter.sh nodepools,nodepools/status,nodeclaims/status,nodeoverlays/status"
+  "update karpenter.sh nodepools/finalizers,nodeclaims/finalizers"
+  "patch karpenter.k8s.aws ec2nodeclasses,ec2nodeclasses/status"
+  "patch karpenter.sagemaker.amazonaws.com hyperpodnodeclasses,hyperpodnodeclasses/status"
+  "patch joiner.sh warmpools/status"
+  "update joiner.sh warmpools/finalizers"
+  "patch autoscaling.x-k8s.io capacitybuffers/status,provisioningrequests/status"
+  "patch,delete - nodes,pods"
+  "create - pods/eviction,pods/binding,events"
+  "get apps deployments,replicasets,statefulsets"
+  "get workspace.jupyter.org workspacetemplates"
+  "get - services kube-dns"
+  "get,create scheduling.k8s.io priorityclasses"
+) }}
+{{- if $settings.serveAlphaApi }}
+{{- $rules = concat $rules (list
+  "list,watch karpenter.sh provisioners"
+  "patch karpenter.sh provisioners/status"
+  "update karpenter.sh provisioners/finalizers"
+  "create karpenter.sh nodepools"
+  "list,watch karpenter.k8s.aws awsnodetemplates"
+  "update karpenter.k8s.aws awsnodetemplates/finalizers"
+  "create karpenter.k8s.aws ec2nodeclasses"
+) }}
+{{- end }}
+
+{{- $lease := $settings.leaderElectionName | default "karpenter-leader-election" }}
+{{- include "joiner.role" (dict "root" . "suffix" "-lease" "namespace" ($settings.leaderElectionNamespace | default .Release.Namespace) "rules" (list
+  "create coordination.k8s.io leases"
+  (printf "get,patch coordination.k8s.io leases %s" $lease)
+)) }}
+
+{{- range .Values.rbac.warmNamespaces }}
+{{- if not (lookup "v1" "Namespace" "" .) }}
+---
+apiVersion: v1
+kind: Namespace
+metadata:
+  name: {{ . }}
+  annotations: { helm.sh/resource-policy: keep }
+{{- end }}
+{{- include "joiner.role" (dict "root" $ "suffix" "-warm" "namespace" . "rules" (list "create - pods" "create,delete policy poddisruptionbudgets")) }}
+{{- end }}
+
+{{- if eq $settings.provider "simulated" }}
+{{- $rules = concat $rules (list "create - nodes" "patch - nodes/status,pods/status") }}
+{{- include "joiner.role" (dict "root" . "suffix" "-cloud" "namespace" "kube-system" "rules" (list "get,list,watch,create,delete - configmaps")) }}
+{{- include "joiner.role" (dict "root" . "suffix" "-nodes" "namespace" "kube-node-lease" "rules" (list "create,patch coordination.k8s.io leases")) }}
+{{- end }}
+{{- end }}
+
+{{- include "joiner.role" (dict "root" . "rules" $rules) }}
+{{- include "joiner.role" (dict "root" . "suffix" "-logs" "namespace" .Release.Namespace "rules" (list "list,watch - configmaps config-logging")) }}
+{{- if .Values.serviceAccount.create }}
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: {{ include "joiner.account" . }}
+  namespace: {{ .Release.Namespace }}
+  annotations: {{ toJson .Values.serviceAccount.annotations }}
+{{- end }}

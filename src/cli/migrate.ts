@@ -1,0 +1,157 @@
+import { stringify } from "yaml";
+import { z } from "zod";
+import { ConfigMaps, DisruptionBudgets } from "../api/kinds.ts";
+import { LEGACY_KINDS } from "../api/legacy.ts";
+import type { KubeObject } from "../api/schema.ts";
+import type { ConnectionSource } from "../kube/kubeconfig.ts";
+import { ignoring } from "../kube/transport.ts";
+import { Manifests } from "../manifests/manifests.ts";
+import { exposedPods, PodsWithDisks } from "../migrate/protections.ts";
+import { groupSteps, LEGACY_STEPS } from "../migrate/steps.ts";
+import type { LegacySettings } from "../model/legacy/classes.ts";
+import type { Draft } from "../model/legacy/draft.ts";
+import { InputError, messageOf, UserError } from "../runtime/errors.ts";
+import { withClient } from "./connect.ts";
+import { readFiles } from "./plan.ts";
+import { printable } from "./table.ts";
+
+export interface MigrateOptions extends ConnectionSource, LegacySettings {
+  readonly filename?: readonly string[];
+  readonly nodeGroups?: boolean;
+  readonly output: "yaml" | "json";
+}
+
+interface Migration {
+  readonly drafts: readonly Draft[];
+  readonly steps: readonly string[];
+  readonly exposed?: ReturnType<typeof exposedPods>;
+}
+
+const sentence = (text: string) => (text.endsWith("?") ? text : `${text}.`);
+
+export async function migrateCommand(options: MigrateOptions): Promise<void> {
+  const {
+    drafts,
+    steps,
+    exposed = [],
+  } = await (options.nodeGroups ? fromNodeGroups : fromKarpenter)(options);
+  const cautions = (draft: Draft) => [...draft.gaps, ...draft.warnings];
+  for (const draft of drafts)
+    for (const text of cautions(draft))
+      console.error(
+        printable(`warning: ${draft.kind.kind} ${draft.metadata.name}: ${sentence(text)}`),
+      );
+  if (options.output === "json") {
+    const objects = drafts.map((draft) => ({
+      object: draft.manifest(),
+      notes: draft.notes,
+      warnings: cautions(draft),
+    }));
+    return console.log(JSON.stringify({ objects, exposedPods: exposed, steps }, null, 2));
+  }
+
+  // YAML 1.1 also breaks lines at these two separators.
+  const comment = (lines: readonly string[]) =>
+    lines
+      .flatMap((line) => printable(line).split(/[\n\u2028\u2029]/))
+      .map((line) => `# ${line}`.trimEnd());
+  const documents = drafts.map((draft) => [
+    "---",
+    ...comment([
+      ...cautions(draft).map((text) => `WARNING: ${sentence(text)}`),
+      ...draft.notes.map(sentence),
+    ]),
+    stringify(draft.manifest(), { compat: "yaml-1.1", lineWidth: 0 }),
+  ]);
+  const ofPods = [
+    "Cluster Autoscaler never moved these pods, and Joiner may. Give karpenter.sh/do-not-disrupt to any that must stay:",
+    ...exposed.map(({ pod, why }) => `  ${pod}: ${why}`),
+    "",
+  ];
+  const ending = comment([
+    ...(exposed.length > 0 ? ofPods : []),
+    "What remains:",
+    ...steps.map((step, index) => `${index + 1}. ${step}`),
+  ]);
+  console.log([...documents.flat(), ...ending].join("\n"));
+}
+
+async function fromKarpenter(options: MigrateOptions): Promise<Migration> {
+  const sources = await readFiles(options);
+  const found = options.filename ? undefined : await readLegacy(options);
+  const {
+    clusterName = found?.settings["aws.clusterName"],
+    defaultInstanceProfile = found?.settings["aws.defaultInstanceProfile"],
+  } = options;
+  const { converted: drafts } = new Manifests(found ? [found.source] : sources, {
+    clusterName,
+    defaultInstanceProfile,
+  });
+  if (drafts.length > 0) return { drafts, steps: LEGACY_STEPS };
+  throw new InputError(
+    options.filename?.join(", ") ?? "the cluster",
+    "there is no Provisioner, AWSNodeTemplate or v1beta1 object here.",
+    "Karpenter v1's objects work as they are. For Cluster Autoscaler, add --node-groups.",
+  );
+}
+
+function readLegacy(options: MigrateOptions) {
+  return withClient(options, async (client, server) => {
+    const lists = LEGACY_KINDS.map(async ({ apiVersion, kind, ...own }) =>
+      (await client.listIfAny<KubeObject>({ apiVersion, kind, ...own })).map((object) => ({
+        apiVersion,
+        kind,
+        ...object,
+      })),
+    );
+    const [found] =
+      (await client
+        .list(ConfigMaps, { fieldSelector: "metadata.name=karpenter-global-settings" })
+        .catch(ignoring(403))) ?? [];
+    return {
+      source: { name: server, text: JSON.stringify((await Promise.all(lists)).flat()) },
+      settings: found?.data ?? {},
+    };
+  });
+}
+
+async function fromNodeGroups(options: MigrateOptions): Promise<Migration> {
+  const { clusterName } = options;
+  if (!clusterName)
+    throw new InputError(
+      "--cluster-name",
+      "it is needed with --node-groups.",
+      "Give the EKS cluster's name.",
+    );
+  const [{ connect }, { readNodeGroups }, { draftsOfGroups }] = await Promise.all([
+    import("../cloud/aws/clients.ts"),
+    import("../migrate/node-groups.ts"),
+    import("../migrate/group-drafts.ts"),
+  ]);
+  const aws = await connect();
+  const { groups, clusterSecurityGroup } = await readNodeGroups(aws, clusterName)
+    .catch((error: unknown) => {
+      throw new UserError(
+        `Cannot read the node groups of ${clusterName}: ${messageOf(error)}`,
+        "Check the name, the region and the credentials.",
+      );
+    })
+    .finally(aws.close);
+  if (groups.length === 0)
+    throw new UserError(
+      `Cluster ${clusterName} has no node groups.`,
+      `An Auto Scaling group counts if it has the tag k8s.io/cluster-autoscaler/${clusterName}.`,
+    );
+  const drafts = draftsOfGroups(groups, clusterSecurityGroup);
+  for (const draft of drafts) {
+    const { error } = draft.kind.schema.safeParse(draft.manifest());
+    if (error) draft.gaps.push(`The API server will refuse it: ${z.prettifyError(error)}`);
+  }
+  const exposed = await withClient(options, async (client) =>
+    exposedPods(await client.list(PodsWithDisks), await client.list(DisruptionBudgets)),
+  ).catch(
+    (error: unknown) =>
+      void console.error(printable(`warning: the pods could not be checked: ${messageOf(error)}`)),
+  );
+  return { drafts, exposed, steps: groupSteps(groups, clusterName) };
+}

@@ -1,0 +1,65 @@
+import { findingsOf } from "../insight/assess.ts";
+import { savingsOf } from "../insight/savings.ts";
+import { catalogFor } from "./catalog.ts";
+import { dollars, HOURS_PER_MONTH, moveAsJson, moveTable } from "./plan-output.ts";
+import { readInput, termsOf, warnOf, type PlanOptions } from "./plan.ts";
+import { counted, printable, table } from "./table.ts";
+
+const MESSAGES_SHOWN = 3;
+
+export async function savingsCommand(options: PlanOptions): Promise<void> {
+  const manifests = await readInput(options);
+  const findings = await findingsOf(
+    manifests,
+    termsOf(options, await catalogFor(manifests, options.catalog)),
+  ).finally(() => warnOf(manifests));
+  const savings = savingsOf(findings);
+  const rounded = (_: string, value: unknown) =>
+    typeof value === "number" ? Math.round(value * 1e6) / 1e6 : value;
+  console.log(
+    options.output === "json"
+      ? JSON.stringify({ ...savings, steps: savings.steps.map(moveAsJson) }, rounded, 2)
+      : printable(asText(savings)),
+  );
+}
+
+function asText(savings: ReturnType<typeof savingsOf>): string {
+  const { steps, blockers, outsidePools: outside, unpricedNodes, pendingCostPerHour } = savings;
+  const row = (title: string, perHour: number) => [
+    title,
+    dollars(perHour, 4),
+    dollars(perHour * HOURS_PER_MONTH, 2),
+  ];
+  const totals = [
+    ["", "AN HOUR", "A MONTH"],
+    row(`Now, with ${counted(savings.nodes, "node")}`, savings.costPerHour),
+    row("Saved by the steps below", savings.savingPerHour),
+    ...(pendingCostPerHour > 0 ? [row("Added for pending pods", pendingCostPerHour)] : []),
+    row("Under Joiner", savings.costWithJoinerPerHour),
+    row("The running pods' proven least", savings.lowerBoundPerHour),
+  ];
+  const blocked = blockers.flatMap(({ code, nodes, costPerHour, messages }) => [
+    `  ${code}: ${counted(nodes.length, "node")}, ${dollars(costPerHour, 4)} an hour`,
+    ...messages.slice(0, MESSAGES_SHOWN).map((message) => `    ${message}`),
+    ...(messages.length > MESSAGES_SHOWN
+      ? [`    ${messages.length - MESSAGES_SHOWN} more are in -o json.`]
+      : []),
+  ]);
+  const ofOutside =
+    outside.podsWithNoPool > 0
+      ? `${counted(outside.podsWithNoPool, "pod")} there would fit no pool. joiner migrate --node-groups makes pools, which -f can add.`
+      : `On the pools their pods would cost ${dollars(outside.costOnPoolsPerHour, 4)} an hour, if you drained them.`;
+  return [
+    table(totals, [1, 2]),
+    steps.length > 0 ? moveTable(steps) : "No node can be removed or replaced now.",
+    blocked.length > 0 && ["What blocks more:", ...blocked].join("\n"),
+    outside.nodes.length > 0 &&
+      `Joiner never removes the ${counted(outside.nodes.length, "node")} outside its pools, at ${dollars(outside.costPerHour, 4)} an hour. ${ofOutside}`,
+    unpricedNodes.length > 0 &&
+      `No price is known for ${counted(unpricedNodes.length, "node")}, such as ${unpricedNodes[0]}. Give --catalog.`,
+    savings.hasEstimates &&
+      "Some prices are estimates. For your own: joiner catalog --live -o json > prices.json, and --catalog prices.json.",
+  ]
+    .filter(Boolean)
+    .join("\n\n");
+}

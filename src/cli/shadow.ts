@@ -1,0 +1,56 @@
+import { shadowLines } from "../insight/gauges.ts";
+import { findConnection } from "../kube/kubeconfig.ts";
+import { followLogLevel } from "../kube/log-level.ts";
+import { systemClock as clock } from "../runtime/clock.ts";
+import { withClient } from "./connect.ts";
+import { observe } from "./observing.ts";
+import { planAsJson } from "./plan-output.ts";
+import type { RunOptions } from "./run-flags.ts";
+import { openLog, ownNamespaceOf, startService } from "./service.ts";
+import { stopOnSignals } from "./signals.ts";
+
+/** It has a client that cannot write, and no cloud. */
+export function shadowCommand(options: RunOptions, version: string): Promise<void> {
+  const [connection, log, stop] = [findConnection(options), openLog(options), stopOnSignals()];
+  return withClient(options, async (client) => {
+    const ports = { client, clock, log };
+    const { observer, run } = await observe(
+      options,
+      ports,
+      ({ reason, removed, launched, pods, predictedPerHour }) =>
+        log.info(
+          {
+            reason,
+            nodes: removed,
+            instanceTypes: launched,
+            pods,
+            savingPerHour: predictedPerHour,
+          },
+          removed.length > 0 ? "would remove nodes" : "would launch nodes",
+        ),
+    );
+    const report = () => {
+      const { latest } = observer;
+      const body = latest ? planAsJson(latest.plan, latest.search.found.moves, 0) : {};
+      return {
+        ok: latest !== undefined,
+        body: JSON.stringify({ ...body, solveSeconds: undefined }),
+        contentType: "application/json",
+      };
+    };
+    const service = await startService(options, {
+      version,
+      connection,
+      log,
+      routes: new Map([["/shadow", report]]),
+      isReady: () => observer.latest !== undefined,
+      isLeading: () => false,
+      gauges: () => (observer.latest ? shadowLines(observer.latest) : []),
+    });
+    await Promise.all([
+      run(stop.signal),
+      followLogLevel(ports, ownNamespaceOf(connection), stop.signal),
+    ]).finally(service.close);
+    log.info("stopped");
+  });
+}

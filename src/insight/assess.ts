@@ -1,0 +1,62 @@
+import { keyOf, Namespaces, Pods, WarmPools } from "../api/kinds.ts";
+import type { Planner } from "../controllers/provisioning/planner-thread.ts";
+import { clusterOfManifests } from "../manifests/cluster.ts";
+import { fleetOfManifests } from "../manifests/fleet.ts";
+import type { Manifests } from "../manifests/manifests.ts";
+import { buildSnapshot } from "../model/build-snapshot.ts";
+import type { Catalog } from "../model/catalog.ts";
+import type { DisruptionPolicy } from "../model/fleet.ts";
+import { PAUSE_NAMESPACE } from "../model/holds.ts";
+import type { Policy } from "../model/snapshot.ts";
+import type { Findings } from "./findings.ts";
+
+export interface Terms {
+  readonly catalog: Catalog;
+  readonly policy: Policy;
+  readonly disruption: DisruptionPolicy;
+  readonly planner: Planner;
+  readonly nowMs: number;
+}
+
+/** What the controller would do with these objects. */
+export async function assess(
+  manifests: Manifests,
+  { catalog, policy, disruption, planner, nowMs }: Terms,
+) {
+  const cluster = clusterOfManifests(manifests, catalog, policy, nowMs);
+  // With no pod pending, the nodes make no difference to what is launched.
+  const plan = await planner.plan(
+    buildSnapshot(cluster.pending.length > 0 ? cluster : { ...cluster, nodes: [], claims: [] }),
+  );
+  const wanted = new Set(plan.existingNodes.map(({ name }) => name));
+  const { snapshot, fleet } = fleetOfManifests(manifests, cluster, {
+    policy: disruption,
+    nowMs,
+    wanted,
+  });
+  return {
+    cluster,
+    plan,
+    search: { snapshot, fleet, found: await planner.disrupt(snapshot, fleet, undefined) },
+  };
+}
+
+export type Assessment = Findings & Awaited<ReturnType<typeof assess>>;
+
+export async function findingsOf(manifests: Manifests, terms: Terms): Promise<Assessment> {
+  const assessed = await assess(manifests, terms);
+  const pods = new Map(manifests.objects(Pods).map((pod) => [keyOf(pod), pod]));
+  return {
+    ...assessed,
+    catalog: terms.catalog,
+    yardstick: await terms.planner.measure(assessed.search.snapshot, assessed.search.fleet),
+    warmPools: manifests.objects(WarmPools),
+    pauseNamespace: manifests
+      .objects(Namespaces)
+      .find(({ metadata }) => metadata.name === PAUSE_NAMESPACE),
+    gpus: undefined,
+    decisions: [],
+    nowMs: terms.nowMs,
+    podNamed: (key) => pods.get(key),
+  };
+}

@@ -1,0 +1,43 @@
+import type { Pod } from "../api/pod.ts";
+import type { KubeObject } from "../api/schema.ts";
+import type { WarmPool } from "../api/warm-pool.ts";
+import { CAPACITY_TYPE, INSTANCE_GROUP, INSTANCE_TYPE, ZONE } from "../api/names.ts";
+import type { Journal } from "../controllers/state/journal.ts";
+import type { Cluster } from "../model/build-snapshot.ts";
+import { typeNamed, type Catalog } from "../model/catalog.ts";
+import { charge, poolNameOf, type Member } from "../model/pools.ts";
+import type { Yardstick } from "../planner/yardstick.ts";
+
+/** A cluster, and what Joiner makes of it. It comes from the controller, a watch or files. */
+export interface Findings extends Pick<Journal, "plan" | "search" | "gpus" | "decisions"> {
+  readonly cluster: Pick<
+    Cluster,
+    "nodePools" | "claims" | "nodes" | "podsOn" | "catalogs" | "namespaces"
+  >;
+  /** For the prices of nodes that are in no pool. */
+  readonly catalog: Catalog;
+  readonly yardstick: Yardstick | undefined;
+  readonly warmPools: readonly WarmPool[];
+  readonly pauseNamespace: KubeObject | undefined;
+  readonly nowMs: number;
+  /** By `namespace/name`. A replica that a manifest stands for has none. */
+  podNamed(key: string): Pod | undefined;
+}
+
+/** What a node is and costs. The price is 0 if it is not known. */
+export function machineOf(
+  member: Member,
+  { cluster, catalog: base }: Pick<Findings, "cluster" | "catalog">,
+) {
+  const labels = { ...member.node?.metadata.labels, ...member.claim?.metadata.labels };
+  const own = cluster.catalogs.get(poolNameOf(member) ?? "");
+  const [type = "", zone = ""] = [labels[INSTANCE_TYPE], labels[ZONE]];
+  const capacityType =
+    labels[CAPACITY_TYPE] ??
+    (labels["eks.amazonaws.com/capacityType"] === "SPOT" ? "spot" : "on-demand");
+  const offering = (
+    typeNamed(own ?? [], type, labels[INSTANCE_GROUP]) ?? typeNamed(base, type)
+  )?.offerings.find((each) => each.zone === zone && each.capacityType === capacityType);
+  const price = (type && own && charge(member, own).price) || (offering?.price ?? 0);
+  return { type, zone, capacityType, price, isEstimate: offering?.estimated ?? false };
+}

@@ -1,0 +1,73 @@
+/** The gauges that are worked out when they are asked for. */
+import type { Context } from "../controllers/context.ts";
+import { conditionLines } from "../controllers/metrics/conditions.ts";
+import { gaugeLines } from "../controllers/metrics/exposition.ts";
+import { nodeLines, podLines, priceLines } from "../controllers/metrics/objects.ts";
+import { sumOf } from "../model/collections.ts";
+import type { Yardstick } from "../planner/yardstick.ts";
+import type { Assessment } from "./assess.ts";
+
+export const single = (name: string, help: string, value: number) =>
+  gaugeLines(name, help, [[{}, value]]);
+
+function* boundLines(yardstick: Yardstick | undefined): Iterable<string> {
+  if (yardstick === undefined) return;
+  const { costPerHour: cost, lowerBoundPerHour: bound } = yardstick;
+  yield* single(
+    "joiner_cost_lower_bound_dollars_per_hour",
+    "The least that the pools' pods could run for.",
+    bound,
+  );
+  if (bound > 0)
+    yield* single(
+      "joiner_cost_gap_ratio",
+      "How far the pools' cost is above that.",
+      Math.max(0, cost / bound - 1),
+    );
+}
+
+export function* leaderLines(
+  { cluster, catalogs, history, clock }: Context,
+  yardstick: Yardstick | undefined,
+  hasObjects: boolean,
+): Iterable<string> {
+  const soldOut = history.soldOut();
+  yield* single(
+    "karpenter_cluster_state_node_count",
+    "Nodes in the cache.",
+    cluster.nodes.all().length,
+  );
+  yield* boundLines(yardstick);
+  yield* priceLines(cluster, catalogs.overlaid().catalogs, (id) => soldOut.has(id));
+  if (hasObjects)
+    for (const lines of [
+      nodeLines(cluster),
+      podLines(cluster),
+      conditionLines(cluster, clock.nowMs()),
+    ])
+      yield* lines;
+}
+
+export function* shadowLines({ plan, search: { found }, yardstick }: Assessment): Iterable<string> {
+  yield* boundLines(yardstick);
+  yield* single(
+    "joiner_shadow_nodes_to_launch",
+    "Nodes that pending pods would get.",
+    plan.nodes.length,
+  );
+  yield* single(
+    "joiner_shadow_launch_dollars_per_hour",
+    "What those would cost.",
+    plan.costPerHour,
+  );
+  yield* single(
+    "joiner_shadow_nodes_to_remove",
+    "Nodes that would go.",
+    sumOf(found.moves, ({ remove }) => remove.length),
+  );
+  yield* single(
+    "joiner_shadow_saving_dollars_per_hour",
+    "What that would save.",
+    sumOf(found.moves, ({ savingPerHour }) => savingPerHour),
+  );
+}

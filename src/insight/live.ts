@@ -1,0 +1,67 @@
+/** The running controller's own findings. */
+import type { Context } from "../controllers/context.ts";
+import type { Planner } from "../controllers/provisioning/planner-thread.ts";
+import type { Catalog } from "../model/catalog.ts";
+import { PAUSE_NAMESPACE } from "../model/holds.ts";
+import type { Yardstick } from "../planner/yardstick.ts";
+import { messageOf } from "../runtime/errors.ts";
+import type { Findings } from "./findings.ts";
+
+const LEAST_GAP_MS = 5000;
+/** Finding the bound takes a plan for every pod, and may take up this share of the time. */
+const SHARE = 0.02;
+
+export class LiveFindings {
+  yardstick: Yardstick | undefined;
+  readonly #context: Context;
+  readonly #catalog: Catalog;
+
+  constructor(context: Context, catalog: Catalog) {
+    [this.#context, this.#catalog] = [context, catalog];
+  }
+
+  current(): Findings {
+    const { cluster, catalogs, journal, clock } = this.#context;
+    const { plan, search, gpus, decisions } = journal;
+    return {
+      cluster: {
+        nodePools: cluster.pools.all(),
+        claims: cluster.claims.all(),
+        nodes: cluster.nodes.all(),
+        podsOn: (name) => cluster.podsOn(name),
+        catalogs: catalogs.overlaid().catalogs,
+        namespaces: cluster.namespaceLabels(),
+      },
+      plan,
+      search,
+      gpus,
+      decisions,
+      catalog: this.#catalog,
+      yardstick: this.yardstick,
+      warmPools: cluster.warmPools.all(),
+      pauseNamespace: cluster.namespaces.get(PAUSE_NAMESPACE),
+      nowMs: clock.nowMs(),
+      podNamed: (key) => cluster.pods.get(key),
+    };
+  }
+
+  /** Keeps the yardstick current. */
+  async run(planner: Planner, signal: AbortSignal): Promise<void> {
+    const { journal, board, clock, log } = this.#context;
+    for (let measured: unknown; !signal.aborted;) {
+      const [{ search }, startMs] = [journal, clock.monotonicMs()];
+      // Half way through a move, some pods are on no node.
+      if (search && search !== measured && board.moves.size === 0) {
+        measured = search;
+        this.yardstick = await planner
+          .measure(search.snapshot, search.fleet)
+          .catch((error: unknown) => {
+            if (!signal.aborted)
+              log.error({ error: messageOf(error) }, "cannot find the lower bound");
+            return undefined;
+          });
+      }
+      await clock.sleep(Math.max(LEAST_GAP_MS, (clock.monotonicMs() - startMs) / SHARE), signal);
+    }
+  }
+}

@@ -1,0 +1,73 @@
+/** What a fleet costs, and what the controller's first search would take off that. Later ones can only add. */
+import { pairUp } from "../model/build-snapshot.ts";
+import { groupBy, sumOf } from "../model/collections.ts";
+import { explainStay } from "../planner/disruption/wording.ts";
+import { isManaged, planWithout } from "../planner/yardstick.ts";
+import type { Assessment } from "./assess.ts";
+import { machineOf } from "./findings.ts";
+
+/** These say that there is nothing to gain, and not that something stands in the way. */
+const NO_BLOCKERS = new Set(["NothingCheaper", "TakesMovedPods", "NotManaged"]);
+
+export function savingsOf(findings: Assessment) {
+  const {
+    cluster,
+    plan,
+    yardstick,
+    search: { snapshot, fleet, found },
+  } = findings;
+  const machines = new Map(
+    pairUp(cluster.claims, cluster.nodes).map((member) => [
+      (member.node ?? member.claim!).metadata.name,
+      machineOf(member, findings),
+    ]),
+  );
+  const costOf = (names: Iterable<string>) =>
+    sumOf(names, (name) => machines.get(name)?.price ?? 0);
+  const [costPerHour, savingPerHour] = [
+    costOf(machines.keys()),
+    sumOf(found.moves, (move) => move.savingPerHour),
+  ];
+
+  const stays = [...found.stays].flatMap(([node, own]) =>
+    own.filter(({ code }) => !NO_BLOCKERS.has(code)).map((stay) => ({ node, stay })),
+  );
+  const blockers = Array.from(
+    groupBy(stays, ({ stay }) => stay.code),
+    ([code, own]) => {
+      const nodes = [...new Set(own.map(({ node }) => node))];
+      return {
+        code,
+        nodes,
+        costPerHour: costOf(nodes),
+        messages: [...new Set(own.map(({ stay }) => explainStay(stay)))],
+      };
+    },
+  );
+
+  const outside = fleet.nodes.filter((node) => !isManaged(node));
+  // The room on the other nodes is spoken for by the steps.
+  const moved = planWithout({ ...snapshot, hosts: [] }, outside);
+  return {
+    nodes: machines.size,
+    unpricedNodes: [...machines].flatMap(([name, { price }]) => (price > 0 ? [] : name)),
+    hasEstimates:
+      [...machines.values()].some(({ isEstimate }) => isEstimate) ||
+      [plan.nodes, ...found.moves.map(({ launch }) => launch)]
+        .flat()
+        .some((node) => node.priceIsEstimate),
+    costPerHour,
+    savingPerHour,
+    pendingCostPerHour: plan.costPerHour,
+    costWithJoinerPerHour: costPerHour - savingPerHour + plan.costPerHour,
+    lowerBoundPerHour: costPerHour - yardstick!.costPerHour + yardstick!.lowerBoundPerHour,
+    steps: found.moves,
+    blockers: blockers.toSorted((a, b) => b.costPerHour - a.costPerHour),
+    outsidePools: {
+      nodes: outside.map(({ name }) => name),
+      costPerHour: costOf(outside.map(({ name }) => name)),
+      costOnPoolsPerHour: moved.costPerHour,
+      podsWithNoPool: sumOf(moved.unschedulable, ({ pods }) => pods.length),
+    },
+  };
+}
