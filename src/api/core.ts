@@ -103,6 +103,8 @@ export type DisruptionBudget = z.output<typeof disruptionBudgetSchema>;
 
 export const namedSchema = z.object({ metadata });
 
+export const eventSchema = z.object({ metadata, reason: z.string().optional() });
+
 export const serviceSchema = z.object({
   metadata,
   spec: z.object({ clusterIP: z.string().optional() }),

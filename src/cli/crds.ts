@@ -1,8 +1,10 @@
 import { stringify } from "yaml";
 import { alphaDefinitions, customResourceDefinitions } from "../api/crds.ts";
 
-export function crdsCommand({ alpha }: { alpha?: boolean }): void {
+export function crdsCommand({ alpha, output }: { alpha?: boolean; output: string }): void {
+  const items = alpha ? alphaDefinitions() : customResourceDefinitions();
+  if (output === "json")
+    return console.log(JSON.stringify({ apiVersion: "v1", kind: "List", items }, null, 2));
   const options = { compat: "yaml-1.1", aliasDuplicateObjects: false, lineWidth: 0 };
-  for (const crd of alpha ? alphaDefinitions() : customResourceDefinitions())
-    process.stdout.write(`---\n${stringify(crd, options)}`);
+  for (const crd of items) process.stdout.write(`---\n${stringify(crd, options)}`);
 }

@@ -2,9 +2,10 @@ import { nearest } from "../model/spelling.ts";
 import type { Stay } from "../planner/disruption/stay.ts";
 import { describeReason, explainStay } from "../planner/disruption/wording.ts";
 import { InputError } from "../runtime/errors.ts";
+import { counted } from "../ui/format.ts";
 import { moveAsJson } from "./plan-output.ts";
 import { makePlan, type PlanOptions } from "./plan.ts";
-import { counted, printable } from "./table.ts";
+import { printable } from "./table.ts";
 
 export async function explainNode(name: string, options: PlanOptions): Promise<void> {
   const { fleet, disruptions } = await makePlan(options);

@@ -3,10 +3,11 @@ import type { Pod } from "../api/pod.ts";
 import { nearest } from "../model/spelling.ts";
 import type { Plan } from "../planner/plan.ts";
 import { InputError } from "../runtime/errors.ts";
+import { counted } from "../ui/format.ts";
 import { explainNode } from "./explain-node.ts";
 import { notesOf, withMessages } from "./plan-output.ts";
 import { makePlan, type PlanOptions } from "./plan.ts";
-import { counted, printable } from "./table.ts";
+import { printable } from "./table.ts";
 
 export interface ExplainOptions extends PlanOptions {
   readonly namespace?: string;

@@ -12,6 +12,9 @@ export interface IdleGpuOptions {
   readonly teamLabel: string;
 }
 
+export const teamLabelFlag = () =>
+  flag("team-label", text, "team", "the label of a pod or namespace that says whose it is");
+
 export const idleGpuFlags = () => [
   flag("prometheus-url", text, undefined, "a Prometheus that has DCGM's metrics"),
   flag("prometheus-token-file", text, undefined, "a file with a bearer token for it"),
@@ -28,7 +31,7 @@ export const idleGpuFlags = () => [
     undefined,
     "how long a GPU must be idle to be reported (default: 30m)",
   ),
-  flag("team-label", text, "team", "the label of a pod or namespace that says whose it is"),
+  teamLabelFlag(),
 ];
 
 /** Undefined if no source of metrics is given. */

@@ -9,11 +9,12 @@ import { findIdle, remedyFor, type IdlePod } from "../model/gpu/idle.ts";
 import { DEFAULT_POLICY } from "../model/snapshot.ts";
 import { systemClock as clock } from "../runtime/clock.ts";
 import { InputError, messageOf, UserError } from "../runtime/errors.ts";
+import { counted, span } from "../ui/format.ts";
 import { catalogFor } from "./catalog.ts";
 import { withClient } from "./connect.ts";
 import { idleGpuSettingsOf, type IdleGpuOptions } from "./gpu-flags.ts";
 import { readCluster } from "./snapshot.ts";
-import { counted, printable, table } from "./table.ts";
+import { printable, table } from "./table.ts";
 
 export interface GpuIdleOptions extends IdleGpuOptions, ConnectionSource {
   readonly catalog?: string;
@@ -56,7 +57,7 @@ export async function gpuIdleCommand(options: GpuIdleOptions): Promise<void> {
         console.error(printable(`warning: ${failure}`));
     };
     await read();
-    if (isWatching) console.error(`Watching the exporters for ${inWords(settings.idleAfterMs)}…`);
+    if (isWatching) console.error(`Watching the exporters for ${span(settings.idleAfterMs)}…`);
     for (
       const untilMs = clock.nowMs() + (isWatching ? settings.idleAfterMs : 0);
       clock.nowMs() < untilMs;
@@ -105,7 +106,7 @@ function asText(idle: readonly IdlePod[], unmeasured: readonly string[]): string
       owner,
       team,
       String(gpus),
-      inWords(idleMs),
+      span(idleMs),
       dollarsPerHour.toFixed(2),
       dollarsWasted.toFixed(2),
     ],
@@ -126,10 +127,4 @@ function asText(idle: readonly IdlePod[], unmeasured: readonly string[]): string
       `There are no metrics for ${counted(unmeasured.length, "GPU pod")}, such as ${unmeasured[0]}.`,
     );
   return parts.join("\n\n");
-}
-
-function inWords(ms: number): string {
-  const minutes = Math.floor(ms / 60_000);
-  if (minutes === 0) return `${Math.floor(ms / 1000)}s`;
-  return minutes < 60 ? `${minutes}m` : `${Math.floor(minutes / 60)}h${minutes % 60}m`;
 }

@@ -1,12 +1,23 @@
+import { pino } from "pino";
+import { z } from "zod";
 import { PlannerThread } from "../controllers/provisioning/planner-thread.ts";
 import type { Decision } from "../controllers/state/journal.ts";
 import { findingsOf } from "../insight/assess.ts";
-import { Observer } from "../insight/observer.ts";
+import { Observer, proposalsOf } from "../insight/observer.ts";
+import type { Look } from "../insight/views.ts";
 import type { InformerPorts } from "../kube/informer.ts";
 import { Manifests } from "../manifests/manifests.ts";
 import { inOwnZones } from "../manifests/zones.ts";
-import { loadCatalog } from "./catalog.ts";
-import { readFiles, termsOf, type PlanOptions } from "./plan.ts";
+import { stopSwitch } from "../runtime/async.ts";
+import { systemClock as clock } from "../runtime/clock.ts";
+import { messageOf, UserError } from "../runtime/errors.ts";
+import { catalogFor, loadCatalog } from "./catalog.ts";
+import { withClient } from "./connect.ts";
+import { readFiles, readInput, termsOf, warnOf, type PlanOptions } from "./plan.ts";
+import { progress } from "./progress.ts";
+
+const POLL_MS = 50;
+const logLine = z.object({ error: z.string().default("") });
 
 export async function observe(
   options: Omit<PlanOptions, "output">,
@@ -30,4 +41,55 @@ export async function observe(
     observer,
     run: (signal: AbortSignal) => observer.run(signal).finally(() => planner.close()),
   };
+}
+
+/** Lends `work` a look at the files, or at the cluster once that has been read. */
+export async function lookAt(
+  options: PlanOptions,
+  signal: AbortSignal,
+  work: (look: Look) => Promise<void>,
+): Promise<void> {
+  if (options.filename && !options.live) {
+    const manifests = await readInput(options);
+    const found = await findingsOf(
+      manifests,
+      termsOf(options, await catalogFor(manifests, options.catalog)),
+    ).finally(() => warnOf(manifests));
+    const findings = { ...found, decisions: proposalsOf(found) };
+    return work(() => ({ mode: "snapshot", source: options.filename!.join(", "), findings }));
+  }
+  return withClient(options, async (client, source) => {
+    const fail = (cause: unknown) =>
+      new UserError(
+        `Cannot read ${source}: ${messageOf(cause)}`,
+        "Check the kubeconfig, the network and the account's permissions.",
+      );
+    const [stop, errors] = [stopSwitch(), new Set<string>()];
+    // Only a failure before the first look is told. A later one shows as staleness.
+    const write = (line: string) =>
+      void (errors.size === 0 && errors.add(logLine.parse(JSON.parse(line)).error));
+    const { observer, run } = await observe(options, {
+      client,
+      clock,
+      log: pino({ level: "error" }, { write }),
+    });
+    const running = run(stop.signal);
+    try {
+      progress("Reading the cluster…");
+      while (!observer.latest && errors.size === 0 && !signal.aborted)
+        await clock.sleep(POLL_MS, signal);
+      progress();
+      if (signal.aborted) return;
+      if (!observer.latest) throw fail([...errors][0]);
+      await work(() => ({
+        mode: "watch",
+        source,
+        staleSinceMs: observer.failingSinceMs,
+        findings: observer.latest,
+      }));
+    } finally {
+      stop.abort();
+      await running;
+    }
+  });
 }

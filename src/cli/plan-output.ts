@@ -1,12 +1,13 @@
 import { groupBy, sumOf } from "../model/collections.ts";
+import { stemOf } from "../model/pods.ts";
 import type { Move } from "../planner/disruption/search.ts";
 import type { Plan } from "../planner/plan.ts";
 import type { PlannedNode } from "../planner/roster.ts";
 import type { WhyNot } from "../planner/why-not.ts";
 import { describePreference, explain, explainSlip } from "../planner/wording.ts";
-import { counted, table } from "./table.ts";
+import { counted, dollars, HOURS_PER_MONTH } from "../ui/format.ts";
+import { table } from "./table.ts";
 
-export const HOURS_PER_MONTH = 730;
 const WORKLOADS_SHOWN = 3;
 
 export function withMessages(reasons: readonly WhyNot[]) {
@@ -182,15 +183,6 @@ function moveSummary(moves: readonly Move[]): string {
   return `Remove ${removed} with ${evictions}: ${saving < 0 ? "costs" : "saves"} ${amount}.${waits}`;
 }
 
-export function dollars(amount: number, digits: number): string {
-  return amount.toLocaleString("en-US", {
-    style: "currency",
-    currency: "USD",
-    minimumFractionDigits: digits,
-    maximumFractionDigits: digits,
-  });
-}
-
 function costSummary({ nodes, costPerHour, lowerBoundPerHour }: Plan): string {
   const pods = sumOf(nodes, (node) => node.pods.length);
   const lines = [
@@ -209,9 +201,8 @@ function costSummary({ nodes, costPerHour, lowerBoundPerHour }: Plan): string {
 
 /** Such as `web ×12, shop/api ×3, 2 more`. Pods are grouped by name, less any generated suffix. */
 function workloads(pods: readonly string[]): string {
-  const suffix = /(-[b-df-hj-np-tv-z2-9]{8,10})?-([b-df-hj-np-tv-z2-9]{5}|\d+)$/;
   const names = pods.map((pod) => pod.replace(/^default\//, ""));
-  const groups = [...groupBy(names, (name) => name.replace(suffix, ""))];
+  const groups = [...groupBy(names, stemOf)];
   const shown = groups
     .toSorted(([, a], [, b]) => b.length - a.length)
     .slice(0, WORKLOADS_SHOWN)

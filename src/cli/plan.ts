@@ -9,6 +9,7 @@ import type { Catalog } from "../model/catalog.ts";
 import { systemClock } from "../runtime/clock.ts";
 import { catalogFor } from "./catalog.ts";
 import { planAsJson, planAsText } from "./plan-output.ts";
+import { progress } from "./progress.ts";
 import { disruptionPolicyOf, policyOf, type PolicyOptions } from "./run-flags.ts";
 import { printable } from "./table.ts";
 
@@ -16,11 +17,16 @@ export interface PlanOptions extends PolicyOptions, ConnectionSource {
   readonly filename?: readonly string[];
   readonly live?: boolean;
   readonly catalog?: string;
+  readonly report?: string;
   readonly output: "table" | "json";
 }
 
 export async function planCommand(options: PlanOptions): Promise<void> {
   const { result, disruptions, solveSeconds } = await makePlan(options);
+  if (options.report)
+    await (
+      await import("../ui/plan-report.tsx")
+    ).writePlanReport(options.report, result, disruptions.moves);
   console.log(
     options.output === "json"
       ? JSON.stringify(planAsJson(result, disruptions.moves, solveSeconds), null, 2)
@@ -33,6 +39,7 @@ export async function makePlan(options: PlanOptions) {
   const catalog = await catalogFor(manifests, options.catalog);
   // A one-off plan is over before V8 would think of compiling most of it. This saves about a tenth.
   setFlagsFromString("--always-sparkplug");
+  progress("Planning…");
   const startMs = systemClock.monotonicMs();
   const { plan: result, search } = await assess(manifests, termsOf(options, catalog)).finally(() =>
     warnOf(manifests),
@@ -52,6 +59,7 @@ export function termsOf(options: PolicyOptions, catalog: Catalog): Terms {
 }
 
 export function warnOf({ warnings }: Manifests): void {
+  progress();
   for (const warning of warnings) console.error(printable(`warning: ${warning}`));
 }
 
@@ -63,12 +71,18 @@ export async function readFiles({
   return sources;
 }
 
-export async function readInput(options: PlanOptions): Promise<Manifests> {
+/** The cluster's comes first. */
+export async function readAllSources(options: PlanOptions): Promise<Source[]> {
   const sources = await readFiles(options);
   if (options.live || options.filename === undefined) {
-    sources.unshift(await (await import("./snapshot.ts")).readCluster(options));
+    progress("Reading the cluster…");
+    sources.unshift(await (await import("./snapshot.ts")).readCluster(options).finally(progress));
   }
-  const manifests = new Manifests(sources);
+  return sources;
+}
+
+export async function readInput(options: PlanOptions): Promise<Manifests> {
+  const manifests = new Manifests(await readAllSources(options));
   for (const { kind, metadata, warnings } of manifests.converted.filter(
     (draft) => draft.kind === NodePools,
   ))

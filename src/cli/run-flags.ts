@@ -3,6 +3,7 @@ import { InvalidArgumentError, Option } from "commander";
 import { parseQuantity } from "../api/quantity.ts";
 import type { DisruptionPolicy } from "../model/fleet.ts";
 import type { Policy } from "../model/snapshot.ts";
+import type { DashboardOptions } from "./dashboard.ts";
 import {
   choice,
   duration,
@@ -47,7 +48,16 @@ export function disruptionPolicyOf({
   };
 }
 
-export interface RunOptions extends PolicyOptions, IdleGpuOptions {
+export function policySettingsOf(options: PolicyOptions) {
+  return {
+    policy: policyOf(options),
+    disruption: disruptionPolicyOf(options),
+    nodeRepair: options.featureGates?.get("NodeRepair") ?? false,
+    staticCapacity: options.featureGates?.get("StaticCapacity") ?? false,
+  };
+}
+
+export interface RunOptions extends PolicyOptions, IdleGpuOptions, DashboardOptions {
   readonly provider: readonly string[];
   readonly shadow?: boolean;
   readonly filename?: readonly string[];
@@ -184,6 +194,11 @@ export const awsTargetFlags = () => [
 const port = whole(0, 65_535);
 const rate = whole(1, 1_000_000);
 
+export const dashboardFlags = () => [
+  flag("dashboard-port", port, "8082", "serves the dashboard; 0 picks a free port"),
+  flag("dashboard-address", text, "127.0.0.1", "any other needs the variable DASHBOARD_TOKEN"),
+];
+
 export function runFlags(): Option[] {
   return [
     new Option(
@@ -252,6 +267,7 @@ export function runFlags(): Option[] {
       "false",
       "leave out the metrics of each pod, node and condition",
     ),
+    ...dashboardFlags(),
     flag("kube-client-qps", rate, "200", "requests a second to the API server"),
     flag("kube-client-burst", rate, "300", "requests to the API server at once"),
     flag("disable-leader-election", toggle, "false", "act without holding the Lease"),
@@ -302,6 +318,16 @@ function awsFlags(): Option[] {
     ),
   ];
 }
+
+export const simulationFlags = () => [
+  new Option("--timeline <file>", "what happens, in YAML, or replica counts in CSV"),
+  new Option("--compare <path...>", "manifests to lay over the others, for a second run"),
+  new Option("--compare-set <change...>", "the same for one field, as KIND/NAME:PATH=VALUE"),
+  new Option("--date-order <order>", "how a CSV's 01/02/2026 is meant").choices(["dmy", "mdy"]),
+  flag("duration", duration, undefined, "default: the timeline's, else 1h"),
+  flag("seed", whole(1, 2 ** 31), "1", "the same one gives the same result"),
+  bootTimeFlag("45s..75s"),
+];
 
 export function catalogFilterFlags(): Option[] {
   const least = (name: string, perUnit: 1 | 1000, help: string) =>

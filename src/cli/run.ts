@@ -23,7 +23,7 @@ import type { Log } from "../runtime/log.ts";
 import { loadCatalog } from "./catalog.ts";
 import { idleGpuSettingsOf } from "./gpu-flags.ts";
 import { openProvider } from "./providers.ts";
-import { disruptionPolicyOf, policyOf, type RunOptions } from "./run-flags.ts";
+import { policySettingsOf, type RunOptions } from "./run-flags.ts";
 import { openLog, ownNamespaceOf, startService } from "./service.ts";
 import { stopOnSignals } from "./signals.ts";
 
@@ -95,6 +95,12 @@ export async function runCommand(options: RunOptions, version: string): Promise<
       connection,
       log,
       routes,
+      look: () => ({
+        mode: synced && !leading ? "standby" : "controller",
+        source: connection.server,
+        staleSinceMs: cluster.pods.failingSinceMs,
+        findings: leading?.findings.current(),
+      }),
       isReady: () => synced,
       isLeading: mayWrite,
       gauges: () =>
@@ -171,10 +177,7 @@ async function whileLeading(
 
 function settingsOf(options: RunOptions): Settings {
   return {
-    policy: policyOf(options),
-    disruption: disruptionPolicyOf(options),
-    nodeRepair: options.featureGates?.get("NodeRepair") ?? false,
-    staticCapacity: options.featureGates?.get("StaticCapacity") ?? false,
+    ...policySettingsOf(options),
     idleGpus: idleGpuSettingsOf(options),
     alphaApi: options.serveAlphaApi ? options : undefined,
     surgeTimeoutMs: options.surgeTimeout,

@@ -1,13 +1,17 @@
-/** What the controller and its shadow have in common: a log, probes and metrics. */
+/** What the controller and its shadow have in common: a log, probes, metrics and the dashboard. */
 import { collectDefaultMetrics, Registry } from "prom-client";
 import { countCalls } from "../controllers/metrics/calls.ts";
 import { gaugeLines } from "../controllers/metrics/exposition.ts";
 import { single } from "../insight/gauges.ts";
+import type { Look } from "../insight/views.ts";
 import type { Connection } from "../kube/kubeconfig.ts";
+import { stopSwitch } from "../runtime/async.ts";
 import { systemClock as clock } from "../runtime/clock.ts";
 import { InputError, messageOf } from "../runtime/errors.ts";
 import { createLog, type Log } from "../runtime/log.ts";
+import { checkDashboardSettings } from "../server/dashboard.ts";
 import { serve, type Listening, type Routes } from "../server/probes.ts";
+import { dashboardSettingsOf, startDashboard } from "./dashboard.ts";
 import type { RunOptions } from "./run-flags.ts";
 
 export function openLog({ logLevel: level, logOutputPaths: outputPaths }: RunOptions): Log {
@@ -31,6 +35,7 @@ export interface Service {
   readonly log: Log;
   /** More for the metrics port. */
   readonly routes: Routes;
+  readonly look: Look;
   isReady(): boolean;
   isLeading(): boolean;
   gauges(): Iterable<string>;
@@ -38,6 +43,7 @@ export interface Service {
 
 export async function startService(options: RunOptions, service: Service) {
   const { version, connection, log, routes } = service;
+  checkDashboardSettings(dashboardSettingsOf(options));
   const registry = new Registry();
   collectDefaultMetrics({ register: registry });
   // The names of these end in _total, which only a counter's may.
@@ -80,7 +86,11 @@ export async function startService(options: RunOptions, service: Service) {
 
   const host = options.listenAddress ?? (connection.ownNamespace ? undefined : "127.0.0.1");
   const servers: Listening[] = [];
-  const close = () => servers.forEach((server) => server.close());
+  const stop = stopSwitch();
+  const close = () => {
+    stop.abort();
+    for (const server of servers) server.close();
+  };
   try {
     servers.push(
       await serve(
@@ -96,6 +106,13 @@ export async function startService(options: RunOptions, service: Service) {
     throw error;
   }
   const [metricsPort, healthProbePort] = servers.map(({ port }) => port);
-  log.info({ version, server: connection.server, metricsPort, healthProbePort }, "starting");
+  // Nodes must not go without a controller because some other program has this port.
+  const dashboard = await startDashboard(options, service.look, stop.signal).catch(
+    (error: unknown) => log.warn({ error: messageOf(error) }, "cannot serve the dashboard"),
+  );
+  log.info(
+    { version, server: connection.server, metricsPort, healthProbePort, dashboard },
+    "starting",
+  );
   return { registry, close };
 }

@@ -44,6 +44,12 @@ export function shadowCommand(options: RunOptions, version: string): Promise<voi
       log,
       routes: new Map([["/shadow", report]]),
       isReady: () => observer.latest !== undefined,
+      look: () => ({
+        mode: "shadow",
+        source: connection.server,
+        staleSinceMs: observer.failingSinceMs,
+        findings: observer.latest,
+      }),
       isLeading: () => false,
       gauges: () => (observer.latest ? shadowLines(observer.latest) : []),
     });

@@ -11,13 +11,20 @@ import { hasStatus } from "./transport.ts";
 
 const versioned = z.object({ metadata: z.object({ resourceVersion: z.string() }) });
 const identified = z.object({
-  metadata: metadata.pick({ name: true, namespace: true, uid: true }),
+  metadata: metadata.pick({ name: true, namespace: true, uid: true, resourceVersion: true }),
 });
 
 export interface InformerPorts {
   readonly client: KubeClient;
   readonly clock: Clock;
   readonly log: Log;
+}
+
+interface InformerScope<T> extends Scope {
+  /** A kind that is not installed, or may not be read, then counts as having no objects. */
+  readonly isOptional?: boolean;
+  /** Gives the form in which an object is kept. */
+  compact?(object: T): T;
 }
 
 /** A store that follows the API server, and that sees writes made through it at once. */
@@ -28,13 +35,12 @@ export class Informer<T extends KubeObject> extends Store<T> {
   /** When the requests began to fail, for as long as they do. */
   failingSinceMs: number | undefined;
   readonly #ports: InformerPorts;
-  /** With `isOptional`, a kind that is not installed, or may not be read, counts as having no objects. */
-  readonly #scope: Scope & { isOptional?: boolean };
+  readonly #scope: InformerScope<T>;
   readonly #keepsAnnotations: boolean;
   #onSynced: () => void = () => undefined;
   readonly synced = new Promise<void>((resolve) => (this.#onSynced = resolve));
 
-  constructor(kind: Kind<T>, ports: InformerPorts, scope: Scope & { isOptional?: boolean } = {}) {
+  constructor(kind: Kind<T>, ports: InformerPorts, scope: InformerScope<T> = {}) {
     super();
     this.kind = kind;
     this.#ports = ports;
@@ -119,15 +125,19 @@ export class Informer<T extends KubeObject> extends Store<T> {
   }
 
   async #relist(): Promise<string> {
-    const objects: T[] = [];
-    const refused = new Set<string>();
+    const [listed, refused] = [new Set<string>(), new Set<string>()];
+    // Each page is news in its own right. Only the whole list can tell what has gone.
     const version = await this.#ports.client.listPages(this.kind, this.#scope, (raw) => {
+      const known = identified.parse(raw);
+      listed.add(keyOf(known));
+      if (this.get(keyOf(known))?.metadata.resourceVersion === known.metadata.resourceVersion)
+        return;
       const object = this.#read(raw, refused);
-      if (object !== undefined) objects.push(object);
+      if (object !== undefined) this.put(object);
     });
     this.unreadable.clear();
     for (const key of refused) this.unreadable.add(key);
-    this.replace(objects, version, refused);
+    this.keepOnly(listed, version);
     this.#onSynced();
     return version;
   }
@@ -162,6 +172,7 @@ export class Informer<T extends KubeObject> extends Store<T> {
 
   #trimmed(object: T): T {
     // A claim passes all of its annotations on to its node.
-    return this.#keepsAnnotations ? object : withUsedAnnotations(object);
+    const trimmed = this.#keepsAnnotations ? object : withUsedAnnotations(object);
+    return this.#scope.compact?.(trimmed) ?? trimmed;
   }
 }

@@ -6,7 +6,10 @@ import type { KubeObject } from "../api/schema.ts";
  * a store of one kind can pass for a store of a wider one.
  */
 export type Listener<T> = { hear(previous: T | undefined, next: T | undefined): void }["hear"];
-export type Index<T> = (key: string) => T[];
+/** It gives the same list for as long as nothing in that has changed. */
+export type Index<T> = (key: string) => readonly T[];
+
+const NONE: readonly never[] = [];
 
 const REMEMBERED_REMOVALS = 5000;
 
@@ -41,19 +44,25 @@ export class Store<T extends KubeObject> {
       for (const listener of this.#listeners) listener(undefined, object);
   }
 
+  /** The listener hears only of what happens from now on. */
+  onNews(listener: Listener<T>): void {
+    this.#listeners.push(listener);
+  }
+
   /** Objects for which `groupOf` gives undefined are left out. */
   index(groupOf: (object: T) => string | undefined): Index<T> {
-    const groups = new Map<string | undefined, Set<T>>();
+    const groups = new Map<string | undefined, { members: Set<T>; list?: readonly T[] }>();
     this.onChange((previous, next) => {
-      if (previous !== undefined) {
-        const group = groupOf(previous);
-        groups.get(group)?.delete(previous);
-        if (groups.get(group)?.size === 0) groups.delete(group);
-      }
-      const group = next && groupOf(next);
-      if (next && group) groups.set(group, (groups.get(group) ?? new Set<T>()).add(next));
+      const [from, to] = [previous && groupOf(previous), next && groupOf(next)];
+      const old = groups.get(from);
+      if (old?.members.delete(previous!)) old.list = undefined;
+      if (old?.members.size === 0) groups.delete(from);
+      if (to) groups.set(to, { members: (groups.get(to)?.members ?? new Set<T>()).add(next!) });
     });
-    return (group) => [...(groups.get(group) ?? [])];
+    return (key) => {
+      const group = groups.get(key);
+      return group ? (group.list ??= [...group.members]) : NONE;
+    };
   }
 
   put(object: T): void {
@@ -79,13 +88,9 @@ export class Store<T extends KubeObject> {
     for (const listener of this.#listeners) listener(previous, undefined);
   }
 
-  /** Takes in a complete list. Objects written after it was made are kept, as are those in `keep`. */
-  replace(objects: readonly T[], listVersion: string, keep: ReadonlySet<string>): void {
-    const listed = new Set(objects.map(keyOf));
-    for (const [key, object] of this.#objects) {
-      const isGone = !listed.has(key) && !keep.has(key) && versionOf(object) <= BigInt(listVersion);
-      if (isGone) this.remove(object);
-    }
-    for (const object of objects) this.put(object);
+  /** Removes what a complete list lacks. Objects written after it was made are kept. */
+  keepOnly(listed: ReadonlySet<string>, listVersion: string): void {
+    for (const [key, object] of this.#objects)
+      if (!listed.has(key) && versionOf(object) <= BigInt(listVersion)) this.remove(object);
   }
 }

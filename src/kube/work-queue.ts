@@ -5,6 +5,9 @@ import type { Log } from "../runtime/log.ts";
 import { reconciled } from "../runtime/telemetry.ts";
 import { hasStatus } from "./transport.ts";
 
+const SHORT_BACKLOG = 100;
+const TURN_MS = 10;
+
 /** When to look at the key again even if nothing changes. */
 export type Next = { readonly afterMs: number } | undefined;
 
@@ -23,6 +26,8 @@ export class WorkQueue {
   readonly #running = new Map<string, Promise<void>>();
   readonly #timers = new Map<string, { atMs: number; cancel: AbortController }>();
   readonly #failures = new Map<string, number>();
+  #isPaused = false;
+  #turnEndsAtMs = -Infinity;
   #state: "new" | "running" | "stopped" = "new";
 
   constructor(settings: QueueSettings) {
@@ -64,6 +69,7 @@ export class WorkQueue {
   }
 
   #dispatch(): void {
+    if (this.#mustPause()) return;
     for (const key of this.#ready) {
       if (this.#state !== "running" || this.#running.size >= this.#settings.concurrency) return;
       if (this.#running.has(key)) continue;
@@ -74,6 +80,20 @@ export class WorkQueue {
       });
       this.#running.set(key, work);
     }
+  }
+
+  /** Reconciles that only read the cache never leave the event loop by themselves. */
+  #mustPause(): boolean {
+    const { clock } = this.#settings;
+    const hasBacklog = this.#state === "running" && this.#ready.size > SHORT_BACKLOG;
+    if (hasBacklog && !this.#isPaused && clock.monotonicMs() > this.#turnEndsAtMs) {
+      this.#isPaused = true;
+      void clock.sleep(0, new AbortController().signal).then(() => {
+        [this.#isPaused, this.#turnEndsAtMs] = [false, clock.monotonicMs() + TURN_MS];
+        this.#dispatch();
+      });
+    }
+    return this.#isPaused;
   }
 
   async #process(key: string): Promise<void> {

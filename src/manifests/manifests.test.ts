@@ -83,7 +83,7 @@ describe("bad input gets a place, a cause and a fix", () => {
     ],
     [
       "an old API version",
-      example.replace("karpenter.sh/v1\n", "karpenter.sh/v1beta1\n"),
+      example.replace("karpenter.sh/v1\n", "karpenter.sh/v1alpha9\n"),
       /in\.yaml:18:1: .*\n.*karpenter.sh\/v1\./,
     ],
     [

@@ -5,6 +5,9 @@ import { InputError } from "../runtime/errors.ts";
 import { isRecord, type Document } from "./documents.ts";
 import type { Path } from "./json-text.ts";
 
+/** Top-level keys, or true for all. */
+type Complete = readonly string[] | true;
+
 export interface Subject extends Document {
   /** Such as `NodePool "general"`. */
   readonly title: string;
@@ -15,7 +18,7 @@ export interface Subject extends Document {
  * field, under the top-level keys in `complete`, any unknown one is an error. Elsewhere only one
  * that is a slip away from a known field is.
  */
-export function validate<T>(subject: Subject, schema: z.ZodType<T>, complete: string[] = []): T {
+export function validate<T>(subject: Subject, schema: z.ZodType<T>, complete: Complete = []): T {
   const stray = strayField(schema, subject.value, [], complete);
   if (stray !== undefined) {
     const fix = stray.meant
@@ -87,7 +90,7 @@ function strayField(
   schema: z.core.$ZodType,
   value: unknown,
   path: PropertyKey[],
-  complete: readonly string[],
+  complete: Complete,
 ): Stray | undefined {
   if (typeof value !== "object") return undefined;
   if (
@@ -106,7 +109,7 @@ function strayField(
   if (!(schema instanceof z.ZodObject) || !isRecord(value)) return undefined;
 
   const shape: z.core.$ZodShape = schema.shape;
-  const strict = complete.some((key) => key === path[0]);
+  const strict = complete === true || complete.some((key) => key === path[0]);
   for (const key in value) {
     if (Object.hasOwn(shape, key)) {
       const stray = strayField(shape[key]!, value[key], [...path, key], complete);

@@ -66,9 +66,10 @@ function classOf(
 
   const [, family, device] =
     (!machine.ImageId && FAMILIES.find(([pattern]) => pattern.test(managed?.amiType ?? ""))) || [];
-  const groups = [machine.SecurityGroupIds, machine.NetworkInterfaces?.[0]?.Groups].find(
-    (list) => list?.length,
-  ) ?? [clusterSecurityGroup];
+  const groups =
+    [machine.SecurityGroupIds, machine.NetworkInterfaces?.[0]?.Groups].find(
+      (list) => list?.length,
+    ) ?? [clusterSecurityGroup ?? []].flat();
   const {
     HttpEndpoint: httpEndpoint,
     HttpTokens: httpTokens,
@@ -105,7 +106,13 @@ function classOf(
     role: managed?.nodeRole?.split("/").at(-1),
     instanceProfile: managed ? undefined : machine.IamInstanceProfile?.Name?.split("/").at(-1),
     subnetSelectorTerms,
-    securityGroupSelectorTerms: groups.map((id) => ({ id })),
+    securityGroupSelectorTerms:
+      groups.length > 0
+        ? groups.map((id) => ({ id }))
+        : draft.chose(
+            [{ tags: { "aws:eks:cluster-name": managed?.clusterName } }],
+            "securityGroupSelectorTerms: the group that EKS made for the cluster",
+          ),
     blockDeviceMappings: disks?.length ? disks : sized,
     metadataOptions: {
       httpEndpoint,

@@ -30,8 +30,9 @@ export class AttachLimits {
   /** `resources` are those that pending pods need. */
   constructor(resources: Iterable<string>, csiNodes: readonly CsiNode[], nodes: readonly Node[]) {
     this.#resources = [...new Set(resources)].toSorted();
+    const isNeeded = this.#resources.length > 0;
     this.#byNode = new Map(
-      csiNodes.map(({ metadata, spec }) => {
+      (isNeeded ? csiNodes : []).map(({ metadata, spec }) => {
         const counts = (spec.drivers ?? []).map(
           ({ name, allocatable }) =>
             [attachResource(name), allocatable?.count ?? UNLIMITED] as const,
@@ -39,7 +40,7 @@ export class AttachLimits {
         return [metadata.name, Object.fromEntries(counts)];
       }),
     );
-    for (const { metadata } of nodes) {
+    for (const { metadata } of isNeeded ? nodes : []) {
       for (const [resource, count] of Object.entries(this.#byNode.get(metadata.name) ?? {})) {
         for (const key of [resource, `${resource} ${metadata.labels?.[INSTANCE_TYPE]}`]) {
           this.#seen.set(key, Math.min(count, this.#seen.get(key) ?? Infinity));

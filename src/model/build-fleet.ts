@@ -8,24 +8,20 @@ import { classKindOf } from "../api/node-class.ts";
 import type { NodePool } from "../api/node-pool.ts";
 import type { Pod } from "../api/pod.ts";
 import { BUDGET_REASONS, Budgets } from "./budgets.ts";
-import {
-  buildSnapshot,
-  classesOfPods,
-  mergeClasses,
-  pairUp,
-  type Cluster,
-} from "./build-snapshot.ts";
-import { groupBy, sumOf } from "./collections.ts";
+import { buildSnapshot, classesOfPods, pairUp, type Cluster } from "./build-snapshot.ts";
+import { groupBy, memo, sumOf } from "./collections.ts";
 import { evictionWeight, isEvictee } from "./eviction.ts";
 import type { DisruptionPolicy, Due, Fleet, FleetNode, FleetPool, Hold, Reason } from "./fleet.ts";
 import { holdsOn, settlesAtMs, type Circumstances, type Standing } from "./holds.ts";
-import { isNodeReady } from "./hosts.ts";
+import { isNodeReady, storageFor } from "./hosts.ts";
 import { expiresAtMs, rotatesAtMs } from "./lifetime.ts";
+import type { PodShape } from "./pod-shape.ts";
 import { charge, isLeaving, poolNameOf, type Member } from "./pools.ts";
 import { toResources } from "./resources.ts";
 import type { HeldSeats } from "./seats.ts";
 import type { Snapshot } from "./snapshot.ts";
 import { standbyClass } from "./standby.ts";
+import type { Storage } from "./volumes.ts";
 
 export interface FleetSources extends Circumstances {
   readonly policy: DisruptionPolicy;
@@ -40,7 +36,14 @@ export interface FleetSources extends Circumstances {
   reluctance(pod: Pod): number;
 }
 
-/** The snapshot's pending pods are those that could be moved. */
+const loads = memo<readonly Pod[], ReturnType<typeof loadOf>>();
+
+function loadOf(pods: readonly Pod[], storage: Storage) {
+  const evictees = pods.filter(isEvictee);
+  return { evictees, classes: classesOfPods(evictees, storage) };
+}
+
+/** The snapshot has no pending pods: those that could be moved are the fleet's. */
 export function buildFleet(
   cluster: Omit<Cluster, "pending">,
   sources: FleetSources,
@@ -69,7 +72,9 @@ export function buildFleet(
       { claim, node },
       cluster.catalogs.get(pool?.metadata.name ?? "") ?? [],
     );
-    const evictees = pods.filter(isEvictee);
+    const { evictees, classes } = loads(pods, [storageFor(pods, cluster.storage)], () =>
+      loadOf(pods, cluster.storage),
+    );
     const spare = (spareOn.get((claim ?? node).metadata.name) ?? []).map(({ shape, count }) =>
       standbyClass(shape, `${shape.namespace}/buffer-on-${node.metadata.name}`, count),
     );
@@ -121,7 +126,7 @@ export function buildFleet(
       capacityType: labels[names.CAPACITY_TYPE],
       capacity,
       price,
-      pods: [...classesOfPods(evictees, cluster.storage), ...spare],
+      pods: spare.length > 0 ? [...classes, ...spare] : classes,
       weight,
       due,
       reason,
@@ -130,13 +135,14 @@ export function buildFleet(
     };
   });
 
-  const movable = nodes.filter(({ holds }) => holds.length === 0).flatMap(({ pods }) => pods);
+  const shapes = new Set<PodShape>();
+  for (const { pods } of nodes) for (const { shape } of pods) shapes.add(shape);
   const fleetPools = Array.from(
     pools,
     ([name, { pool, own }]) => [name, fleetPool(pool, own, sources.nowMs)] as const,
   );
   return {
-    snapshot: buildSnapshot({ ...cluster, pending: mergeClasses(movable) }),
+    snapshot: buildSnapshot({ ...cluster, pending: [] }, shapes),
     fleet: {
       ...sources.policy,
       nodes,
@@ -185,6 +191,12 @@ function duesOf(node: Node, claim: NodeClaim | undefined, sources: FleetSources)
 
 /** A pool's initialized nodes, and how many of them are not Ready or are leaving, for any cause. */
 export function censusOf(members: readonly Member[]) {
+  return censuses(members, [], () => countMembers(members));
+}
+
+const censuses = memo<readonly Member[], ReturnType<typeof countMembers>>();
+
+function countMembers(members: readonly Member[]) {
   const counted = members.filter(
     ({ claim, node }) =>
       node && (!claim || (isTrue(claim, "Initialized") && !isTrue(claim, "InstanceTerminating"))),

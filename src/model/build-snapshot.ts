@@ -9,7 +9,7 @@ import type { CsiNode } from "../api/storage.ts";
 import { AttachLimits, isAttachResource } from "./attach-limits.ts";
 import { offeringLabels, typeNamed, type Catalog } from "./catalog.ts";
 import { planOf } from "./claim-plan.ts";
-import { getOrCreate, groupBy } from "./collections.ts";
+import { getOrCreate, groupBy, memo } from "./collections.ts";
 import type { GpuForecast } from "./gpu/forecast.ts";
 import { hostAsExpected, hostAsItIs, type Expectation } from "./hosts.ts";
 import type { PodShape } from "./pod-shape.ts";
@@ -39,11 +39,16 @@ export interface Cluster
   backingOff(pool: NodePool): ReadonlySet<string>;
 }
 
-/** `catalogs` is by pool name. */
-export function buildSnapshot(cluster: Cluster): Snapshot {
+const equipped = memo<Host, Host>(2);
+
+/** `catalogs` is by pool name. `placed` are the shapes that will be given places, whose volumes need limits. */
+export function buildSnapshot(
+  cluster: Cluster,
+  placed: Iterable<PodShape> = cluster.pending.map(({ shape }) => shape),
+): Snapshot {
   const { soldOut, daemons, pending, namespaces, policy, storage, departing, arrangements } =
     cluster;
-  const attached = pending.flatMap(({ shape }) => [
+  const attached = [...placed].flatMap((shape) => [
     ...Object.keys(shape.requests).filter(isAttachResource),
     ...shape.sharedVolumes.map(({ resource }) => resource),
   ]);
@@ -88,12 +93,16 @@ export function buildSnapshot(cluster: Cluster): Snapshot {
           { ...cluster, planned: claim.status?.providerID ? undefined : machine },
         )
       : hostAsItIs({ ...parts, node: node! });
-    const rations = cluster.forecast.rationsOn(host.labels);
-    return {
-      ...host,
-      labels: Object.keys(rations).length > 0 ? { ...host.labels, ...rations } : host.labels,
-      allocatable: { ...host.allocatable, ...attachLimits.onNode(host.name, machine?.type) },
-    };
+    const limits = attachLimits.onNode(host.name, machine?.type);
+    return equipped(host, [cluster.forecast, JSON.stringify(limits)], () => {
+      const rations = cluster.forecast.rationsOn(host.labels);
+      if (Object.keys({ ...rations, ...limits }).length === 0) return host;
+      return {
+        ...host,
+        labels: { ...host.labels, ...rations },
+        allocatable: { ...host.allocatable, ...limits },
+      };
+    });
   });
   return {
     pools,

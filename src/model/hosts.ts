@@ -6,7 +6,7 @@ import { DISRUPTED_TAINT, HOSTNAME, PLACING_TAINT, UNSCHEDULABLE_TAINT } from ".
 import type { NodeClaim } from "../api/node-claim.ts";
 import type { Pod } from "../api/pod.ts";
 import { planOf } from "./claim-plan.ts";
-import { getOrCreate } from "./collections.ts";
+import { getOrCreate, memo } from "./collections.ts";
 import { runsOn, type Daemon } from "./daemons.ts";
 import { healthOf, UNHEALTHY } from "./hyperpod.ts";
 import { NODE_NAME, withAliases, type Labels } from "./labels.ts";
@@ -15,7 +15,7 @@ import { plus, shortfall, toResources, withoutZeros, type Resources } from "./re
 import type { Host, Resident } from "./snapshot.ts";
 import { includesTaint, isEphemeral, NOT_READY, type Taint } from "./taints.ts";
 
-import type { Storage } from "./volumes.ts";
+import { hasVolumes, type Storage } from "./volumes.ts";
 
 /** How long a new, unused node is given to lose a taint that its pool did not declare. */
 export const UNDECLARED_TAINT_GRACE_MS = 3 * 60_000;
@@ -26,6 +26,18 @@ const SEATS_HELD_AFTER_START_MS = 15_000;
 /** Whether the pods planned for the claim still have first call on its room. */
 export function holdsSeats(claim: NodeClaim, nowMs: number): boolean {
   return nowMs < (trueSinceMs(claim, "Initialized") ?? Infinity) + SEATS_HELD_AFTER_START_MS;
+}
+
+const settlings = memo<NodeClaim, number>();
+
+function settledAtMs(claim: NodeClaim): number {
+  const since = (type: string) => trueSinceMs(claim, type) ?? Infinity;
+  return settlings(claim, [], () =>
+    Math.max(
+      since("Registered") + UNDECLARED_TAINT_GRACE_MS,
+      since("Initialized") + SEATS_HELD_AFTER_START_MS,
+    ),
+  );
 }
 
 export function isNodeReady({ status }: Node): boolean {
@@ -60,15 +72,37 @@ export interface HostParts {
 /** The node exactly as kube-scheduler and its kubelet see it now, but for Joiner's own taint. */
 export function hostAsItIs(parts: HostParts & { node: Node }): Host {
   const { metadata, status } = parts.node;
-  return toHost(parts, {
-    name: metadata.name,
-    labels: metadata.labels ?? {},
-    taints: taintsOf(parts.node),
-    allocatable: toResources(status.allocatable),
-    running: true,
-    // Once it has started, a gap in its plan is only where a pod has since left.
-    holdsSeats: parts.claim !== undefined && !isTrue(parts.claim, "Initialized"),
-  });
+  return remembered(parts, () =>
+    toHost(parts, {
+      name: metadata.name,
+      labels: metadata.labels ?? {},
+      taints: taintsOf(parts.node),
+      allocatable: toResources(status.allocatable),
+      running: true,
+      // Once it has started, a gap in its plan is only where a pod has since left.
+      holdsSeats: parts.claim !== undefined && !isTrue(parts.claim, "Initialized"),
+    }),
+  );
+}
+
+/** Two, since a node is seen both with its volumes and without. */
+const hosts = memo<Node, Host>(2);
+const mountsVolumes = memo<readonly Pod[], boolean>();
+
+/** The storage, if it can make a difference to these pods. */
+export function storageFor(
+  pods: readonly Pod[],
+  storage: Storage | undefined,
+): Storage | undefined {
+  return mountsVolumes(pods, [], () => pods.some(hasVolumes)) ? storage : undefined;
+}
+
+function remembered(
+  { node, claim, pods, daemons, storage, departing }: HostParts,
+  make: () => Host,
+): Host {
+  if (departing?.size && pods.some((pod) => departing.has(pod))) return make();
+  return hosts(node!, [claim, pods, daemons, storageFor(pods, storage)], make);
 }
 
 export interface Expectation {
@@ -84,6 +118,8 @@ export function hostAsExpected(
   { planned, nowMs, initializationTimeoutMs }: Expectation,
 ): Host {
   const { claim, node, pods } = parts;
+  // From here on the time makes no difference.
+  if (node && nowMs > settledAtMs(claim)) return hostAsItIs({ ...parts, node });
   const registeredAtMs = trueSinceMs(claim, "Registered");
   const estimate = claim.status?.allocatable
     ? toResources(claim.status.allocatable)

@@ -2,7 +2,7 @@
 import type { DisruptionBudget } from "../api/core.ts";
 import { isDeleting, keyOf } from "../api/kinds.ts";
 import type { Pod } from "../api/pod.ts";
-import { getOrCreate } from "./collections.ts";
+import { getOrCreate, memo } from "./collections.ts";
 import { meetsAll, selectorRequirements, type Requirement } from "./labels.ts";
 import { isPodReady, isTerminal } from "./pods.ts";
 
@@ -22,6 +22,9 @@ export class PodBudgets {
   /** By namespace and a label that every match must have, if there is one. */
   readonly #entries = new Map<string, Entry[]>();
 
+  /** Replicas in the cache share their labels. */
+  readonly #covering = memo<object, DisruptionBudget[]>();
+
   constructor(budgets: readonly DisruptionBudget[]) {
     for (const budget of budgets) {
       const { metadata, spec } = budget;
@@ -33,12 +36,14 @@ export class PodBudgets {
     }
   }
 
-  covering({ metadata: { namespace, labels = {} } }: Pod): DisruptionBudget[] {
+  covering({ metadata: { namespace, labels = {} } }: Pod): readonly DisruptionBudget[] {
     if (this.#entries.size === 0) return [];
-    return [[], ...Object.entries(labels)]
-      .flatMap((pair) => this.#entries.get(`${namespace} ${pair.join("=")}`) ?? [])
-      .filter(({ selector }) => meetsAll(labels, selector))
-      .map(({ budget }) => budget);
+    return this.#covering(labels, [namespace], () =>
+      [[], ...Object.entries(labels)]
+        .flatMap((pair) => this.#entries.get(`${namespace} ${pair.join("=")}`) ?? [])
+        .filter(({ selector }) => meetsAll(labels, selector))
+        .map(({ budget }) => budget),
+    );
   }
 
   refusal(pod: Pod): Refusal | undefined {
@@ -46,14 +51,13 @@ export class PodBudgets {
     const covering = this.covering(pod);
     const [{ spec, status } = {}] = covering;
     if (spec === undefined) return undefined;
-    const budgets = covering.map(keyOf).toSorted();
-    if (budgets.length > 1) return { budgets, lasting: true };
+    if (covering.length > 1) return { budgets: covering.map(keyOf).toSorted(), lasting: true };
 
     const { disruptionsAllowed = 0, currentHealthy = 0, desiredHealthy = 0 } = status ?? {};
     const isMet = currentHealthy >= desiredHealthy && desiredHealthy > 0;
     const mayGoUnready = isMet || spec.unhealthyPodEvictionPolicy === "AlwaysAllow";
     if (disruptionsAllowed > 0 || (mayGoUnready && !countsAsHealthy(pod))) return undefined;
-    return { budgets, lasting: desiredHealthy >= (status?.expectedPods ?? 0) };
+    return { budgets: covering.map(keyOf), lasting: desiredHealthy >= (status?.expectedPods ?? 0) };
   }
 }
 

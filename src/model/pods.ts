@@ -1,8 +1,9 @@
 /** What a pod's state means for scaling. */
 import { createdAtMs, isDeleting } from "../api/kinds.ts";
+import { POD_TEMPLATE_HASH } from "../api/names.ts";
 import type { Pod, PodTemplate } from "../api/pod.ts";
 import type { KubeObject } from "../api/schema.ts";
-import { minBy } from "./collections.ts";
+import { areAlike, minBy } from "./collections.ts";
 import { podShape, type PodShape } from "./pod-shape.ts";
 
 const shapes = new WeakMap<Pod, PodShape>();
@@ -30,16 +31,6 @@ export function shapeOf(pod: Pod): PodShape {
 }
 
 const NOT_OF_SHAPE: ReadonlySet<string> = new Set(["nodeName", "volumes"]);
-
-/** Deep equality for JSON, several times quicker than Node's. */
-function areAlike(a: unknown, b: unknown, ignored?: ReadonlySet<string>): boolean {
-  if (a === b) return true;
-  if (typeof a !== "object" || typeof b !== "object" || a === null || b === null) return false;
-  for (const key in a)
-    if (!ignored?.has(key) && !areAlike(Reflect.get(a, key), Reflect.get(b, key))) return false;
-  for (const key in b) if (!Object.hasOwn(a, key) && !ignored?.has(key)) return false;
-  return true;
-}
 
 export function isTerminal({ status }: Pod): boolean {
   return status?.phase === "Succeeded" || status?.phase === "Failed";
@@ -84,6 +75,21 @@ export function imagesOf({ spec: { containers, initContainers = [] } }: PodTempl
 
 export function ownerOf({ metadata }: KubeObject, kind: string) {
   return metadata.ownerReferences?.find((owner) => owner.kind === kind);
+}
+
+/** Such as `Deployment/web`. */
+export function workloadOf({
+  metadata: { ownerReferences: [owner] = [], labels },
+}: Pod): string | undefined {
+  const suffix = `-${labels?.[POD_TEMPLATE_HASH]}`;
+  if (owner?.kind === "ReplicaSet" && owner.name.endsWith(suffix))
+    return `Deployment/${owner.name.slice(0, -suffix.length)}`;
+  return owner && `${owner.kind}/${owner.name}`;
+}
+
+/** A pod's name or key, less any generated suffix. */
+export function stemOf(name: string): string {
+  return name.replace(/(-[b-df-hj-np-tv-z2-9]{8,10})?-([b-df-hj-np-tv-z2-9]{5}|\d+)$/, "");
 }
 
 export function newest(pods: Iterable<Pod>): Pod | undefined {

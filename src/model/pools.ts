@@ -17,8 +17,9 @@ import type { NodeClaim } from "../api/node-claim.ts";
 import type { NodePool } from "../api/node-pool.ts";
 import { typeNamed, type Catalog } from "./catalog.ts";
 import { planOf } from "./claim-plan.ts";
+import { getOrCreate, memo } from "./collections.ts";
 import { allows, canonicalKey, requireLabels } from "./labels.ts";
-import { DOLLARS, largest, plus, toResources, type Resources } from "./resources.ts";
+import { DOLLARS, largest, toResources, type Resources } from "./resources.ts";
 import type { Pool } from "./snapshot.ts";
 
 export function toPool(
@@ -97,32 +98,35 @@ export interface Usage {
 
 /** What counts against limits. `catalogs` is by pool name. */
 export function usageOf(members: Iterable<Member>, catalogs: ReadonlyMap<string, Catalog>): Usage {
-  const byPool = new Map<string, Resources>();
-  let cluster: Resources = {};
+  const byPool = new Map<string, Record<string, number>>();
+  const cluster: Record<string, number> = {};
+  const add = (sum: Record<string, number>, capacity: Resources) => {
+    for (const name in capacity) sum[name] = (sum[name] ?? 0) + capacity[name]!;
+    sum.nodes = (sum.nodes ?? 0) + 1;
+  };
   for (const member of members) {
-    const object = member.claim ?? member.node;
-    const pool = object?.metadata.labels?.[NODE_POOL];
-    if (object === undefined || (pool === undefined && member.claim === undefined)) continue;
+    const pool = poolNameOf(member);
+    if (pool === undefined && member.claim === undefined) continue;
     const { capacity, price } = charge(member, catalogs.get(pool ?? "") ?? []);
-    cluster = plus(cluster, { ...capacity, nodes: 1, [DOLLARS]: price });
-    if (pool === undefined || isLeaving(member)) continue;
-    byPool.set(pool, plus(byPool.get(pool) ?? {}, { ...capacity, nodes: 1 }));
+    add(cluster, capacity);
+    cluster[DOLLARS] = (cluster[DOLLARS] ?? 0) + price;
+    if (pool !== undefined && !isLeaving(member))
+      add(
+        getOrCreate(byPool, pool, () => ({})),
+        capacity,
+      );
   }
   return { byPool, cluster };
 }
 
-const charges = new WeakMap<
-  object,
-  { node?: Node; catalog: Catalog; charge: ReturnType<typeof chargeFor> }
->();
+const charges = memo<object, ReturnType<typeof chargeFor>>(2);
 
 /** Until the cloud has chosen, a claim counts as the largest and dearest that it may become. */
 export function charge(member: Member, catalog: Catalog) {
   const { claim, node } = member;
-  let known = charges.get(claim ?? node!);
-  if (known === undefined || known.node !== node || known.catalog !== catalog)
-    charges.set(claim ?? node!, (known = { node, catalog, charge: chargeFor(member, catalog) }));
-  return known.charge;
+  return charges(claim ?? node!, [node, catalog.length > 0 && catalog], () =>
+    chargeFor(member, catalog),
+  );
 }
 
 function chargeFor({ claim, node }: Member, catalog: Catalog) {

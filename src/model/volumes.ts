@@ -31,8 +31,8 @@ export class Storage {
   readonly #volumes: Map<string, Volume>;
   readonly #classes: Map<string, StorageClass>;
   readonly #users = new Map<string, number>();
-  /** The pod that has, or would get, each claim that only one pod may use. */
-  readonly #firstUser = new Map<string, Pod>();
+  /** The key of the pod that has, or would get, each claim that only one pod may use. */
+  readonly #firstUser = new Map<string, string>();
 
   /** `pods` has every pod that may have volumes, pending ones in the order of service. */
   constructor({ claims, volumes, classes }: StorageObjects, pods: readonly Pod[]) {
@@ -42,7 +42,7 @@ export class Storage {
     for (const pod of pods.filter((each) => hasVolumes(each) && !isTerminal(each))) {
       for (const { id } of this.#mountsOf(pod)) {
         increment(this.#users, id);
-        if (pod.spec.nodeName || !this.#firstUser.has(id)) this.#firstUser.set(id, pod);
+        if (pod.spec.nodeName || !this.#firstUser.has(id)) this.#firstUser.set(id, keyOf(pod));
       }
     }
   }
@@ -54,7 +54,7 @@ export class Storage {
     const mounts = this.#mountsOf(pod);
     for (const { id: claim, problem, singlePod } of mounts) {
       const cause =
-        problem ?? (singlePod && this.#firstUser.get(claim) !== pod ? "inUse" : undefined);
+        problem ?? (singlePod && this.#firstUser.get(claim) !== keyOf(pod) ? "inUse" : undefined);
       if (cause) return derive(shape, { obstacle: { code: "VolumeUnusable", claim, cause } });
     }
     const { own, sharedVolumes } = this.#attachments(mounts);

@@ -58,7 +58,13 @@ export class Packer {
   readonly #candidates: readonly Twins[];
 
   /** `items` has every item of the plan, in the order of their ids. */
-  constructor(problem: Problem, items: readonly Item[], niches: readonly Niche[], stock: Stock) {
+  constructor(
+    problem: Problem,
+    items: readonly Item[],
+    niches: readonly Niche[],
+    stock: Stock,
+    isRough = false,
+  ) {
     const demands = Array.from(stock, ([{ id, demand, allowed }, count]) => ({
       id,
       demand,
@@ -70,6 +76,7 @@ export class Packer {
       niches.flatMap(({ frontier }) => frontier),
       demands,
       costOf,
+      isRough,
     );
     const worths = new Float64Array(items.length);
     for (const demand of demands) {

@@ -51,7 +51,7 @@ function packTiers(
     const [stock, passedOver] = split(waiting, ({ allowed }) => intersects(allowed, tier));
     if (stock.size === 0) continue;
 
-    const packer = new Packer(problem, items, niches, stock);
+    const packer = new Packer(problem, items, niches, stock, effort < 1);
     if (niches.length === onSale.length) valuation = packer.valuation;
     let packing = packer.pack(stock, unspent);
     if (packing.leftOver.size > 0)

@@ -32,6 +32,8 @@ interface Seller {
 }
 
 const ROUNDS = 40;
+/** For the many small what-ifs of a search, which prove no bound. */
+const ROUGH_ROUNDS = 6;
 const FIRST_SHARPNESS = 10;
 const LAST_SHARPNESS = 400;
 /** Sharper buyers react more to a change of price, so steps shrink as this over the sharpness. */
@@ -42,6 +44,7 @@ export function valuate(
   machines: readonly Machine[],
   demands: readonly Demand[],
   priceOf: (machine: Machine) => number,
+  isRough = false,
 ): Valuation {
   const nicheCount = (demands[0]?.allowed.length ?? 0) * 32;
   const sellers: Seller[] = [];
@@ -57,7 +60,12 @@ export function valuate(
     insert(sellers[position]!.niches, machine.niche.id);
     positions.set(machine, position);
   }
-  const shares = bestShares(sellers, pooled(demands, sellers), priceOf);
+  const shares = bestShares(
+    sellers,
+    pooled(demands, sellers),
+    priceOf,
+    isRough ? ROUGH_ROUNDS : ROUNDS,
+  );
 
   const at = (price: (machine: Machine) => number): Valuation => {
     const rates = sellers.map(({ sample }, position) =>
@@ -90,6 +98,7 @@ function bestShares(
   sellers: readonly Seller[],
   demands: readonly Demand[],
   priceOf: (machine: Machine) => number,
+  rounds: number,
 ) {
   const axes = sellers[0]?.sample.room.length ?? 0;
   const rooms = Float64Array.from(sellers.flatMap(({ sample }) => sample.room));
@@ -144,9 +153,9 @@ function bestShares(
     }
   }
 
-  for (let round = -1; round < ROUNDS; round++) {
+  for (let round = -1; round < rounds; round++) {
     const sharpness =
-      FIRST_SHARPNESS * (LAST_SHARPNESS / FIRST_SHARPNESS) ** (round / (ROUNDS - 1));
+      FIRST_SHARPNESS * (LAST_SHARPNESS / FIRST_SHARPNESS) ** (round / (rounds - 1));
     if (round >= 0) for (const buyer of buyers) shop(buyer, sharpness);
     for (let seller = 0; seller < sellers.length; seller++)
       rebalance(seller, Math.min(0.8, STEP / sharpness));

@@ -10,6 +10,8 @@ export interface Yardstick {
   readonly costPerHour: number;
   /** No valid placement of their pods costs less, whatever protects them. */
   readonly lowerBoundPerHour: number;
+  /** Of the other nodes whose price is known. */
+  readonly otherCostPerHour: number;
 }
 
 export const isManaged = ({ holds }: FleetNode) => !holds.some(({ code }) => code === "NotManaged");
@@ -26,7 +28,10 @@ export function measure(snapshot: Snapshot, fleet: Fleet): Yardstick {
   }));
   const hosts = snapshot.hosts.filter(({ state }) => state === "running");
   const { lowerBoundPerHour } = planWithout({ ...snapshot, pools, hosts, clusterUsage: {} }, nodes);
-  return { costPerHour: sumOf(nodes, ({ price }) => price), lowerBoundPerHour };
+  const [costPerHour = 0, total = 0] = [nodes, fleet.nodes].map((own) =>
+    sumOf(own, ({ price }) => price),
+  );
+  return { costPerHour, lowerBoundPerHour, otherCostPerHour: total - costPerHour };
 }
 
 /** The plan for the pods of these nodes, if the nodes were gone. */

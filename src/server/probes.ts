@@ -1,5 +1,5 @@
 import { once } from "node:events";
-import { createServer } from "node:http";
+import { createServer, type RequestListener } from "node:http";
 import { pipeline } from "node:stream/promises";
 import { setImmediate } from "node:timers/promises";
 import { messageOf, UserError } from "../runtime/errors.ts";
@@ -30,12 +30,16 @@ async function* inChunks(pieces: Iterable<string>): AsyncIterable<string> {
   yield chunk;
 }
 
-/** Serves a few fixed paths. `flag` is the setting to name if the port is taken. */
-export async function serve(
-  { host, port, flag }: { host: string | undefined; port: number; flag: string },
-  routes: Routes,
-): Promise<Listening> {
-  const server = createServer((request, response) => {
+interface Address {
+  readonly host: string | undefined;
+  readonly port: number;
+  /** The setting to name if the port is taken. */
+  readonly flag: string;
+}
+
+/** Serves a few fixed paths. */
+export function serve(address: Address, routes: Routes): Promise<Listening> {
+  return listen(address, (request, response) => {
     const route = routes.get(request.url?.split("?")[0] ?? "");
     if (route === undefined) return void response.writeHead(404).end("not found\n");
     Promise.resolve(route())
@@ -47,6 +51,13 @@ export async function serve(
       )
       .catch(() => response.destroy());
   });
+}
+
+export async function listen(
+  { host, port, flag }: Address,
+  onRequest: RequestListener,
+): Promise<Listening> {
+  const server = createServer(onRequest);
   await once(server.listen(port, host), "listening").catch((error: unknown) => {
     throw new UserError(
       `Cannot listen on port ${port}: ${messageOf(error)}.`,

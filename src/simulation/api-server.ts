@@ -81,9 +81,21 @@ export class ApiServer {
   #create(plural: string, namespace: string | undefined, object: Stored): Stored {
     const status =
       plural === "pods" ? { phase: "Pending" } : plural === "nodes" ? object.status : undefined;
+    const priorityClass = this.store.find(
+      kinds.PriorityClasses.plural,
+      String(object.spec?.priorityClassName),
+    );
+    const ofClass = priorityClass && {
+      spec: { priority: kinds.PriorityClasses.schema.parse(priorityClass).value, ...object.spec },
+    };
     return this.store.create(
       plural,
-      admitted(plural, { ...object, metadata: { ...object.metadata, namespace }, status }),
+      admitted(plural, {
+        ...object,
+        ...ofClass,
+        metadata: { ...object.metadata, namespace },
+        status,
+      }),
     );
   }
 

@@ -1,20 +1,23 @@
-/** Stands in for kube-scheduler: its filters, and the scores that matter. It never preempts. */
-import { isDeleting } from "../api/kinds.ts";
+/** Stands in for kube-scheduler: its filters, the scores that matter, and preemption for room. */
+import { formatTimestamp } from "../api/duration.ts";
+import { isDeleting, Pods } from "../api/kinds.ts";
 import type { Pod } from "../api/pod.ts";
 import { ignoring } from "../kube/transport.ts";
 import { WorkQueue } from "../kube/work-queue.ts";
-import { minBy } from "../model/collections.ts";
+import { minBy, sumOf } from "../model/collections.ts";
 import { hostAsItIs } from "../model/hosts.ts";
+import { meetsSome } from "../model/labels.ts";
 import type { PodShape } from "../model/pod-shape.ts";
-import { isUnschedulable, shapeOf } from "../model/pods.ts";
+import { isUnschedulable, isWorkload, shapeOf, workloadOf } from "../model/pods.ts";
 import type { Host } from "../model/snapshot.ts";
-import { includesTaint, PLACING, tolerates } from "../model/taints.ts";
-import { CPU, Dimensions, MEMORY } from "../planner/dimensions.ts";
+import { includesTaint, PLACING, tolerates, untolerated } from "../model/taints.ts";
+import { addTo, CPU, Dimensions, MEMORY } from "../planner/dimensions.ts";
 import { RuleBook } from "../planner/rule-book.ts";
 import { Seating } from "../planner/seating.ts";
 import type { World } from "./world.ts";
 
 const CYCLE = "cycle";
+const NO_DAEMONS: never[] = [];
 const CYCLE_MS = 20;
 /** kube-scheduler's weight for taints, against 1 for each score on resources. */
 const TAINT_WEIGHT = 3;
@@ -27,7 +30,7 @@ export function scheduler(world: World): WorkQueue {
     const queue = unbound(CYCLE).toSorted((a, b) => shapeOf(b).priority - shapeOf(a).priority);
     if (queue.length === 0) return;
     const hosts = nodes.all().map((node): Host => {
-      const host = hostAsItIs({ node, pods: podsOn(node.metadata.name), daemons: [] });
+      const host = hostAsItIs({ node, pods: podsOn(node.metadata.name), daemons: NO_DAEMONS });
       return {
         ...host,
         state: "running",
@@ -43,7 +46,8 @@ export function scheduler(world: World): WorkQueue {
     );
     seating.topology.expectsNewHosts = false;
 
-    const stuck = new Set<PodShape>();
+    const [stuck, spokenFor] = [new Set<PodShape>(), new Set<Pod>()];
+    const lowest = minBy(residents, ({ priority }) => priority)?.priority ?? Infinity;
     for (const pod of queue) {
       const shape = shapeOf(pod);
       const feasible = stuck.has(shape)
@@ -51,10 +55,18 @@ export function scheduler(world: World): WorkQueue {
         : hosts.filter(
             (host) => seating.suits(shape, host) && !seating.topology.blocker(shape, host),
           );
-      const host = minBy(feasible, (each) => demerit(seating, shape, each) + chance.roll() / 100);
+      const hint = world.seatHints
+        .get(`${pod.metadata.namespace}/${workloadOf(pod)?.split("/")[1]}`)
+        ?.pop();
+      const host =
+        feasible.find(({ name }) => name === hint) ??
+        minBy(feasible, (each) => demerit(seating, shape, each) + chance.roll() / 100);
       if (host === undefined) {
         stuck.add(shape);
-        await giveUpOn(pod);
+        await giveUpOn(
+          pod,
+          shape.priority > lowest ? await preempt(shape, hosts, seating, spokenFor) : undefined,
+        );
         continue;
       }
       seating.seat(shape, host);
@@ -62,10 +74,60 @@ export function scheduler(world: World): WorkQueue {
     }
   }
 
-  async function giveUpOn(pod: Pod): Promise<void> {
-    const conditions = [{ type: "PodScheduled", status: "False", reason: "Unschedulable" }];
+  /** Deletes the fewest pods of lower priority that make room, running ones first. Gives their node. */
+  async function preempt(
+    shape: PodShape,
+    hosts: readonly Host[],
+    seating: Seating,
+    spokenFor: Set<Pod>,
+  ): Promise<string | undefined> {
+    const options = hosts.flatMap((host) => {
+      if (
+        !meetsSome(host.labels, shape.nodeTerms) ||
+        untolerated(shape.tolerations, host.taints) ||
+        seating.topology.blocker(shape, host)
+      )
+        return [];
+      const lacking = Array.from(
+        seating.demandOf(shape),
+        (amount, index) => amount - seating.roomOn(host)[index]!,
+      );
+      const lower = podsOn(host.name).filter(
+        (each) =>
+          shapeOf(each).priority < shape.priority && !spokenFor.has(each) && isWorkload(each),
+      );
+      const victims = [];
+      for (const each of lower.toSorted(
+        (a, b) =>
+          Number(isDeleting(b)) - Number(isDeleting(a)) ||
+          shapeOf(a).priority - shapeOf(b).priority,
+      )) {
+        if (lacking.every((amount) => amount <= 0)) break;
+        victims.push(each);
+        addTo(lacking, seating.demandOf(shapeOf(each)), -1);
+      }
+      return lacking.every((amount) => amount <= 0) ? { host, victims } : [];
+    });
+    const tollOf = (pod: Pod) => (isDeleting(pod) ? 0 : pod.status?.phase === "Running" ? 1 : 1.5);
+    const { host, victims = [] } = minBy(options, (each) => sumOf(each.victims, tollOf)) ?? {};
+    for (const each of victims)
+      if (spokenFor.add(each) && !isDeleting(each)) await client.delete(Pods, each);
+    return host?.name;
+  }
+
+  async function giveUpOn(pod: Pod, nominatedNodeName: string | undefined): Promise<void> {
+    const conditions = [
+      {
+        type: "PodScheduled",
+        status: "False",
+        reason: "Unschedulable",
+        lastTransitionTime: formatTimestamp(world.clock.nowMs()),
+      },
+    ];
     if (!isUnschedulable(pod))
-      await pods.update(pod, { status: { conditions } }).catch(ignoring(404, 409));
+      await pods
+        .update(pod, { status: { conditions, nominatedNodeName } })
+        .catch(ignoring(404, 409));
   }
 
   const queue = new WorkQueue({ ...world, name: "kube-scheduler", concurrency: 1, reconcile });

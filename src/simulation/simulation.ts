@@ -3,7 +3,7 @@ import { Registry } from "prom-client";
 import { z } from "zod";
 import { pluralOf } from "../api/kinds.ts";
 import { SimulatedProvider } from "../cloud/simulated/provider.ts";
-import type { Settings } from "../controllers/context.ts";
+import type { Context, Settings } from "../controllers/context.ts";
 import { createContext, runControllers } from "../controllers/controllers.ts";
 import { createMetrics } from "../controllers/metrics/metrics.ts";
 import { inlinePlanner, type Planner } from "../controllers/provisioning/planner-thread.ts";
@@ -87,7 +87,7 @@ export class Simulation {
   }
 
   /** Starts Joiner with nothing in memory. One that is running is killed first. */
-  start(): void {
+  start(onLeading?: (context: Context) => void): void {
     this.kill();
     const { clock, world } = this;
     const { settings, log } = this.#setup;
@@ -126,9 +126,11 @@ export class Simulation {
       nameSuffix: () => world.chance.letters(6),
     };
     void cluster.run(stopping.signal);
-    void cluster
-      .synced()
-      .then(() => runControllers(createContext({ ...ports, ...parts }), planners, stopping.signal));
+    void cluster.synced().then(() => {
+      const context = createContext({ ...ports, ...parts });
+      onLeading?.(context);
+      return runControllers(context, planners, stopping.signal);
+    });
   }
 
   /** As `kill -9` does: no request that is under way or yet to come has any effect. */

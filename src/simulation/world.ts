@@ -20,6 +20,8 @@ export function watchWorld(ports: InformerPorts & { server: ApiServer; chance: C
   return {
     ...ports,
     ...informers,
+    /** By the key of a Deployment, the nodes that its next pods go to if they can. */
+    seatHints: new Map<string, string[]>(),
     informers: Object.values(informers),
     podsOn: informers.pods.index(({ spec }) => spec.nodeName),
     /** By the owner's UID. */

@@ -51,6 +51,7 @@ test("a notebook waits for neither a boot nor a pull, and the pool refills and s
     );
     // The slot that takes its place needs a boot and a pull, and is still at it.
     expect([warm, await warmNodes()]).toEqual([[started.spec.nodeName], []]);
+    await until("it is warm", async () => (await warmNodes()).length === replicas);
     await reaches(replicas, 0, replicas);
     expect(await get("nodeclaims")).toHaveLength(2 * replicas);
   }

@@ -61,7 +61,12 @@ export async function startCluster(instanceTypes?, env = {}) {
     const pod = await getOrCreate(releases, JSON.stringify([shadow, settings]), () =>
       installChart(plane, shadow ? "joiner-shadow" : "joiner", { shadow, settings }),
     );
-    const args = ["--metrics-port=0", "--health-probe-port=0", "--boot-time=1s..2s"];
+    const args = [
+      "--metrics-port=0",
+      "--health-probe-port=0",
+      "--dashboard-port=0",
+      "--boot-time=1s..2s",
+    ];
     if (instanceTypes) args.push(`--catalog=${catalog}`);
     const own = flags.filter(
       (flag) => !/^--(provider|cluster-name|serve-alpha-api|shadow)=/.test(flag),

@@ -1,6 +1,7 @@
 /** The simulation with what tests need around it, and safety rules that are checked at every write. */
 import { pino } from "pino";
 import { catalogFileSchema, toCatalog } from "../../src/model/catalog.ts";
+import { SIMULATED_TIMES } from "../../src/simulation/settings.ts";
 import { Simulation } from "../../src/simulation/simulation.ts";
 import { nodeClass, oneOf, POOL, SIZES, TYPE } from "./objects.ts";
 import { DISRUPTION_POLICY, POLICY } from "./planning.ts";
@@ -13,15 +14,7 @@ const SETTINGS = {
   disruption: DISRUPTION_POLICY,
   nodeRepair: false,
   staticCapacity: true,
-  surgeTimeoutMs: 10 * MINUTE,
-  driftCheckIntervalMs: HOUR,
-  classRefreshIntervalMs: HOUR,
-  batchIdleMs: SECOND,
-  batchMaxMs: 10 * SECOND,
-  launchTimeoutMs: 5 * MINUTE,
-  registrationTimeoutMs: 15 * MINUTE,
-  initializationTimeoutMs: 15 * MINUTE,
-  garbageCollectionIntervalMs: 30 * MINUTE,
+  ...SIMULATED_TIMES,
 };
 
 const isReady = (pod) =>

@@ -4,7 +4,7 @@ import { WorkQueue } from "../../kube/work-queue.ts";
 import type { Interruption, OnInterruption } from "../provider.ts";
 import type { KubeletPorts } from "./kubelets.ts";
 
-const NOTICE = "joiner.sh/simulated-notice";
+export const NOTICE = "joiner.sh/simulated-notice";
 
 /** How long each gives the machine. */
 const NOTICE_MS = new Map<Interruption["kind"], number | undefined>([

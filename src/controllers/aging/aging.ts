@@ -117,18 +117,14 @@ export function aging(context: Context): Controller {
     if (previous && !next) podEventAtMs.delete(previous.metadata.name);
     if (next && settings.nodeRepair) queue.add(cluster.claimOf(next)?.metadata.name);
   });
-  let isListening = false;
-  cluster.pods.onChange((previous, next) => {
-    // The pods that are there at the start are no news.
-    const node =
-      isListening && isPodEvent(previous, next)
-        ? cluster.nodes.get((next ?? previous)!.spec.nodeName!)
-        : undefined;
+  cluster.pods.onNews((previous, next) => {
+    const node = isPodEvent(previous, next)
+      ? cluster.nodes.get((next ?? previous)!.spec.nodeName!)
+      : undefined;
     if (node === undefined) return;
     podEventAtMs.set(node.metadata.name, clock.nowMs());
     queue.add(cluster.claimOf(node)?.metadata.name);
   });
-  isListening = true;
   return queue;
 }
 

@@ -16,7 +16,7 @@ export function stamps(context: Context): Controller[] {
     owners: Informer<T>,
     key: string,
     stampOf: (owner: T) => Stamp | undefined,
-    claimsOf: (name: string) => NodeClaim[],
+    claimsOf: (name: string) => readonly NodeClaim[],
   ): Controller {
     async function reconcile(name: string): Promise<undefined> {
       const owner = owners.get(name);

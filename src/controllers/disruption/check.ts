@@ -101,12 +101,12 @@ export function budgetLeft(
   // A pool that has shrunk can have more nodes marked than it may lose at once. They then take turns.
   const others =
     source.stage === "marked"
-      ? members.filter(({ claim }) => !marked.has(claim.metadata.name))
-      : members;
+      ? censusOf(members.filter(({ claim }) => !marked.has(claim.metadata.name)))
+      : censusOf(members);
   const cap = Budgets.of(cluster.pools.get(source.pool)!).cap(
     budgetReasonOf(reason),
     censusOf(members).total,
     clock.nowMs(),
   );
-  return cap - censusOf(others).unavailable;
+  return cap - others.unavailable;
 }

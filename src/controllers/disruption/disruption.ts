@@ -65,7 +65,7 @@ export class Disruption implements Controller {
     for (const store of [nodes, claims, pools, overlays, daemonSets, disruptionBudgets, namespaces])
       store.onChange(changed);
     standby.onChange(changed);
-    cluster.pods.onChange((previous, next) => {
+    cluster.pods.onNews((previous, next) => {
       changed();
       if (!isPodEvent(previous, next)) return;
       const node = cluster.nodes.get((next ?? previous)!.spec.nodeName!);

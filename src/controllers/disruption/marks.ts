@@ -15,8 +15,8 @@ const MARKED = "marked";
 
 export class Marks {
   readonly #context: Context;
-  readonly #nodes: () => Node[];
-  readonly #claims: () => NodeClaim[];
+  readonly #nodes: () => readonly Node[];
+  readonly #claims: () => readonly NodeClaim[];
 
   constructor(context: Context) {
     this.#context = context;

@@ -98,14 +98,12 @@ export class Notices {
 
   constructor(context: Context) {
     this.#context = context;
-    let isListening = false;
-    context.cluster.pods.onChange((previous, next) => {
+    context.cluster.pods.onNews((previous, next) => {
       const isNews = (pod: Pod) =>
         protectedUntilMs(pod) !== protectedUntilMs(previous ?? pod) ||
         protectionMs(pod) !== (previous && protectionMs(previous));
-      if (isListening && next && isNews(next)) this.#tellOfProtection(next);
+      if (next && isNews(next)) this.#tellOfProtection(next);
     });
-    isListening = true;
   }
 
   report({ nodes, pools }: Fleet, { stays }: Disruptions): void {

@@ -58,7 +58,7 @@ export function timeTransitions(registry: Registry, cluster: ClusterState, clock
     "From a pod's creation until it is Ready.",
   );
   const starting = new Set<string>();
-  cluster.pods.onChange((previous, next) => {
+  cluster.pods.onNews((previous, next) => {
     const { uid } = (next ?? previous!).metadata;
     if (next?.status?.phase === "Pending") starting.add(uid);
     else if ((!next || isPodReady(next)) && starting.delete(uid) && next)

@@ -38,7 +38,7 @@ const RECHECK_MS = 500;
 
 export class Placement implements Controller {
   readonly #context: Context;
-  readonly #closed: () => Node[];
+  readonly #closed: () => readonly Node[];
   readonly #queue: WorkQueue;
   /** Nodes for which a binding was refused, as by an admission webhook. By name. */
   readonly #refused = new Set<string>();
@@ -61,7 +61,7 @@ export class Placement implements Controller {
       if (next && hasTaint(next, PLACING_TAINT)) this.#queue.addAfter(PASS, GATHER_MS);
       else if (previous) this.#lastArrivalMs.delete(previous.metadata.name);
     });
-    cluster.pods.onChange((previous, next) => {
+    cluster.pods.onNews((previous, next) => {
       const node = previous?.spec.nodeName
         ? undefined
         : cluster.nodes.get(next?.spec.nodeName ?? "");

@@ -1,10 +1,14 @@
+import { setImmediate } from "node:timers/promises";
 import { Worker } from "node:worker_threads";
 import type { Fleet } from "../../model/fleet.ts";
 import type { Snapshot } from "../../model/snapshot.ts";
 import { planDisruptions, type Disruptions } from "../../planner/disruption/search.ts";
 import { plan, type Plan } from "../../planner/plan.ts";
 import { measure, type Yardstick } from "../../planner/yardstick.ts";
+import { Sender } from "./mirror.ts";
 import type { Job } from "./planner-worker.ts";
+
+type Search = Pick<Job, "searched" | "onlyMeasures"> & { readonly fleet?: Fleet };
 
 export interface Planner {
   plan(snapshot: Snapshot): Promise<Plan>;
@@ -25,12 +29,12 @@ export const inlinePlanner: Planner = {
 
 /** Plans off the event loop, one snapshot at a time, so that leases and probes never wait. */
 export class PlannerThread implements Planner {
-  #thread: { worker: Worker; catalogs: Snapshot["catalogs"] } | undefined;
+  #thread: { worker: Worker; sender: Sender } | undefined;
   #last: Promise<unknown> = Promise.resolve();
   #isClosed = false;
 
   plan(snapshot: Snapshot): Promise<Plan> {
-    return this.#run(snapshot, undefined);
+    return this.#run(snapshot, {});
   }
 
   disrupt(
@@ -45,28 +49,41 @@ export class PlannerThread implements Planner {
     return this.#run(snapshot, { fleet, onlyMeasures: true });
   }
 
-  #run<T>(snapshot: Snapshot, search: Job["search"]): Promise<T> {
+  #run<T>(snapshot: Snapshot, search: Search): Promise<T> {
     const result = this.#last.then(() => this.#send<T>(snapshot, search));
     this.#last = result.catch(() => undefined);
     return result;
   }
 
-  #send<T>({ catalogs, ...snapshot }: Snapshot, search: Job["search"]): Promise<T> {
+  async #send<T>(
+    { catalogs, hosts, ...snapshot }: Snapshot,
+    { fleet, ...search }: Search,
+  ): Promise<T> {
     if (this.#isClosed) throw new Error("the planner is closed");
-    const { worker, catalogs: sent } = this.#thread ?? this.#start();
-    this.#thread = { worker, catalogs };
-    const changed = Array.from(
-      catalogs,
-      ([name, catalog]) => [name, sent.get(name) === catalog ? undefined : catalog] as const,
-    );
+    const { worker, sender } = (this.#thread ??= this.#start());
+    const job: Job = {
+      ...search,
+      snapshot,
+      catalogs: Array.from(catalogs, ([name, catalog]) => [name, sender.catalog(catalog)]),
+      hosts: hosts.map((host) => sender.host(host)),
+      fleet: fleet && {
+        ...fleet,
+        nodes: fleet.nodes.map((node) => ({ ...node, pods: sender.classes(node.pods) })),
+      },
+    };
+    for (const parcel of sender.parcels()) {
+      worker.postMessage(parcel);
+      await setImmediate();
+    }
     return new Promise<T>((resolve, reject) => {
       const onExit = () => reject(new Error("the planner's thread ended"));
+      if (this.#thread?.worker !== worker) return onExit();
       worker.once("error", reject).once("exit", onExit);
       worker.once("message", (result: T) => {
         worker.off("error", reject).off("exit", onExit);
         resolve(result);
       });
-      worker.postMessage({ snapshot, catalogs: new Map(changed), search } satisfies Job);
+      worker.postMessage(job);
     });
   }
 
@@ -82,6 +99,6 @@ export class PlannerThread implements Planner {
       if (this.#thread?.worker === worker) this.#thread = undefined;
     };
     worker.on("error", discard).on("exit", discard);
-    return { worker, catalogs: new Map() };
+    return { worker, sender: new Sender() };
   }
 }

@@ -1,34 +1,41 @@
-/** The planner's thread. It keeps catalogs between jobs, and with them their indexes. */
+/** The planner's thread. */
 import { parentPort } from "node:worker_threads";
-import type { Catalog } from "../../model/catalog.ts";
-import type { Fleet } from "../../model/fleet.ts";
+import type { Fleet, FleetNode } from "../../model/fleet.ts";
 import type { Snapshot } from "../../model/snapshot.ts";
 import { planDisruptions } from "../../planner/disruption/search.ts";
 import { plan } from "../../planner/plan.ts";
 import { measure } from "../../planner/yardstick.ts";
+import { Receiver, type Parcel } from "./mirror.ts";
 
+/** Its numbers are of parts that parcels have brought. */
 export interface Job {
-  readonly snapshot: Omit<Snapshot, "catalogs">;
-  /** Undefined where the catalog is the same as in the last job. */
-  readonly catalogs: ReadonlyMap<string, Catalog | undefined>;
-  /** With this, the job is to find disruptions. */
-  readonly search?: {
-    readonly fleet: Fleet;
-    readonly searched?: ReadonlySet<string>;
-    readonly onlyMeasures?: boolean;
+  readonly snapshot: Omit<Snapshot, "catalogs" | "hosts">;
+  readonly catalogs: readonly (readonly [name: string, number])[];
+  readonly hosts: readonly number[];
+  /** Without it, the job is to plan for the pending pods. */
+  readonly fleet?: Omit<Fleet, "nodes"> & {
+    readonly nodes: readonly (Omit<FleetNode, "pods"> & { pods: number })[];
   };
+  readonly searched?: ReadonlySet<string>;
+  readonly onlyMeasures?: boolean;
 }
 
-let catalogs = new Map<string, Catalog>();
+const known = new Receiver();
 
-parentPort?.on("message", ({ search, ...job }: Job) => {
-  const known = catalogs;
-  catalogs = new Map(
-    Array.from(job.catalogs, ([name, sent]) => [name, sent ?? known.get(name) ?? []]),
-  );
-  const snapshot = { ...job.snapshot, catalogs };
-  if (search?.onlyMeasures) return parentPort?.postMessage(measure(snapshot, search.fleet));
-  parentPort?.postMessage(
-    search ? planDisruptions(snapshot, search.fleet, search.searched) : plan(snapshot),
-  );
-});
+function work({ searched, onlyMeasures, ...job }: Job) {
+  const snapshot = {
+    ...job.snapshot,
+    catalogs: new Map(job.catalogs.map(([name, number]) => [name, known.catalogs.get(number)!])),
+    hosts: job.hosts.map((number) => known.hosts.get(number)!),
+  };
+  if (job.fleet === undefined) return plan(snapshot);
+  const fleet = {
+    ...job.fleet,
+    nodes: job.fleet.nodes.map((node) => ({ ...node, pods: known.classes.get(node.pods)! })),
+  };
+  return onlyMeasures ? measure(snapshot, fleet) : planDisruptions(snapshot, fleet, searched);
+}
+
+parentPort?.on("message", (message: Job | Parcel) =>
+  "parts" in message ? known.take(message) : parentPort?.postMessage(work(message)),
+);

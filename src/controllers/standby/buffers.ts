@@ -146,6 +146,6 @@ export function capacityBuffers(context: Context, planner: Planner): Controller 
     known.clear();
   });
   for (const store of [cluster.claims, cluster.pools]) store.onChange(soon);
-  cluster.pods.onChange((previous, next) => (isPodEvent(previous, next) || !next) && soon());
+  cluster.pods.onNews((previous, next) => (isPodEvent(previous, next) || !next) && soon());
   return queue;
 }

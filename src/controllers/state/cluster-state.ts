@@ -25,21 +25,33 @@ import { Informer, type InformerPorts } from "../../kube/informer.ts";
 import type { Index, Listener } from "../../kube/store.ts";
 import type { Policies } from "../../model/admission.ts";
 import { classesOfPods } from "../../model/build-snapshot.ts";
+import { areAlike, getOrCreate } from "../../model/collections.ts";
+import { podCompactor } from "../../model/compact.ts";
 import { awaitedNodeOf } from "../../model/daemon-room.ts";
 import { toDaemon, type Daemon } from "../../model/daemons.ts";
 import { compareText, type Labels } from "../../model/labels.ts";
 import { PodBudgets } from "../../model/pod-budgets.ts";
-import { daemonSetOf, isUnschedulable, needsNode, newest, shapeOf } from "../../model/pods.ts";
+import {
+  daemonSetOf,
+  isTerminal,
+  isUnschedulable,
+  needsNode,
+  newest,
+  shapeOf,
+} from "../../model/pods.ts";
 import type { PodClass } from "../../model/snapshot.ts";
 import { consumedRequestOf } from "../../model/standby.ts";
 import { hasVolumes, Storage } from "../../model/volumes.ts";
 
+const NO_STORAGE = new Storage({ claims: [], volumes: [], classes: [] }, []);
 const WAITING = "waiting";
 const UNJUDGED = "unjudged";
 const BOUND = "bound";
 const DELETING = "deleting";
 /** kube-scheduler nominates a pod first, and deletes its victims in the background. */
 const VICTIMS_CHOSEN_MS = 4000;
+
+type PoolMember = { readonly claim: NodeClaim; readonly node: Node | undefined };
 
 /** The watched objects, and the questions that controllers ask of them. */
 export class ClusterState {
@@ -82,7 +94,11 @@ export class ClusterState {
   /** Pods that we are binding, or have bound, while the cache still shows them pending. */
   readonly #assumed = new Map<string, string>();
   readonly #assumedOn = new Map<string, Set<string>>();
+  /** These are worked out again only after a change that bears on them. */
   #podBudgets: PodBudgets | undefined;
+  #storage: Storage | undefined;
+  #daemons: { list: readonly Daemon[]; isStale: boolean } = { list: [], isStale: true };
+  readonly #members = new Map<string, readonly PoolMember[]>();
   /** The last leader, or a create whose reply was lost, may have made claims that we have not seen. */
   #caughtUp: Promise<unknown> | undefined;
 
@@ -95,13 +111,17 @@ export class ClusterState {
       hyperpod?: boolean;
     },
   ) {
-    const watch = <T extends KubeObject>(kind: kinds.Kind<T>, isOptional = false) => {
-      const informer = new Informer(kind, ports, { isOptional });
+    const watch = <T extends KubeObject>(
+      kind: kinds.Kind<T>,
+      isOptional = false,
+      compact?: (object: T) => T,
+    ) => {
+      const informer = new Informer(kind, ports, { isOptional, compact });
       this.#informers.push(informer);
       return informer;
     };
     this.#clock = ports.clock;
-    this.pods = watch(kinds.Pods);
+    this.pods = watch(kinds.Pods, false, podCompactor());
     this.nodes = watch(kinds.Nodes);
     this.claims = watch(kinds.NodeClaims);
     this.pools = watch(kinds.NodePools);
@@ -148,7 +168,18 @@ export class ClusterState {
     this.#claimsWithId = this.claims.index(({ status }) => status?.providerID);
     this.pods.onChange((previous, next) => {
       if (previous && (next === undefined || next.spec.nodeName)) this.forget(previous);
+      if (
+        hasVolumes(next ?? previous!) &&
+        (previous?.spec.nodeName !== next?.spec.nodeName || (next && isTerminal(next)))
+      )
+        this.#storage = undefined;
+      if (!(previous && next) && daemonSetOf(next ?? previous!)) this.#daemons.isStale = true;
     });
+    for (const store of [this.#volumeClaims, this.#volumes, this.#storageClasses])
+      store.onChange(() => (this.#storage = undefined));
+    for (const store of [this.daemonSets, this.#limitRanges])
+      store.onChange(() => (this.#daemons.isStale = true));
+    for (const store of [this.claims, this.nodes]) store.onChange(() => this.#members.clear());
   }
 
   async run(signal: AbortSignal): Promise<void> {
@@ -192,9 +223,9 @@ export class ClusterState {
     return this.pods.all().filter(({ metadata }) => metadata.namespace === namespace);
   }
 
-  podsOn(nodeName: string): Pod[] {
-    const assumed = [...(this.#assumedOn.get(nodeName) ?? [])];
-    return [...this.#podsOn(nodeName), ...assumed.flatMap((key) => this.pods.get(key) ?? [])];
+  podsOn(nodeName: string): readonly Pod[] {
+    const [bound, assumed] = [this.#podsOn(nodeName), this.#assumedOn.get(nodeName)];
+    return assumed ? [...bound, ...[...assumed].flatMap((key) => this.pods.get(key) ?? [])] : bound;
   }
 
   assume(pod: Pod, nodeName: string): void {
@@ -213,7 +244,7 @@ export class ClusterState {
     if (this.#assumedOn.get(nodeName)?.size === 0) this.#assumedOn.delete(nodeName);
   }
 
-  unschedulablePods(): Pod[] {
+  unschedulablePods(): readonly Pod[] {
     return this.#unbound(WAITING);
   }
 
@@ -233,14 +264,18 @@ export class ClusterState {
     );
     pods.sort((a, b) => createdAtMs(a) - createdAtMs(b) || compareText(keyOf(a), keyOf(b)));
     const all = [...pods, ...displaced];
-    const storage = all.some(hasVolumes)
-      ? this.storage(pods)
-      : new Storage({ claims: [], volumes: [], classes: [] }, []);
+    const storage = all.some(hasVolumes) ? this.storage(pods) : NO_STORAGE;
     return { classes: classesOfPods(all, storage), storage };
   }
 
   /** It knows the volumes of every bound pod, and of the `unbound`. */
   storage(unbound: readonly Pod[]): Storage {
+    return unbound.some(hasVolumes)
+      ? this.#storageWith(unbound)
+      : (this.#storage ??= this.#storageWith([]));
+  }
+
+  #storageWith(unbound: readonly Pod[]): Storage {
     const [claims, volumes, classes] = [
       this.#volumeClaims.all(),
       this.#volumes.all(),
@@ -267,12 +302,20 @@ export class ClusterState {
     return { limitRanges: this.#limitRanges.all(), runtimeClasses: [], priorityClasses: [] };
   }
 
-  daemons(): Daemon[] {
+  /** The same list for as long as it says the same, since every host depends on it. */
+  daemons(): readonly Daemon[] {
+    if (!this.#daemons.isStale) return this.#daemons.list;
     const policies = this.policies();
-    return this.daemonSets
+    const list = this.daemonSets
       .all()
       .filter((each) => !isDeleting(each))
-      .map((each) => toDaemon(each, policies, newest(this.#podsOfDaemonSet(keyOf(each)))));
+      .map((each) => toDaemon(each, policies, newest(this.#podsOfDaemonSet(keyOf(each)))))
+      .toSorted((a, b) => compareText(a.name, b.name));
+    this.#daemons = {
+      isStale: false,
+      list: areAlike(list, this.#daemons.list) ? this.#daemons.list : list,
+    };
+    return this.#daemons.list;
   }
 
   namespaceLabels(): Map<string, Labels> {
@@ -281,15 +324,17 @@ export class ClusterState {
     );
   }
 
-  membersOf(pool: string): { claim: NodeClaim; node: Node | undefined }[] {
-    return this.claimsOf(pool).map((claim) => ({ claim, node: this.nodesOf(claim)[0] }));
+  membersOf(pool: string): readonly PoolMember[] {
+    return getOrCreate(this.#members, pool, () =>
+      this.claimsOf(pool).map((claim) => ({ claim, node: this.nodesOf(claim)[0] })),
+    );
   }
 
-  deletingClaims(): NodeClaim[] {
+  deletingClaims(): readonly NodeClaim[] {
     return this.#deletingClaims(DELETING);
   }
 
-  nodesOf({ status }: NodeClaim): Node[] {
+  nodesOf({ status }: NodeClaim): readonly Node[] {
     return this.#nodesWithId(status?.providerID ?? "");
   }
 

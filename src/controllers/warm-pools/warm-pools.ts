@@ -44,7 +44,7 @@ const isClosed = (node: Node | undefined) => includesTaint(node?.spec.taints, PL
 export class WarmPoolKeeper implements Controller {
   readonly #context: Context;
   readonly #slots: Informer<Slot>;
-  readonly #slotsOf: (owner: WarmPool) => Slot[];
+  readonly #slotsOf: (owner: WarmPool) => readonly Slot[];
   readonly #queue: WorkQueue;
 
   constructor(context: Context) {
@@ -73,7 +73,7 @@ export class WarmPoolKeeper implements Controller {
     nodes.onChange((previous, next) => {
       if (isClosed(previous) !== isClosed(next)) onPool(next?.metadata.labels?.[NODE_POOL]);
     });
-    pods.onChange((previous, next) => {
+    pods.onNews((previous, next) => {
       if (isPodEvent(previous, next))
         onPool(nodes.get((next ?? previous)!.spec.nodeName!)?.metadata.labels?.[NODE_POOL]);
     });

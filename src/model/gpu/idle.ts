@@ -1,10 +1,10 @@
 /** Pods that hold a GPU and do not use it. */
 import { isDeleting, keyOf } from "../../api/kinds.ts";
-import { GPU, NODE_POOL, POD_TEMPLATE_HASH } from "../../api/names.ts";
+import { GPU, NODE_POOL } from "../../api/names.ts";
 import type { Pod } from "../../api/pod.ts";
 import { pairUp, type Cluster } from "../build-snapshot.ts";
 import { labelValue } from "../labels.ts";
-import { isWorkload, ownerOf, shapeOf } from "../pods.ts";
+import { isWorkload, ownerOf, shapeOf, workloadOf } from "../pods.ts";
 import { charge } from "../pools.ts";
 import { toResources } from "../resources.ts";
 import { countGpus, type Activity } from "./activity.ts";
@@ -86,15 +86,6 @@ function isHolder(pod: Pod): boolean {
     !isPlaceholder &&
     !ownerOf(pod, "WarmPool")
   );
-}
-
-function workloadOf({
-  metadata: { ownerReferences: [owner] = [], labels },
-}: Pod): string | undefined {
-  const suffix = `-${labels?.[POD_TEMPLATE_HASH]}`;
-  if (owner?.kind === "ReplicaSet" && owner.name.endsWith(suffix))
-    return `Deployment/${owner.name.slice(0, -suffix.length)}`;
-  return owner && `${owner.kind}/${owner.name}`;
 }
 
 /** Whether its owner would only make it again. */

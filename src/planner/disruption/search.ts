@@ -1,4 +1,5 @@
 /** Decides which nodes to remove or replace. Pure and deterministic. */
+import { mergeClasses } from "../../model/build-snapshot.ts";
 import { groupBy, increment, minBy, sumOf } from "../../model/collections.ts";
 import { budgetReasonOf, type Fleet, type FleetNode, type Reason } from "../../model/fleet.ts";
 import { compareText } from "../../model/labels.ts";
@@ -53,7 +54,10 @@ export function planDisruptions(
 
   // Which nodes to keep matters more than any one move. So the whole pass is made again, each time
   // giving up on the nodes that the last one kept and could not fill.
-  const appraisal = new Appraisal(snapshot, inFixedOrder(fleet));
+  const appraisal = new Appraisal(
+    { ...snapshot, pending: mergeClasses(free.flatMap(({ pods }) => pods)) },
+    inFixedOrder(fleet),
+  );
   const doomed = new Set<string>();
   let best: Pass | undefined;
   for (let round = 0, effort = 0; round < MAX_ROUNDS; round++) {

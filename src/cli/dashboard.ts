@@ -1,0 +1,47 @@
+import { Views, type Look } from "../insight/views.ts";
+import { untilAborted } from "../runtime/async.ts";
+import { systemClock as clock } from "../runtime/clock.ts";
+import { serveDashboard, type DashboardSettings } from "../server/dashboard.ts";
+import { lookAt } from "./observing.ts";
+import type { PlanOptions } from "./plan.ts";
+import { stopOnSignals } from "./signals.ts";
+
+export interface DashboardOptions {
+  readonly dashboardAddress: string;
+  readonly dashboardPort: number;
+  readonly teamLabel: string;
+}
+
+export function dashboardSettingsOf({
+  dashboardAddress: host,
+  dashboardPort: port,
+}: DashboardOptions): DashboardSettings {
+  // It is no flag, since any user of the machine can read those.
+  return { host, port, token: process.env.DASHBOARD_TOKEN || undefined };
+}
+
+/** Serves until `signal` aborts, and gives its address. */
+export async function startDashboard(
+  options: DashboardOptions,
+  look: Look,
+  signal: AbortSignal,
+): Promise<string> {
+  const [settings, views] = [
+    dashboardSettingsOf(options),
+    new Views(look, options.teamLabel, clock),
+  ];
+  const server = await serveDashboard(settings, (...question) => views.answer(...question));
+  void views.run(signal);
+  void untilAborted(signal).then(() => server.close());
+  return `http://${settings.host.includes(":") ? `[${settings.host}]` : settings.host}:${server.port}`;
+}
+
+export async function dashboardCommand(options: DashboardOptions & PlanOptions): Promise<void> {
+  const { signal } = stopOnSignals();
+  await lookAt(options, signal, async (look) => {
+    console.log(
+      `The dashboard is at ${await startDashboard(options, look, signal)}. Ctrl-C stops it.`,
+    );
+    await untilAborted(signal);
+  });
+}

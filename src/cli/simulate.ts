@@ -1,0 +1,126 @@
+import { pino } from "pino";
+import { parse } from "yaml";
+import { formatTimestamp } from "../api/duration.ts";
+import { keyOf } from "../api/kinds.ts";
+import { isRecord } from "../manifests/documents.ts";
+import { Manifests, PLANNED_KINDS } from "../manifests/manifests.ts";
+import type { Source } from "../manifests/sources.ts";
+import { InputError } from "../runtime/errors.ts";
+import { castOf } from "../simulation/replay/cast.ts";
+import { replay } from "../simulation/replay/replay.ts";
+import { readTimeline } from "../simulation/replay/timeline.ts";
+import type { DateOrder } from "../simulation/replay/times.ts";
+import { SIMULATED_TIMES } from "../simulation/settings.ts";
+import { percent, span } from "../ui/format.ts";
+import { comparisonOf, writeSimulationReport } from "../ui/simulation-report.tsx";
+import { catalogFor } from "./catalog.ts";
+import { readAllSources, readFiles, warnOf, type PlanOptions } from "./plan.ts";
+import { progress } from "./progress.ts";
+import { policySettingsOf } from "./run-flags.ts";
+import { printable, table } from "./table.ts";
+
+export interface SimulateOptions extends PlanOptions {
+  readonly timeline?: string;
+  readonly compare?: readonly string[];
+  readonly compareSet?: readonly string[];
+  readonly dateOrder?: DateOrder;
+  readonly duration?: number;
+  readonly seed: number;
+  readonly bootTime: readonly [number, number];
+}
+
+export async function simulateCommand(options: SimulateOptions): Promise<void> {
+  const { compare = [], compareSet = [], seed, bootTime: bootTimeMs } = options;
+  const timeline = await readTimeline(options.timeline, options);
+  const sources = await readAllSources(options);
+  const base = new Manifests(sources);
+  const casts = new Map([["As given", castOf(base)]]);
+  if (compare.length + compareSet.length > 0) {
+    sources.push(...(await readFiles({ filename: compare })));
+    for (const change of compareSet) sources.push(changed(new Manifests(sources), change));
+    casts.set("Changed", castOf(new Manifests(sources)));
+  }
+  const catalog = await catalogFor(base, options.catalog);
+  const warnings = [...new Set([...casts.values()].flatMap((cast) => cast.warnings))];
+  base.warnings.push(...warnings);
+  warnOf(base);
+
+  const setup = {
+    seed,
+    catalog,
+    bootTimeMs,
+    settings: { ...SIMULATED_TIMES, ...policySettingsOf(options) },
+    log: pino({ level: "silent" }),
+  };
+  const runs = [];
+  for (const [name, cast] of casts)
+    runs.push({
+      name,
+      ...(await replay(cast, timeline, setup, (share) =>
+        progress(`Simulating: ${name.toLowerCase()}, ${percent(share)}`),
+      )),
+    });
+  progress();
+
+  const { startMs, durationMs } = timeline;
+  const notes = [
+    `${span(durationMs)} from ${formatTimestamp(startMs)}, with seed ${seed}. Nodes boot in ${bootTimeMs.map((ms) => ms / 1000).join(" to ")} s.`,
+    ...(casts.size > 1 ? [`Changed: ${[...compare, ...compareSet].join(", ")}`] : []),
+    ...(runs.some(({ hasEstimates }) => hasEstimates) ? ["Some prices are estimates."] : []),
+  ];
+  if (options.report)
+    await writeSimulationReport(options.report, runs, { startMs, notes: [...notes, ...warnings] });
+  console.log(
+    options.output === "json"
+      ? JSON.stringify(
+          { start: formatTimestamp(startMs), seconds: durationMs / 1000, seed, runs },
+          null,
+          2,
+        )
+      : printable(`${notes.join("\n")}\n\n${table(comparisonOf(runs), [1, 2, 3])}`),
+  );
+}
+
+/** The object with one field changed, as a source to lay over the others. */
+function changed(manifests: Manifests, change: string): Source {
+  const [, kindName = "", name, path = "", text = ""] =
+    /^(\w+)\/([^:]+):([\w.]+)=(.*)$/s.exec(change) ?? [];
+  const kind = PLANNED_KINDS.find((each) => each.kind.toLowerCase() === kindName.toLowerCase());
+  const found =
+    kind &&
+    manifests.objects(kind).find((each) => [keyOf(each), each.metadata.name].includes(name ?? ""));
+  const refuse = (problem: string) =>
+    new InputError(
+      `--compare-set ${change}`,
+      problem,
+      "Write it like NodePool/general:spec.disruption.consolidateAfter=10m.",
+    );
+  if (!kind || !found)
+    throw refuse(
+      name ? `the input has no ${kindName} ${name}.` : "this is not KIND/NAME:PATH=VALUE.",
+    );
+  function withField(value: unknown, [step, ...rest]: string[]): unknown {
+    if (step === undefined) {
+      try {
+        return typeof value === "string" ? text : parse(text);
+      } catch {
+        throw refuse("its value is not valid YAML.");
+      }
+    }
+    if (!Array.isArray(value))
+      return {
+        ...(isRecord(value) && value),
+        [step]: withField(isRecord(value) ? value[step] : undefined, rest),
+      };
+    if (!(Number(step) < value.length)) throw refuse(`the list has no item ${step}.`);
+    return value.map((item: unknown, index) =>
+      index === Number(step) ? withField(item, rest) : item,
+    );
+  }
+  return {
+    name: `--compare-set ${change}`,
+    text: JSON.stringify(
+      withField({ apiVersion: kind.apiVersion, kind: kind.kind, ...found }, path.split(".")),
+    ),
+  };
+}

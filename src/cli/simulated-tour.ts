@@ -1,0 +1,88 @@
+/** The tour with no control plane: the real controllers over the in-memory cluster, at the pace of the wall clock. */
+import { pino } from "pino";
+import { dcgmMetrics } from "../cloud/simulated/dcgm.ts";
+import { inlinePlanner } from "../controllers/provisioning/planner-thread.ts";
+import { LiveFindings } from "../insight/live.ts";
+import type { Listed } from "../manifests/objects.ts";
+import type { Catalog } from "../model/catalog.ts";
+import { DEFAULT_POLICY } from "../model/snapshot.ts";
+import { systemClock } from "../runtime/clock.ts";
+import { narrate } from "../sandbox/narrator.ts";
+import { playTour, TOUR_IDLE_MS } from "../sandbox/tour.ts";
+import { serve } from "../server/probes.ts";
+import { SIMULATED_TIMES } from "../simulation/settings.ts";
+import { Simulation } from "../simulation/simulation.ts";
+import { startDashboard } from "./dashboard.ts";
+
+const TICK_MS = 50;
+
+export interface Theatre {
+  readonly catalog: Catalog;
+  readonly bootTimeMs: readonly [number, number];
+  readonly read: (...examples: string[]) => Promise<Listed[]>;
+  readonly say: (line: string) => void;
+  readonly announce: (text: string) => void;
+}
+
+export async function simulatedTour(
+  { catalog, bootTimeMs, read, say, announce }: Theatre,
+  signal: AbortSignal,
+): Promise<void> {
+  const dcgm = () => ({ ok: true, body: dcgmMetrics(world.nodes.all(), world.podsOn) });
+  const exporter = await serve({ host: "127.0.0.1", port: 0, flag: "" }, new Map([["/", dcgm]]));
+  const idleGpus = {
+    dcgmExporters: [`http://127.0.0.1:${exporter.port}/`],
+    threshold: 0.05,
+    idleAfterMs: TOUR_IDLE_MS,
+    evictAfterMs: undefined,
+    teamLabel: "team",
+  };
+  const disruption = { evictionCost: 0.04, rotateAhead: 0.1, spotToSpot: false };
+  const settings = {
+    ...SIMULATED_TIMES,
+    policy: DEFAULT_POLICY,
+    disruption,
+    idleGpus,
+    nodeRepair: false,
+    staticCapacity: true,
+  };
+  const simulation = new Simulation({
+    seed: 1,
+    catalog,
+    bootTimeMs,
+    settings,
+    startMs: systemClock.nowMs(),
+    log: pino({ level: "silent" }),
+  });
+  const world: Simulation["world"] = simulation.world;
+  const apply = async (...examples: string[]) =>
+    (await read(...examples)).forEach(({ value }) => simulation.create(value));
+
+  let findings: LiveFindings | undefined;
+  simulation.start(
+    (context) => void (findings = new LiveFindings(context, catalog)).run(inlinePlanner, signal),
+  );
+  const look = () => ({
+    mode: "simulation" as const,
+    source: "the simulator",
+    findings: findings?.current(),
+  });
+  console.log(
+    `\nDashboard: ${await startDashboard({ dashboardAddress: "127.0.0.1", dashboardPort: 0, teamLabel: "team" }, look, signal)}\n`,
+  );
+  await apply("shop.yaml");
+  async function keepTime() {
+    for (; !signal.aborted; await systemClock.sleep(TICK_MS, signal))
+      await simulation.clock.advance(Math.max(0, systemClock.nowMs() - simulation.clock.nowMs()));
+  }
+  try {
+    await Promise.all([
+      keepTime(),
+      narrate(world, catalog, { say, onSettled: () => undefined }, signal),
+      playTour({ ...world, apply, announce }, signal),
+    ]);
+  } finally {
+    simulation.stop();
+    exporter.close();
+  }
+}

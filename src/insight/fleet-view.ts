@@ -1,0 +1,177 @@
+/** Nodes as tiles, and what their pods cost. */
+import { isTrue } from "../api/conditions.ts";
+import { createdAtMs, isDeleting, keyOf } from "../api/kinds.ts";
+import { GPU } from "../api/names.ts";
+import type { Pod } from "../api/pod.ts";
+import { pairUp } from "../model/build-snapshot.ts";
+import { getOrCreate, increment, minBy, sumOf } from "../model/collections.ts";
+import { countDevices, countGpus } from "../model/gpu/activity.ts";
+import { isNodeReady } from "../model/hosts.ts";
+import { labelValue } from "../model/labels.ts";
+import { isTerminal, shapeOf, workloadOf } from "../model/pods.ts";
+import { isLeaving, poolNameOf, type Member } from "../model/pools.ts";
+import { toResources, type Resources } from "../model/resources.ts";
+import { describeReason, explainStay } from "../planner/disruption/wording.ts";
+import { inTurns } from "../runtime/async.ts";
+import { machineOf, type Findings } from "./findings.ts";
+
+const MOST_SLICES = 10;
+
+type Load = Record<"cpu" | "memory" | "gpus", number>;
+const MEASURES = ["cpu", "memory", "gpus"] as const;
+const loadOf = (resources: Resources): Load => ({
+  cpu: resources.cpu ?? 0,
+  memory: resources.memory ?? 0,
+  gpus: countGpus(resources),
+});
+
+const nameOf = ({ node, claim }: Member) => (node ?? claim!).metadata.name;
+export const workloadKeyOf = (pod: Pod) =>
+  `${pod.metadata.namespace}/${workloadOf(pod) ?? `Pod/${pod.metadata.name}`}`;
+
+/** From 0 to 359, the same for a workload everywhere. */
+export function hueOf(workload: string): number {
+  let hash = 0;
+  for (let index = 0; index < workload.length; index++)
+    hash = Math.imul(hash ^ workload.charCodeAt(index), 16_777_619);
+  return (hash >>> 8) % 360;
+}
+
+function stateOf(member: Member): "leaving" | "starting" | "ready" | "unready" {
+  const { claim, node } = member;
+  if (isLeaving(member)) return "leaving";
+  if (!node || (claim && !isTrue(claim, "Initialized"))) return "starting";
+  return isNodeReady(node) || !node.status.conditions ? "ready" : "unready";
+}
+
+function describe(member: Member, findings: Findings) {
+  const { claim, node } = member;
+  const allocatable = loadOf(toResources(node?.status.allocatable ?? claim?.status?.allocatable));
+  const machine = machineOf(member, findings);
+  const share = (load: Load, measure: keyof Load) =>
+    load[measure] / (allocatable[measure] || Infinity);
+  const pods = (node ? findings.cluster.podsOn(node.metadata.name) : []).flatMap((pod) => {
+    if (isTerminal(pod)) return [];
+    const load = loadOf(shapeOf(pod).requests);
+    // A GPU node is bought for its cards.
+    const part =
+      allocatable.gpus > 0 ? share(load, "gpus") : (share(load, "cpu") + share(load, "memory")) / 2;
+    return { pod, load, costPerHour: machine.price * part };
+  });
+  const [cpu = 0, memory = 0, gpus = 0] = MEASURES.map((measure) =>
+    sumOf(pods, ({ load }) => load[measure]),
+  );
+  const requested = { cpu, memory, gpus };
+  const fullest = minBy(MEASURES, (measure) => -share(requested, measure))!;
+  const byHue = new Map<number, number>();
+  for (const { pod, load } of pods)
+    increment(byHue, hueOf(workloadKeyOf(pod)), share(load, fullest));
+  const sorted = [...byHue].toSorted((a, b) => b[1] - a[1]);
+  const rest =
+    sorted.length > MOST_SLICES
+      ? [[-1, sumOf(sorted.slice(MOST_SLICES), ([, part]) => part)] as const]
+      : [];
+  const tile = {
+    name: nameOf(member),
+    pool: poolNameOf(member) ?? "",
+    ...machine,
+    state: stateOf(member),
+    pods: pods.length,
+    allocatable,
+    requested,
+    /** Each is a hue, or -1 for the rest, and a percentage of the node's fullest resource. */
+    slices: [...sorted.slice(0, MOST_SLICES), ...rest].map(
+      ([hue, part]) => [hue, Math.round(part * 1000) / 10] as const,
+    ),
+  };
+  return { tile, pods };
+}
+
+export type Tile = ReturnType<typeof describe>["tile"];
+
+export async function fleetView(findings: Findings, teamLabel: string) {
+  const { cluster } = findings;
+  const [byNamespace, byTeam] = [0, 1].map(
+    () => new Map<string, { name: string; pods: number; costPerHour: number }>(),
+  );
+  const [tiles, gpuNodes]: [Tile[], (Tile & { product: string; cards: number })[]] = [[], []];
+  await inTurns(pairUp(cluster.claims, cluster.nodes), (member) => {
+    const { tile, pods } = describe(member, findings);
+    tiles.push(tile);
+    if (member.node && tile.allocatable.gpus > 0)
+      gpuNodes.push({
+        ...tile,
+        product: member.node.metadata.labels?.[`${GPU}.product`] ?? "",
+        cards: countDevices(member.node),
+      });
+    for (const { pod, costPerHour } of pods) {
+      const { namespace = "", labels = {} } = pod.metadata;
+      const team =
+        labelValue(labels, teamLabel) ??
+        labelValue(cluster.namespaces.get(namespace) ?? {}, teamLabel) ??
+        "";
+      for (const [sums, name] of [
+        [byNamespace!, namespace],
+        [byTeam!, team],
+      ] as const) {
+        const sum = getOrCreate(sums, name, () => ({ name, pods: 0, costPerHour: 0 }));
+        sum.pods++;
+        sum.costPerHour += costPerHour;
+      }
+    }
+  });
+  const [namespaces = [], teams = []] = [byNamespace!, byTeam!].map((sums) =>
+    [...sums.values()].toSorted((a, b) => b.costPerHour - a.costPerHour),
+  );
+  return { tiles, gpuNodes, costs: { teamLabel, namespaces, teams } };
+}
+
+/** Undefined if there is no such node. A claim's name finds its node, so that a link made while it started still works. */
+export function nodeView(findings: Findings, name: string) {
+  const { cluster, search } = findings;
+  const member = pairUp(cluster.claims, cluster.nodes).find(
+    (each) => nameOf(each) === name || each.claim?.metadata.name === name,
+  );
+  if (member === undefined) return undefined;
+  const { tile, pods } = describe(member, findings);
+  const move = search?.found.moves.find(({ remove }) => remove.includes(tile.name));
+  const due = search?.fleet.nodes.find((each) => each.name === tile.name)?.due;
+  const stays = {
+    starting: [{ code: "Starting" as const }],
+    leaving: [{ code: "Leaving" as const }],
+    ready: undefined,
+    unready: undefined,
+  }[tile.state];
+  const reasons = (stays ?? search?.found.stays.get(tile.name) ?? []).map(explainStay);
+  if (move && !stays)
+    reasons.push(
+      `It can go, as ${describeReason(move.reason, due)}${move.atOnce === 0 ? ", once the budgets allow" : ""}.`,
+    );
+  else if (due) reasons.unshift(`It should be replaced, as ${describeReason(due.reason, due)}.`);
+  return {
+    ...tile,
+    createdAtMs: createdAtMs(member.claim ?? member.node!),
+    reasons,
+    labels: Object.entries((member.node ?? member.claim!).metadata.labels ?? {}),
+    podList: pods.map(({ pod, load, costPerHour }) => ({
+      name: keyOf(pod),
+      workload: workloadOf(pod) ?? "",
+      hue: hueOf(workloadKeyOf(pod)),
+      phase: isDeleting(pod) ? "Stopping" : (pod.status?.phase ?? ""),
+      ...load,
+      costPerHour,
+    })),
+  };
+}
+
+export type NodeView = NonNullable<ReturnType<typeof nodeView>>;
+
+/** The names of the nodes that have a pod with the text in its name. */
+export async function nodesWithPod({ cluster }: Findings, text: string): Promise<string[]> {
+  const names: string[] = [];
+  await inTurns(cluster.nodes, ({ metadata: { name } }) => {
+    if (cluster.podsOn(name).some((pod) => keyOf(pod).toLowerCase().includes(text)))
+      names.push(name);
+  });
+  return names;
+}

@@ -1,0 +1,152 @@
+/** Findings as plain data, for the dashboard and `joiner top`. */
+import { conditionOf } from "../api/conditions.ts";
+import { keyOf } from "../api/kinds.ts";
+import { disruptionStatus } from "../controllers/pool-status/disruption-status.ts";
+import { Budgets } from "../model/budgets.ts";
+import { censusOf } from "../model/build-fleet.ts";
+import { pairUp } from "../model/build-snapshot.ts";
+import { getOrCreate, groupBy, sumOf } from "../model/collections.ts";
+import { remedyFor } from "../model/gpu/idle.ts";
+import { pausedBy } from "../model/holds.ts";
+import { poolNameOf } from "../model/pools.ts";
+import { explain } from "../planner/wording.ts";
+import type { Findings } from "./findings.ts";
+import { fleetView, workloadKeyOf } from "./fleet-view.ts";
+
+export type View = Awaited<ReturnType<typeof viewOf>>;
+
+export async function viewOf(findings: Findings, teamLabel: string) {
+  const { tiles, gpuNodes, costs } = await fleetView(findings, teamLabel);
+  const { yardstick, gpus, warmPools, decisions, nowMs } = findings;
+  const pending = pendingOf(findings);
+  const used = (measure: "cpu" | "memory") =>
+    sumOf(tiles, ({ requested }) => requested[measure]) /
+    (sumOf(tiles, ({ allocatable }) => allocatable[measure]) || 1);
+  return {
+    nowMs,
+    totals: {
+      costPerHour: sumOf(tiles, ({ price }) => price),
+      hasEstimates: tiles.some(({ isEstimate }) => isEstimate),
+      unpriced: tiles.filter(({ price, state }) => price === 0 && state !== "starting").length,
+      lowerBoundPerHour: yardstick?.lowerBoundPerHour,
+      gap: yardstick?.lowerBoundPerHour
+        ? Math.max(0, yardstick.costPerHour / yardstick.lowerBoundPerHour - 1)
+        : undefined,
+      nodes: tiles.length,
+      pods: sumOf(tiles, ({ pods }) => pods),
+      pending: sumOf(pending, ({ pods }) => pods),
+      cpu: used("cpu"),
+      memory: used("memory"),
+      spotShare:
+        tiles.filter(({ capacityType }) => capacityType === "spot").length / (tiles.length || 1),
+    },
+    nodes: tiles,
+    pending,
+    decisions,
+    budgets: budgetsOf(findings),
+    gpus: {
+      nodes: gpuNodes,
+      /** Undefined if no metrics are read. */
+      idle: gpus?.idle.map((found) => {
+        const { pod, team, sinceMs, dollarsPerHour, dollarsWasted } = found;
+        return {
+          pod: keyOf(pod),
+          node: pod.spec.nodeName!,
+          gpus: found.gpus,
+          team,
+          sinceMs,
+          dollarsPerHour,
+          dollarsWasted,
+          remedy: remedyFor(found),
+        };
+      }),
+      unmeasured: gpus?.unmeasured.length ?? 0,
+    },
+    warmPools: warmPools.map((each) => {
+      const { wanted = 0, warming = 0, warm = 0, costPerHour } = each.status ?? {};
+      const note = each.status
+        ? (conditionOf(each, "Resolved")?.message ?? "")
+        : "No controller has looked at it";
+      return {
+        name: keyOf(each),
+        nodePool: each.spec.nodePool,
+        wanted,
+        warming,
+        warm,
+        costPerHour: Number(costPerHour ?? 0),
+        note,
+      };
+    }),
+    costs,
+  };
+}
+
+function pendingOf({ plan, ...findings }: Findings) {
+  const fates = [
+    ...(plan?.unschedulable ?? []).map(({ pods, reasons }) => ({
+      pods,
+      isPlaceable: false,
+      reasons: reasons.map(explain),
+    })),
+    ...(plan?.nodes ?? []).map(({ pods, nodePool }) => ({
+      pods,
+      isPlaceable: true,
+      reasons: [`A new node of NodePool ${nodePool} is planned.`],
+    })),
+    ...(plan?.existingNodes ?? []).map(({ pods }) => ({
+      pods,
+      isPlaceable: true,
+      reasons: ["A node that is starting or running has room."],
+    })),
+  ];
+  const groups = new Map<
+    string,
+    { workload: string; pods: number; example: string; isPlaceable: boolean; reasons: string[] }
+  >();
+  for (const { pods, isPlaceable, reasons } of fates)
+    for (const key of pods) {
+      const pod = findings.podNamed(key);
+      // The plan can be a few seconds old.
+      if (pod?.spec.nodeName) continue;
+      const workload = pod ? workloadKeyOf(pod) : key.replace(/-\d+$/, "");
+      getOrCreate(groups, `${workload} ${reasons[0]}`, () => ({
+        workload,
+        pods: 0,
+        example: key,
+        isPlaceable,
+        reasons,
+      })).pods++;
+    }
+  return [...groups.values()].toSorted(
+    (a, b) => Number(a.isPlaceable) - Number(b.isPlaceable) || b.pods - a.pods,
+  );
+}
+
+function budgetsOf({ cluster, pauseNamespace, nowMs }: Findings) {
+  const byPool = groupBy(pairUp(cluster.claims, cluster.nodes), poolNameOf);
+  // JSON has no infinity.
+  const finite = (amount: number) => (amount < Infinity ? amount : null);
+  return cluster.nodePools.map((pool) => {
+    const [members, budgets] = [byPool.get(keyOf(pool)) ?? [], Budgets.of(pool)];
+    const { allowances } = disruptionStatus(pool, {
+      members,
+      pauseNamespace,
+      halt: undefined,
+      nowMs,
+    });
+    const { total, unavailable } = censusOf(members);
+    return {
+      pool: keyOf(pool),
+      nodes: total,
+      unavailable,
+      pausedBy: pausedBy(pool, pauseNamespace),
+      problems: budgets.problems,
+      allowances: allowances.map(({ reason, allowed, changesAtMs: atMs }) => ({
+        reason,
+        allowed: finite(allowed),
+        next:
+          atMs < Infinity ? { atMs, allowed: finite(budgets.cap(reason, total, atMs)) } : undefined,
+      })),
+    };
+  });
+}

@@ -1,0 +1,96 @@
+/** Answers the dashboard's questions. Nothing but the cost's history is worked out unless someone is looking. */
+import { pairUp } from "../model/build-snapshot.ts";
+import { sumOf } from "../model/collections.ts";
+import type { Clock } from "../runtime/clock.ts";
+import { machineOf, type Findings } from "./findings.ts";
+import { nodesWithPod, nodeView } from "./fleet-view.ts";
+import { viewOf, type View } from "./view.ts";
+
+const MOST_SAMPLES = 720;
+/** The gap doubles whenever the history is full, up to one at which it holds a day. */
+const [FIRST_GAP_MS, LAST_GAP_MS] = [3750, 120_000];
+const FRESH_MS = 500;
+/** Making views may take up this share of the time. */
+const SHARE = 0.2;
+
+export interface Status {
+  readonly mode: "controller" | "standby" | "shadow" | "watch" | "snapshot" | "simulation";
+  /** The server or the files. */
+  readonly source: string;
+  /** Since when the API server has not answered. */
+  readonly staleSinceMs?: number;
+}
+
+export type Look = () => Status & { readonly findings?: Findings };
+
+export interface Sample {
+  readonly atMs: number;
+  readonly costPerHour: number;
+  readonly lowerBoundPerHour?: number;
+}
+
+/** It has no view until the cluster has been read, nor on a standby. */
+export interface Page extends Status {
+  readonly view?: View;
+  readonly history: readonly Sample[];
+}
+
+export class Views {
+  readonly #look: Look;
+  readonly #teamLabel: string;
+  readonly #clock: Clock;
+  #history: Sample[] = [];
+  #cached: { view: Promise<View>; untilMs: number } | undefined;
+
+  constructor(look: Look, teamLabel: string, clock: Clock) {
+    [this.#look, this.#teamLabel, this.#clock] = [look, teamLabel, clock];
+  }
+
+  /** Undefined for a question that has no answer. */
+  async answer(name: string, query: URLSearchParams): Promise<unknown> {
+    const { findings, ...status } = this.#look();
+    if (name === "node") return findings && nodeView(findings, query.get("name") ?? "");
+    if (name === "pods")
+      return findings && nodesWithPod(findings, query.get("text")?.toLowerCase() ?? "");
+    if (name !== "view") return undefined;
+    const view = findings && (await this.#viewOf(findings));
+    return {
+      ...status,
+      view: view && (query.has("nodes") ? view : { ...view, nodes: [] }),
+      history: this.#history,
+    } satisfies Page;
+  }
+
+  async run(signal: AbortSignal): Promise<void> {
+    for (let gapMs = FIRST_GAP_MS; !signal.aborted; await this.#clock.sleep(gapMs, signal)) {
+      const { findings, staleSinceMs, mode } = this.#look();
+      if (findings === undefined || staleSinceMs !== undefined || mode === "snapshot") continue;
+      const costPerHour = sumOf(
+        pairUp(findings.cluster.claims, findings.cluster.nodes),
+        (member) => machineOf(member, findings).price,
+      );
+      const { yardstick } = findings;
+      const lowerBoundPerHour =
+        yardstick && yardstick.lowerBoundPerHour + yardstick.otherCostPerHour;
+      if (
+        this.#history.push({ atMs: this.#clock.nowMs(), costPerHour, lowerBoundPerHour }) <=
+        MOST_SAMPLES
+      )
+        continue;
+      this.#history = this.#history.filter((_, index) =>
+        gapMs < LAST_GAP_MS ? index % 2 === 0 : index > 0,
+      );
+      gapMs = Math.min(2 * gapMs, LAST_GAP_MS);
+    }
+  }
+
+  #viewOf(findings: Findings): Promise<View> {
+    const startMs = this.#clock.monotonicMs();
+    if (this.#cached && startMs < this.#cached.untilMs) return this.#cached.view;
+    const view = viewOf(findings, this.#teamLabel).finally(() => {
+      cached.untilMs = startMs + Math.max(FRESH_MS, (this.#clock.monotonicMs() - startMs) / SHARE);
+    });
+    const cached = (this.#cached = { view, untilMs: Infinity });
+    return view;
+  }
+}

@@ -1,0 +1,193 @@
+/** The objects that a simulation starts with. Every workload is played by a Deployment. */
+import * as kinds from "../../api/kinds.ts";
+import { keyOf, type Kind } from "../../api/kinds.ts";
+import { NODE_POOL, POD_TEMPLATE_HASH } from "../../api/names.ts";
+import type { Pod, PodTemplate } from "../../api/pod.ts";
+import type { KubeObject } from "../../api/schema.ts";
+import type { Manifests } from "../../manifests/manifests.ts";
+import { admit } from "../../model/admission.ts";
+import { groupBy } from "../../model/collections.ts";
+import { isWorkload, workloadOf } from "../../model/pods.ts";
+import { nearest } from "../../model/spelling.ts";
+import { hasVolumes } from "../../model/volumes.ts";
+import { isPlaceholder } from "../../model/warm/placeholder.ts";
+import { InputError } from "../../runtime/errors.ts";
+import type { Scaling } from "./replica-csv.ts";
+
+const SCENERY: readonly Kind[] = [
+  kinds.Namespaces,
+  kinds.EC2NodeClasses,
+  kinds.NodeOverlays,
+  kinds.NodePools,
+  kinds.ConfigMaps,
+  kinds.ClusterPolicies,
+  kinds.DaemonSets,
+  kinds.DisruptionBudgets,
+  kinds.PodTemplates,
+  kinds.WorkspaceTemplates,
+];
+
+export interface Role {
+  readonly name: string;
+  readonly namespace: string;
+  readonly replicas: number;
+  readonly template: PodTemplate;
+  /** The nodes that its pods are on, by their names in the input. */
+  readonly seats: readonly string[];
+}
+
+export type Cast = ReturnType<typeof castOf>;
+
+export function castOf(manifests: Manifests) {
+  const warnings: string[] = [];
+  const fresh = (kind: Kind) =>
+    manifests
+      .objects(kind)
+      .map(({ metadata: { name, namespace, labels, annotations }, ...rest }: KubeObject) => ({
+        ...rest,
+        apiVersion: kind.apiVersion,
+        kind: kind.kind,
+        metadata: { name, namespace, labels, annotations },
+      }));
+  const pools = new Map(
+    manifests.objects(kinds.NodePools).map((pool) => [pool.metadata.name, pool]),
+  );
+  if (pools.size === 0)
+    throw new InputError(
+      "-f",
+      "the input has no NodePool.",
+      "Add one. joiner migrate makes them from node groups.",
+    );
+  const all = manifests.objects(kinds.Nodes);
+  const nodes = all.filter(
+    (node) => pools.has(node.metadata.labels?.[NODE_POOL] ?? "") && !kinds.isDeleting(node),
+  );
+  if (nodes.length < all.length)
+    warnings.push(`Nodes that are in no NodePool are left out: ${all.length - nodes.length}.`);
+  if (manifests.objects(kinds.HyperpodNodeClasses).length > 0)
+    warnings.push("HyperPod's pools launch nothing in a simulation.");
+
+  const own = new Set(nodes.map(keyOf));
+  // With nodes of both sorts, what runs wholly on the others stays there.
+  const roles = rolesOf(manifests).filter(
+    ({ seats }) => own.size === 0 || seats.length === 0 || seats.some((name) => own.has(name)),
+  );
+  if (roles.some(({ template }) => hasVolumes(template)))
+    warnings.push("Volumes are not simulated, so their pods may change zone.");
+  const policies = {
+    limitRanges: manifests.objects(kinds.LimitRanges),
+    runtimeClasses: manifests.objects(kinds.RuntimeClasses),
+    priorityClasses: manifests.objects(kinds.PriorityClasses),
+  };
+  const known = new Set(manifests.objects(kinds.EC2NodeClasses).map(keyOf));
+  const missing = new Set(
+    [...pools.values()]
+      .map(({ spec }) => spec.template.spec.nodeClassRef.name)
+      .filter((name) => !known.has(name)),
+  );
+  return {
+    warnings,
+    nodes,
+    scenery: [...Array.from(missing, defaultClass), ...SCENERY.flatMap(fresh)].filter(
+      ({ kind, metadata }) =>
+        kind !== "Namespace" || !["default", "kube-system"].includes(metadata.name),
+    ),
+    spare: [kinds.WarmPools, kinds.CapacityBuffers].flatMap(fresh),
+    roles: roles.map(({ template: { metadata, spec }, ...role }): Role => {
+      const { [POD_TEMPLATE_HASH]: _hash, ...labels } = metadata?.labels ?? {};
+      const admitted = admit(
+        role.namespace,
+        { ...spec, nodeName: undefined, volumes: undefined, schedulingGates: undefined },
+        policies,
+      );
+      return {
+        ...role,
+        template: { metadata: { labels, annotations: metadata?.annotations }, spec: admitted },
+      };
+    }),
+  };
+}
+
+function defaultClass(name: string) {
+  const terms = [{ tags: { simulated: "true" } }];
+  const spec = {
+    role: "simulated",
+    amiSelectorTerms: [{ alias: "al2023@latest" }],
+    subnetSelectorTerms: terms,
+    securityGroupSelectorTerms: terms,
+  };
+  return {
+    apiVersion: kinds.EC2NodeClasses.apiVersion,
+    kind: kinds.EC2NodeClasses.kind,
+    metadata: { name },
+    spec,
+  };
+}
+
+function rolesOf(manifests: Manifests): Role[] {
+  const pods = manifests
+    .objects(kinds.Pods)
+    .filter((pod) => isWorkload(pod) && !isPlaceholder(pod) && !kinds.isDeleting(pod));
+  const byOwner = groupBy(
+    pods,
+    (pod) => `${pod.metadata.namespace}/${workloadOf(pod) ?? `Pod/${pod.metadata.name}`}`,
+  );
+  const seatsOf = (own: readonly Pod[] = []) => own.flatMap(({ spec }) => spec.nodeName ?? []);
+  const declared = [kinds.Deployments, kinds.StatefulSets, kinds.ReplicaSets].flatMap((kind) =>
+    manifests.entries(kind).flatMap(
+      ({
+        object: {
+          metadata: { name, namespace = "default", ownerReferences },
+          spec,
+        },
+        replaces,
+      }) => {
+        if (ownerReferences?.some((owner) => owner.kind === kinds.Deployments.kind)) return [];
+        const key = `${namespace}/${kind.kind}/${name}`;
+        const seats = seatsOf(byOwner.get(key));
+        byOwner.delete(key);
+        return {
+          name,
+          namespace,
+          replicas: spec.replicas ?? replaces?.spec.replicas ?? 1,
+          template: spec.template,
+          seats,
+        };
+      },
+    ),
+  );
+  const others = Array.from(byOwner, ([key, own]) => {
+    const [namespace = "", , name = ""] = key.split("/");
+    return { name, namespace, replicas: own.length, template: own[0]!, seats: seatsOf(own) };
+  });
+  const taken = new Set<string>();
+  return [...declared, ...others].map((role, index) => {
+    const name = taken.has(keyOf({ metadata: role })) ? `${role.name}-${index}` : role.name;
+    taken.add(keyOf({ metadata: role }));
+    return { ...role, name };
+  });
+}
+
+/** A workload is named as `name` or `namespace/name`, in any case. */
+export function roleOf({ roles }: Cast, { workload, where }: Scaling): Role {
+  const [found, other] = roles.filter((role) =>
+    [role.name, keyOf({ metadata: role })].includes(workload.toLowerCase()),
+  );
+  if (found && !other) return found;
+  if (found)
+    throw new InputError(
+      where,
+      `several namespaces have ${workload}.`,
+      `Write it as ${keyOf({ metadata: found })}.`,
+    );
+  const meant = nearest(
+    workload,
+    roles.map(({ name }) => name),
+    2,
+  );
+  throw new InputError(
+    where,
+    `the input has no workload ${JSON.stringify(workload)}.`,
+    meant ? `Did you mean ${meant}?` : "Name a Deployment or StatefulSet, or remove it.",
+  );
+}

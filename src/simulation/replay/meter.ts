@@ -1,0 +1,148 @@
+/** Measures a simulated cluster from outside, as its owner's bill and users would. */
+import { CAPACITY_TYPE, INSTANCE_TYPE, ZONE } from "../../api/names.ts";
+import type { Pod } from "../../api/pod.ts";
+import { ConfigMaps } from "../../api/kinds.ts";
+import { INSTANCE_LABEL, recordOf } from "../../cloud/simulated/instance-record.ts";
+import { typeNamed, type Catalog } from "../../model/catalog.ts";
+import { sumOf } from "../../model/collections.ts";
+import { daemonSetOf, ownerOf } from "../../model/pods.ts";
+import type { World } from "../world.ts";
+
+export type Outcome = ReturnType<Meter["outcome"]>;
+
+const isUsers = (pod: Pod) => !daemonSetOf(pod) && !ownerOf(pod, "WarmPool");
+const rounded = (amount: number, digits: number) => Number(amount.toFixed(digits));
+
+export class Meter {
+  readonly #world: World;
+  /** Both by UID. */
+  readonly #prices = new Map<string, number>();
+  readonly #waitingSinceMs = new Map<string, number>();
+  #hasEstimates = false;
+  #tally: Tally;
+
+  constructor(world: World, catalog: Catalog) {
+    this.#world = world;
+    this.#tally = this.#newTally();
+    world.server.store.listeners.add(({ plural, type, object }) => {
+      if (
+        plural !== ConfigMaps.plural ||
+        type === "MODIFIED" ||
+        !object.metadata.labels?.[INSTANCE_LABEL]
+      )
+        return;
+      this.#bill();
+      this.#tally[type === "ADDED" ? "launched" : "removed"]++;
+      if (type === "DELETED") return void this.#prices.delete(object.metadata.uid);
+      const { labels } = recordOf(ConfigMaps.schema.parse(object));
+      const offering = typeNamed(catalog, labels[INSTANCE_TYPE])?.offerings.find(
+        ({ zone, capacityType }) => zone === labels[ZONE] && capacityType === labels[CAPACITY_TYPE],
+      );
+      this.#prices.set(object.metadata.uid, offering?.price ?? 0);
+      this.#hasEstimates ||= offering?.estimated ?? false;
+    });
+    world.server.evictionListeners.add(
+      ({ metadata }) =>
+        (this.#tally.evictions += Number(isUsers({ metadata, spec: { containers: [] } }))),
+    );
+    world.pods.onChange((previous, next) => {
+      const { uid } = (next ?? previous!).metadata;
+      if (!previous && isUsers(next!)) this.#waitingSinceMs.set(uid, world.clock.nowMs());
+      if (next?.status?.phase === "Pending" || !this.#waitingSinceMs.has(uid)) return;
+      this.#tally.waitsMs.push(this.#waitedMs(this.#waitingSinceMs.get(uid)!));
+      this.#waitingSinceMs.delete(uid);
+    });
+  }
+
+  get waiting(): number {
+    return this.#waitingSinceMs.size;
+  }
+
+  /** Forgets what has been measured so far. */
+  restart(): void {
+    this.#tally = this.#newTally();
+  }
+
+  sample(): void {
+    const tally = this.#tally;
+    const waitedMs =
+      sumOf(tally.waitsMs, (each) => each) +
+      sumOf(this.#waitingSinceMs.values(), (sinceMs) => this.#waitedMs(sinceMs));
+    tally.samples.push({
+      seconds: Math.round((this.#world.clock.nowMs() - tally.startMs) / 1000),
+      costPerHour: rounded(this.#costPerHour, 4),
+      nodes: this.#prices.size,
+      pods: this.#world.pods.all().filter(isUsers).length,
+      waitedSeconds: Math.round(waitedMs / 1000),
+      evictions: tally.evictions,
+    });
+  }
+
+  outcome() {
+    this.#bill();
+    const { dollars, waitsMs, evictions, launched, removed, samples } = this.#tally;
+    const waits = [
+      ...waitsMs,
+      ...Array.from(this.#waitingSinceMs.values(), (sinceMs) => this.#waitedMs(sinceMs)),
+    ].toSorted((a, b) => a - b);
+    const at = (share: number) =>
+      rounded((waits[Math.ceil(share * waits.length) - 1] ?? 0) / 1000, 1);
+    return {
+      cost: rounded(dollars, 4),
+      finalCostPerHour: rounded(this.#costPerHour, 4),
+      hasEstimates: this.#hasEstimates,
+      newPods: waits.length,
+      podsStillWaiting: this.waiting,
+      waitSeconds: {
+        mean: rounded(sumOf(waits, (each) => each) / (waits.length || 1) / 1000, 1),
+        median: at(0.5),
+        p95: at(0.95),
+        max: at(1),
+      },
+      evictions,
+      nodesLaunched: launched,
+      nodesRemoved: removed,
+      samples,
+    };
+  }
+
+  get #costPerHour(): number {
+    return sumOf(this.#prices.values(), (price) => price);
+  }
+
+  #waitedMs(sinceMs: number): number {
+    return this.#world.clock.nowMs() - Math.max(sinceMs, this.#tally.startMs);
+  }
+
+  #bill(): void {
+    const nowMs = this.#world.clock.nowMs();
+    this.#tally.dollars += (this.#costPerHour * (nowMs - this.#tally.billedAtMs)) / 3_600_000;
+    this.#tally.billedAtMs = nowMs;
+  }
+
+  #newTally(): Tally {
+    const startMs = this.#world.clock.nowMs();
+    return {
+      startMs,
+      billedAtMs: startMs,
+      dollars: 0,
+      launched: 0,
+      removed: 0,
+      evictions: 0,
+      waitsMs: [],
+      samples: [],
+    };
+  }
+}
+
+interface Tally extends Record<
+  "startMs" | "billedAtMs" | "dollars" | "launched" | "removed" | "evictions",
+  number
+> {
+  readonly waitsMs: number[];
+  /** Waiting and evictions are added up from the start. */
+  readonly samples: Record<
+    "seconds" | "costPerHour" | "nodes" | "pods" | "waitedSeconds" | "evictions",
+    number
+  >[];
+}

@@ -1,0 +1,213 @@
+/** Sets a cast up in a simulation, and plays a timeline on it. */
+import * as kinds from "../../api/kinds.ts";
+import { keyOf } from "../../api/kinds.ts";
+import {
+  CAPACITY_TYPE,
+  INSTANCE_TYPE,
+  NODE_POOL,
+  PAUSE_ANNOTATION,
+  ZONE,
+} from "../../api/names.ts";
+import { FAULTS_CONFIG_MAP } from "../../cloud/simulated/faults.ts";
+import { NAMESPACE } from "../../cloud/simulated/instance-record.ts";
+import { NOTICE } from "../../cloud/simulated/notices.ts";
+import { newClaim } from "../../controllers/provisioning/new-claim.ts";
+import { getOrCreate } from "../../model/collections.ts";
+import { PAUSE_NAMESPACE } from "../../model/holds.ts";
+import { requireLabels } from "../../model/labels.ts";
+import { stopSwitch } from "../../runtime/async.ts";
+import { Simulation, type Setup } from "../simulation.ts";
+import type { World } from "../world.ts";
+import { roleOf, type Cast, type Role } from "./cast.ts";
+import { Meter, type Outcome } from "./meter.ts";
+import type { Timeline } from "./timeline.ts";
+
+/** In this time before the start the first pods get their nodes, and nothing is disrupted or measured. */
+const WARM_UP_MS = 30 * 60_000;
+const SAMPLES = 288;
+
+type Step = readonly [atMs: number, act: () => unknown];
+
+export async function replay(
+  cast: Cast,
+  timeline: Timeline,
+  setup: Omit<Setup, "startMs">,
+  onProgress: (share: number) => void,
+): Promise<Outcome> {
+  const roles = new Map<string, Role>();
+  const scalings = timeline.scalings.map((each) => ({
+    ...each,
+    role: getOrCreate(roles, each.workload, () => roleOf(cast, each)),
+  }));
+  const simulation = new Simulation({ ...setup, startMs: timeline.startMs - WARM_UP_MS });
+  const { world, clock } = simulation;
+  const meter = new Meter(world, setup.catalog);
+  const pause = (value: string | null) =>
+    world.client.patch(
+      kinds.Namespaces,
+      { name: PAUSE_NAMESPACE },
+      { metadata: { annotations: { [PAUSE_ANNOTATION]: value } } },
+    );
+  const faults = faultsOf(world, timeline);
+  try {
+    for (const object of cast.scenery) simulation.create(object);
+    await Promise.all([pause("true"), faults.prepare()]);
+    simulation.start();
+    await clock.advance(10_000);
+    const renamed = await launchNodes(simulation, cast);
+    for (const role of cast.roles) {
+      const { name, namespace, template, seats } = role;
+      const replicas =
+        scalings.find((each) => each.role === role && each.atMs === 0)?.replicas ?? role.replicas;
+      world.seatHints.set(
+        `${namespace}/${name}`,
+        seats.flatMap((each) => renamed.get(each) ?? []),
+      );
+      await world.deployments.create({
+        metadata: { name, namespace },
+        spec: { replicas, template },
+      });
+    }
+    for (const object of cast.spare) simulation.create(object);
+    await clock.advance(timeline.startMs - clock.nowMs());
+    world.seatHints.clear();
+    await pause(null);
+    meter.restart();
+
+    const runJob = jobRunner(world);
+    const steps: Step[] = [
+      ...Array.from({ length: SAMPLES + 1 }, (_, index): Step => [
+        Math.round((index * timeline.durationMs) / SAMPLES),
+        () => [meter.sample(), onProgress(index / SAMPLES)],
+      ]),
+      ...faults.steps,
+      ...scalings.map(({ atMs, role, replicas }): Step => [
+        atMs,
+        () => world.client.patch(kinds.Deployments, role, { spec: { replicas } }),
+      ]),
+      ...timeline.jobs.map((job): Step => [job.atMs, () => runJob(job)]),
+      ...timeline.spotInterruptions.map((each): Step => [each.atMs, () => interrupt(world, each)]),
+    ];
+    for (const [atMs, act] of steps
+      .filter(([at]) => at <= timeline.durationMs)
+      .toSorted(([a], [b]) => a - b)) {
+      if (timeline.startMs + atMs > clock.nowMs())
+        await clock.advance(timeline.startMs + atMs - clock.nowMs());
+      await act();
+    }
+    return meter.outcome();
+  } finally {
+    simulation.stop();
+  }
+}
+
+/** Gives each node of the input a twin. Returns their names by the old ones. */
+async function launchNodes(
+  { world, clock }: Simulation,
+  { nodes }: Cast,
+): Promise<Map<string, string>> {
+  const claims = [];
+  for (const [
+    index,
+    {
+      metadata: { labels = {} },
+    },
+  ] of nodes.entries()) {
+    const pool = world.pools.get(labels[NODE_POOL]!)!;
+    const pinned = Object.entries(labels).filter(([key]) =>
+      [INSTANCE_TYPE, ZONE, CAPACITY_TYPE].includes(key),
+    );
+    const spec = {
+      ...pool.spec.template.spec,
+      requirements: requireLabels(Object.fromEntries(pinned)),
+    };
+    if (pool.spec.replicas === undefined)
+      claims[index] = keyOf(
+        await world.claims.create({ ...newClaim(pool, undefined, `${index}`), spec }),
+      );
+  }
+  if (nodes.length > 0) await clock.advance(WARM_UP_MS / 3);
+  return new Map(
+    claims.flatMap((name, index) => [
+      [keyOf(nodes[index]!), world.claims.get(name)?.status?.nodeName ?? ""] as const,
+    ]),
+  );
+}
+
+function faultsOf({ client }: World, { imagePullMs, soldOut }: Timeline) {
+  const metadata = { name: FAULTS_CONFIG_MAP, namespace: NAMESPACE };
+  function dataAt(nowMs: number) {
+    const faults = soldOut
+      .filter(({ atMs, duration }) => atMs <= nowMs && nowMs < atMs + duration)
+      .map((each) => ({
+        fault: "SoldOut",
+        match: {
+          [ZONE]: each.zone,
+          [CAPACITY_TYPE]: each.capacityType,
+          [INSTANCE_TYPE]: each.instanceType,
+        },
+      }));
+    const pulls =
+      imagePullMs > 0 ? [{ fault: "SlowPull", image: "", duration: `${imagePullMs}ms` }] : [];
+    return { "faults.yaml": JSON.stringify([...faults, ...pulls]) };
+  }
+  return {
+    prepare: () => client.create(kinds.ConfigMaps, { metadata, data: dataAt(-1) }),
+    steps: soldOut
+      .flatMap(({ atMs, duration }) => [atMs, atMs + duration])
+      .map((atMs): Step => [
+        atMs,
+        () => client.patch(kinds.ConfigMaps, metadata, { data: dataAt(atMs) }),
+      ]),
+  };
+}
+
+async function interrupt(
+  { nodes, chance }: World,
+  wanted: Timeline["spotInterruptions"][number],
+): Promise<void> {
+  const spot = nodes
+    .all()
+    .filter(
+      ({ metadata: { labels = {} } }) =>
+        labels[CAPACITY_TYPE] === "spot" && labels[ZONE] === (wanted.zone ?? labels[ZONE]),
+    );
+  const drawn = spot
+    .map((node) => ({ node, luck: chance.roll() }))
+    .toSorted((a, b) => a.luck - b.luck);
+  for (const { node } of drawn.slice(0, wanted.nodes))
+    await nodes.patch(node, { metadata: { annotations: { [NOTICE]: "spot_interrupted" } } });
+}
+
+/** A job's pod ends once it has run for its time. One that is evicted starts over. */
+function jobRunner({ pods, clock, chance }: World) {
+  type Job = Timeline["jobs"][number];
+  const [jobOf, never] = [new Map<string, Job>(), stopSwitch().signal];
+  function start(job: Job) {
+    const { name, namespace, requests, nodeSelector, tolerations } = job;
+    const metadata = {
+      name: `${name}-${chance.letters(8)}`,
+      namespace,
+      labels: { "job-name": name },
+    };
+    jobOf.set(keyOf({ metadata }), job);
+    return pods.create({
+      metadata,
+      spec: {
+        containers: [{ name: "main", image: name, resources: { requests } }],
+        nodeSelector,
+        tolerations,
+      },
+    });
+  }
+  pods.onChange((previous, next) => {
+    const key = keyOf(next ?? previous!);
+    const job = jobOf.get(key);
+    if (job && !next && jobOf.delete(key)) void start(job);
+    if (job && next?.status?.phase === "Running" && previous?.status?.phase !== "Running")
+      void clock
+        .sleep(job.duration, never)
+        .then(() => (jobOf.delete(key) ? pods.delete(next) : undefined));
+  });
+  return (job: Job) => Promise.all(Array.from({ length: job.pods }, () => start(job)));
+}

@@ -1,0 +1,98 @@
+/** What the dashboard and the reports are made of. */
+import type { ComponentChildren } from "preact";
+import { whole } from "./format.ts";
+
+const MOST_ROWS = 500;
+
+export function Card({ title, children }: { title?: string; children: ComponentChildren }) {
+  return (
+    <section class="card">
+      {title && <h2>{title}</h2>}
+      {children}
+    </section>
+  );
+}
+
+export function Figure({
+  label,
+  value,
+  note,
+}: {
+  label: string;
+  value: ComponentChildren;
+  note?: ComponentChildren;
+}) {
+  return (
+    <div class="card figure">
+      <span>{label}</span>
+      <strong>{value}</strong>
+      <small>{note}</small>
+    </div>
+  );
+}
+
+export const Empty = ({ children }: { children: ComponentChildren }) => (
+  <p class="empty">{children}</p>
+);
+
+/** A title that begins with # is of a column of numbers. */
+export function Table<T>({
+  rows,
+  columns,
+  empty,
+}: {
+  rows: readonly T[];
+  columns: Record<string, (row: T) => ComponentChildren>;
+  empty?: string;
+}) {
+  if (rows.length === 0) return <Empty>{empty}</Empty>;
+  const entries = Object.entries(columns).map(([title, cell]) => ({
+    title: title.replace(/^#/, ""),
+    cell,
+    align: title.startsWith("#") ? "number" : undefined,
+  }));
+  return (
+    <div class="scroll">
+      <table>
+        <thead>
+          <tr>
+            {entries.map(({ title, align }) => (
+              <th class={align}>{title}</th>
+            ))}
+          </tr>
+        </thead>
+        <tbody>
+          {rows.slice(0, MOST_ROWS).map((row) => (
+            <tr>
+              {entries.map(({ cell, align }) => (
+                <td class={align}>{cell(row)}</td>
+              ))}
+            </tr>
+          ))}
+        </tbody>
+      </table>
+      {rows.length > MOST_ROWS && (
+        <Empty>
+          The first {MOST_ROWS} of {whole(rows.length)} are shown.
+        </Empty>
+      )}
+    </div>
+  );
+}
+
+export const colourOf = (hue: number) => (hue < 0 ? "var(--faint)" : `oklch(70% 0.12 ${hue})`);
+
+/** A CSS background of slices, each a hue and a percentage. */
+export function fillOf(
+  slices: readonly (readonly [number, number])[],
+  direction = "to top",
+): string {
+  let top = 0;
+  const stops = slices.map(([hue, part]) => `${colourOf(hue)} 0 ${(top += part).toFixed(1)}%`);
+  return `linear-gradient(${direction}, ${[...stops, "transparent 0 100%"].join()})`;
+}
+
+export const Bar = ({ slices }: { slices: readonly (readonly [number, number])[] }) => (
+  <span class="bar" style={{ backgroundImage: fillOf(slices, "to right") }} />
+);
+export const Share = ({ of }: { of: number }) => <Bar slices={[[250, 100 * of]]} />;

@@ -1,0 +1,120 @@
+import { hueOf } from "../insight/fleet-view.ts";
+import { groupBy, sumOf } from "../model/collections.ts";
+import { stemOf } from "../model/pods.ts";
+import type { Move } from "../planner/disruption/search.ts";
+import type { Plan } from "../planner/plan.ts";
+import type { PlannedNode } from "../planner/roster.ts";
+import { explain } from "../planner/wording.ts";
+import { counted, dollars, HOURS_PER_MONTH, percent, tally } from "./format.ts";
+import { Bar, Card, Figure, Share, Table } from "./parts.tsx";
+import { writeReport } from "./report.tsx";
+
+const usedOf = (node: PlannedNode, name: string) =>
+  (node.requests[name] ?? 0) / (node.allocatable[name] || 1);
+const workloadsOf = (pods: readonly string[]) => tally(pods.map(stemOf));
+
+export function writePlanReport(path: string, plan: Plan, moves: readonly Move[]): Promise<void> {
+  const { nodes, existingNodes, unschedulable, costPerHour, lowerBoundPerHour: bound } = plan;
+  const podsIn = (groups: readonly { pods: readonly string[] }[]) =>
+    sumOf(groups, ({ pods }) => pods.length);
+  const saving = sumOf(moves, ({ savingPerHour }) => savingPerHour);
+  return writeReport(
+    path,
+    "Joiner's plan",
+    <>
+      <div class="figures">
+        <Figure
+          label="To launch"
+          value={counted(nodes.length, "node")}
+          note={`for ${counted(podsIn(nodes), "pod")}; ${podsIn(existingNodes)} more fit as it is`}
+        />
+        <Figure
+          label="Cost per hour"
+          value={dollars(costPerHour)}
+          note={`${dollars(costPerHour * HOURS_PER_MONTH)} a month`}
+        />
+        <Figure
+          label="Above the best possible"
+          value={bound > 0 ? percent(Math.max(0, costPerHour / bound - 1)) : "–"}
+          note={bound > 0 && `no plan costs less than ${dollars(bound)}`}
+        />
+        <Figure label="Cannot be placed" value={counted(podsIn(unschedulable), "pod")} />
+        <Figure
+          label="Saved per hour"
+          value={dollars(saving)}
+          note={`by removing ${counted(
+            sumOf(moves, ({ remove }) => remove.length),
+            "node",
+          )}`}
+        />
+      </div>
+      {unschedulable.length > 0 && (
+        <Card title="Pods that cannot be placed">
+          <Table
+            rows={unschedulable}
+            columns={{
+              Pods: ({ pods }) => workloadsOf(pods),
+              "Why, and the fix": ({ reasons }) => reasons.map((why) => <p>{explain(why)}</p>),
+            }}
+          />
+        </Card>
+      )}
+      <Card title="Nodes to launch">
+        <Table
+          rows={nodes}
+          empty="None."
+          columns={{
+            Pool: (node) => node.nodePool,
+            Machine: (node) => (
+              <>
+                {node.instanceType}
+                <br />
+                <small>
+                  {node.capacityType}, {node.zone}
+                </small>
+              </>
+            ),
+            "#Per hour": (node) =>
+              `${node.priceIsEstimate ? "about " : ""}${dollars(node.pricePerHour)}`,
+            CPU: (node) => (
+              <>
+                <Share of={usedOf(node, "cpu")} /> {percent(usedOf(node, "cpu"))}
+              </>
+            ),
+            Memory: (node) => (
+              <>
+                <Share of={usedOf(node, "memory")} /> {percent(usedOf(node, "memory"))}
+              </>
+            ),
+            Pods: ({ pods }) => (
+              <>
+                <Bar
+                  slices={Array.from(groupBy(pods, stemOf), ([stem, own]) => [
+                    hueOf(stem),
+                    (100 * own.length) / pods.length,
+                  ])}
+                />{" "}
+                {workloadsOf(pods)}
+              </>
+            ),
+          }}
+        />
+      </Card>
+      {moves.length > 0 && (
+        <Card title="Nodes to remove">
+          <Table
+            rows={moves}
+            columns={{
+              When: ({ atOnce }) => (atOnce > 0 ? "Now" : "Later"),
+              Reason: ({ reason }) => reason,
+              Remove: ({ remove }) => remove.join(", "),
+              Launch: ({ launch }) => tally(launch.map(({ instanceType }) => instanceType)),
+              "#Evictions": ({ evictions }) => evictions,
+              "#Saves per hour": ({ savingPerHour }) => dollars(savingPerHour),
+            }}
+          />
+        </Card>
+      )}
+    </>,
+  );
+}

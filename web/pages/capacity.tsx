@@ -1,0 +1,87 @@
+/** What may be taken away, and what is kept ready. */
+import type { View } from "../../src/insight/view.ts";
+import { dollars, whole } from "../../src/ui/format.ts";
+import { Bar, Card, Table } from "../../src/ui/parts.tsx";
+import type { Props } from "./common.tsx";
+
+const amount = (count: number | null) => (count === null ? "any number" : whole(count));
+const moment = (atMs: number) =>
+  new Date(atMs).toLocaleString(undefined, {
+    weekday: "short",
+    hour: "2-digit",
+    minute: "2-digit",
+    hourCycle: "h23",
+  });
+
+const allowanceFor =
+  (wanted: string) =>
+  ({ allowances }: View["budgets"][number]) => {
+    const { allowed, next } = allowances.find(({ reason }) => reason === wanted)!;
+    return (
+      <>
+        <span class={allowed === 0 ? "warn" : undefined}>{amount(allowed)} now</span>
+        <br />
+        <small>
+          {next ? `up to ${amount(next.allowed)} from ${moment(next.atMs)}` : "no change ahead"}
+        </small>
+      </>
+    );
+  };
+
+export const Budgets = ({ view }: Props) => (
+  <Card title="Nodes that may start to leave">
+    <Table
+      rows={view.budgets}
+      empty="There is no NodePool."
+      columns={{
+        Pool: ({ pool, pausedBy, problems }) => (
+          <>
+            {pool}
+            {pausedBy && <p class="warn">Paused on {pausedBy}</p>}
+            {problems.map((problem) => (
+              <p class="bad">{problem}</p>
+            ))}
+          </>
+        ),
+        "#Nodes": ({ nodes }) => whole(nodes),
+        "#Leaving or unready": ({ unavailable }) => whole(unavailable),
+        ...Object.fromEntries(
+          ["Empty", "Underutilized", "Drifted"].map((reason) => [
+            `#${reason}`,
+            allowanceFor(reason),
+          ]),
+        ),
+      }}
+    />
+  </Card>
+);
+
+export const WarmPools = ({ view }: Props) => (
+  <Card>
+    <Table
+      rows={view.warmPools}
+      empty="There is no WarmPool. One keeps room on running nodes, for pods that must start at once."
+      columns={{
+        WarmPool: ({ name, note }) => (
+          <>
+            {name}
+            {note && <p class="bad">{note}</p>}
+          </>
+        ),
+        NodePool: ({ nodePool }) => nodePool,
+        Slots: ({ warm, warming, wanted }) => (
+          <Bar
+            slices={[
+              [155, (100 * warm) / (wanted || 1)],
+              [75, (100 * warming) / (wanted || 1)],
+            ]}
+          />
+        ),
+        "#Warm": ({ warm }) => warm,
+        "#Warming": ({ warming }) => warming,
+        "#Wanted": ({ wanted }) => wanted,
+        "#Per hour": ({ costPerHour }) => dollars(costPerHour),
+      }}
+    />
+  </Card>
+);
