@@ -1,6 +1,6 @@
 // Scales a workload up, halves it and takes it away on a real control plane, with nodes that boot in 5 to 15 s.
 // Usage: npm run bench:cluster -- [--seed N] [--minutes 7,5,10] [--disable-binding] SCENARIO|LIST.json
-import { existsSync, readFileSync } from "node:fs";
+import { readFileSync } from "node:fs";
 import { setTimeout } from "node:timers/promises";
 import { parseArgs } from "node:util";
 import { NodeClaims, Pods } from "../src/api/kinds.ts";
@@ -12,7 +12,7 @@ import { createLog } from "../src/runtime/log.ts";
 import { conditionOf, startCluster, until } from "../test/support/cluster.ts";
 import { pod, TYPE } from "../test/support/objects.ts";
 import { freshPlan, median } from "./fresh-plan.ts";
-import { scenario } from "./scenarios.ts";
+import { itemsOf } from "./scenarios.ts";
 
 const LONE_PODS = 5;
 const LONG_MS = 15 * 60_000;
@@ -27,9 +27,7 @@ const { values, positionals } = parseArgs({
 });
 const [name = "shop-1k"] = positionals;
 const [steadyMinutes, ...minutesAfterHalving] = values.minutes.split(",").map(Number);
-const items = existsSync(name)
-  ? JSON.parse(readFileSync(name, "utf8")).items
-  : scenario(name, +values.seed);
+const items = itemsOf(name, Number(values.seed));
 const isDeployment = ({ kind }) => kind === "Deployment";
 const halved = items.map((item) =>
   isDeployment(item)

@@ -1,4 +1,5 @@
 /** Seeded synthetic workloads. Each scenario is a list of ordinary manifests. */
+import { existsSync, readFileSync } from "node:fs";
 import { dice } from "../test/support/dice.ts";
 import { apartFrom, daemonSet, deployment, GPU, HOST, near } from "../test/support/objects.ts";
 import { nodeClass, oneOf, pool, spreadBy, ZONE } from "../test/support/objects.ts";
@@ -105,4 +106,9 @@ export function scenario(name: string, seed: number) {
       daemonSet(agent, { ...sized(...size), tolerations: [{ operator: "Exists" }] }),
   );
   return [nodeClass(), ...agents, ...SCENARIOS[name](dice(seed))];
+}
+
+/** A scenario by its name, or the items of a file that holds a List. */
+export function itemsOf(name: string, seed: number) {
+  return existsSync(name) ? JSON.parse(readFileSync(name, "utf8")).items : scenario(name, seed);
 }
