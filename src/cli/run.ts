@@ -15,11 +15,11 @@ import { Credentials } from "../kube/credentials.ts";
 import { findConnection } from "../kube/kubeconfig.ts";
 import { LeaderElection } from "../kube/leader-election.ts";
 import { followLogLevel } from "../kube/log-level.ts";
+import { whileLeading } from "../kube/term.ts";
 import { HttpTransport, type TransportSettings } from "../kube/transport.ts";
 import { stopSwitch, untilAborted } from "../runtime/async.ts";
 import { systemClock as clock } from "../runtime/clock.ts";
 import { InputError } from "../runtime/errors.ts";
-import type { Log } from "../runtime/log.ts";
 import { loadCatalog } from "./catalog.ts";
 import { idleGpuSettingsOf } from "./gpu-flags.ts";
 import { openProvider } from "./providers.ts";
@@ -27,8 +27,6 @@ import { policySettingsOf, type RunOptions } from "./run-flags.ts";
 import { openLog, ownNamespaceOf, startService } from "./service.ts";
 import { stopOnSignals } from "./signals.ts";
 
-/** Kubernetes kills a pod 30 s after asking it to stop. */
-const SHUTDOWN_MS = 15_000;
 
 export async function runCommand(options: RunOptions, version: string): Promise<void> {
   if (options.filename)
@@ -133,46 +131,14 @@ export async function runCommand(options: RunOptions, version: string): Promise<
     // Writes can sit in a connection's queue, and none may go out once another replica can lead.
     const silence = () =>
       Promise.all(transports.slice(election ? 1 : 0).map((each) => each.close()));
-    await whileLeading({ election, stop, log, silence }, lead);
+    const { isLost } = await whileLeading({ election, stop, clock, log, silence }, lead);
+    if (isLost) process.exitCode = 1;
   } finally {
     watching.abort();
     close();
     service?.close();
     await Promise.all([...Object.values(planners), ...transports].map((each) => each.close()));
   }
-}
-
-interface Term {
-  readonly election: LeaderElection | undefined;
-  readonly stop: AbortController;
-  readonly log: Log;
-  readonly silence: () => Promise<unknown>;
-}
-
-async function whileLeading(
-  { election, stop, log, silence }: Term,
-  work: () => Promise<void>,
-): Promise<void> {
-  await election?.acquire(stop.signal);
-  const finished = stopSwitch();
-  const holding = election?.hold(finished.signal).then(async () => {
-    if (finished.signal.aborted) return;
-    log.error("lost the leader lease");
-    process.exitCode = 1;
-    stop.abort();
-    await silence();
-  });
-  if (!stop.signal.aborted) {
-    log.info("leading");
-    const deadline = untilAborted(stop.signal).then(() =>
-      clock.sleep(SHUTDOWN_MS, finished.signal),
-    );
-    await Promise.race([work(), deadline]);
-  }
-  finished.abort();
-  await Promise.all([holding, silence()]);
-  await election?.release();
-  log.info("stopped");
 }
 
 function settingsOf(options: RunOptions): Settings {

@@ -13,6 +13,7 @@ import type { Clock } from "../runtime/clock.ts";
 import type { Log } from "../runtime/log.ts";
 import type { IdleGpuSettings } from "./gpu/gpu-meter.ts";
 import type { Metrics } from "./metrics/metrics.ts";
+import type { Brake } from "./state/brake.ts";
 import type { Catalogs } from "./state/catalogs.ts";
 import type { ClusterState } from "./state/cluster-state.ts";
 import type { Gpus } from "./state/gpus.ts";
@@ -61,6 +62,7 @@ export interface Context {
   readonly board: MoveBoard;
   readonly standby: StandbyBoard;
   readonly setbacks: Setbacks;
+  readonly brake: Brake;
   /** By pod UID. */
   readonly surgeFailures: Penalties;
   /** A few random characters to end a new claim's name. */

@@ -17,6 +17,7 @@ import type { Planner } from "./provisioning/planner-thread.ts";
 import { Provisioner } from "./provisioning/provisioner.ts";
 import { capacityBuffers } from "./standby/buffers.ts";
 import { Requests } from "./standby/requests.ts";
+import { Brake } from "./state/brake.ts";
 import { Catalogs } from "./state/catalogs.ts";
 import { Gpus } from "./state/gpus.ts";
 import { Journal } from "./state/journal.ts";
@@ -43,6 +44,8 @@ export interface Planners {
 /** The cluster state must be synced. */
 export function createContext(ports: Ports): Context {
   const gpus = new Gpus(ports.cluster, ports.client);
+  // Users' alerts select Events by this name.
+  const events = new EventRecorder("karpenter", ports);
   return {
     ...ports,
     gpus,
@@ -56,8 +59,8 @@ export function createContext(ports: Ports): Context {
     standby: new StandbyBoard(ports.cluster),
     setbacks: new Setbacks(ports.cluster, ports.clock),
     surgeFailures: new Penalties(ports.clock, 10 * 60_000, 6 * 60 * 60_000),
-    // Users' alerts select Events by this name.
-    events: new EventRecorder("karpenter", ports),
+    events,
+    brake: new Brake({ ...ports, events }),
   };
 }
 

@@ -27,7 +27,7 @@ function* boundLines(yardstick: Yardstick | undefined): Iterable<string> {
 }
 
 export function* leaderLines(
-  { cluster, catalogs, history, clock }: Context,
+  { cluster, catalogs, history, brake, clock }: Context,
   yardstick: Yardstick | undefined,
   hasObjects: boolean,
 ): Iterable<string> {
@@ -35,7 +35,12 @@ export function* leaderLines(
   yield* single(
     "karpenter_cluster_state_node_count",
     "Nodes in the cache.",
-    cluster.nodes.all().length,
+    cluster.nodes.size,
+  );
+  yield* gaugeLines(
+    "joiner_brake_engaged",
+    "1 while the removal of an implausible share of the fleet is held back.",
+    brake.states().map(([cause, isEngaged]) => [{ cause }, Number(isEngaged)]),
   );
   yield* boundLines(yardstick);
   yield* priceLines(cluster, catalogs.overlaid().catalogs, (id) => soldOut.has(id));

@@ -1,16 +1,15 @@
 import type { Call, Transport } from "../kube/transport.ts";
-import { untilAborted } from "../runtime/async.ts";
 import { route, type ApiServer } from "./api-server.ts";
 import type { Change } from "./object-store.ts";
 
 /** One client's connection to the in-memory API server. */
 export class Link implements Transport {
-  readonly #server: ApiServer;
+  readonly #server: Pick<ApiServer, "store" | "handle">;
   /** Waited for before each request, reply and batch of watch events. */
   readonly #delay: () => Promise<void>;
   #isCut = false;
 
-  constructor(server: ApiServer, delay: () => Promise<void>) {
+  constructor(server: Pick<ApiServer, "store" | "handle">, delay: () => Promise<void>) {
     this.#server = server;
     this.#delay = delay;
   }
@@ -39,7 +38,12 @@ export class Link implements Transport {
       wake();
     };
     store.listeners.add(listener);
-    void untilAborted(signal).then(() => wake());
+    const end = () => {
+      store.listeners.delete(listener);
+      signal.removeEventListener("abort", end);
+      wake();
+    };
+    signal.addEventListener("abort", end);
     try {
       while (!signal.aborted) {
         if (queue.length === 0) await new Promise<void>((resolve) => (wake = resolve));
@@ -47,7 +51,7 @@ export class Link implements Transport {
         yield queue.splice(0).map(({ type, object }) => ({ type, object }));
       }
     } finally {
-      store.listeners.delete(listener);
+      end();
     }
   }
 

@@ -1,4 +1,15 @@
 import type { Settings } from "../controllers/context.ts";
+import type { Catalog } from "../model/catalog.ts";
+import type { Log } from "../runtime/log.ts";
+
+export interface Setup {
+  readonly seed: number;
+  readonly catalog: Catalog;
+  readonly settings: Settings;
+  readonly bootTimeMs: readonly [least: number, most: number];
+  readonly startMs: number;
+  readonly log: Log;
+}
 
 const [MINUTE_MS, HOUR_MS] = [60_000, 3_600_000];
 

@@ -1,28 +1,23 @@
 /** Joiner's real controllers over an in-memory cluster and the simulated cloud, on a virtual clock. */
-import { Registry } from "prom-client";
+import type { Registry } from "prom-client";
 import { z } from "zod";
 import { pluralOf } from "../api/kinds.ts";
 import { SimulatedProvider } from "../cloud/simulated/provider.ts";
-import type { Context, Settings } from "../controllers/context.ts";
-import { createContext, runControllers } from "../controllers/controllers.ts";
-import { createMetrics } from "../controllers/metrics/metrics.ts";
-import { inlinePlanner, type Planner } from "../controllers/provisioning/planner-thread.ts";
-import { ClusterState } from "../controllers/state/cluster-state.ts";
+import type { Context } from "../controllers/context.ts";
 import { KubeClient } from "../kube/client.ts";
-import type { Catalog } from "../model/catalog.ts";
 import { stopSwitch } from "../runtime/async.ts";
-import type { Log } from "../runtime/log.ts";
 import { ApiServer } from "./api-server.ts";
 import { Chance } from "./chance.ts";
 import { Link } from "./link.ts";
+import { Replica } from "./replica.ts";
 import { scheduler } from "./scheduler.ts";
+import type { Setup } from "./settings.ts";
 import { VirtualClock } from "./virtual-clock.ts";
 import { workloadControllers } from "./workloads.ts";
 import { watchWorld, type World } from "./world.ts";
 
 /** Each leg of Joiner's requests takes up to this long, so that each seed has races of its own. */
 const LONGEST_DELAY_MS = 8;
-const PLANNING_MS = 30;
 const CLUSTER_WIDE =
   /^(Node.*|EC2NodeClass|Namespace|PersistentVolume|StorageClass|VolumeAttachment|CSINode|ClusterPolicy|WarmPool|PriorityClass)$/;
 
@@ -32,25 +27,16 @@ const manifest = z.looseObject({
   metadata: z.looseObject({ namespace: z.string().default("default") }),
 });
 
-export interface Setup {
-  readonly seed: number;
-  readonly catalog: Catalog;
-  readonly settings: Settings;
-  readonly bootTimeMs: readonly [least: number, most: number];
-  readonly startMs: number;
-  readonly log: Log;
-}
-
 export class Simulation {
   readonly clock: VirtualClock;
   /** The cluster as it truly is, with a client that takes no time. */
   readonly world: World;
-  readonly #setup: Setup;
+  readonly setup: Setup;
   readonly #stopping = stopSwitch();
-  #joiner: { link: Link; stopping: AbortController; registry: Registry } | undefined;
+  #joiner: { link: Link; replica: Replica } | undefined;
 
   constructor(setup: Setup) {
-    this.#setup = setup;
+    this.setup = setup;
     const [clock, chance] = [new VirtualClock(setup.startMs), new Chance(setup.seed)];
     const server = new ApiServer(clock, chance);
     const client = new KubeClient(new Link(server, () => Promise.resolve()));
@@ -72,7 +58,7 @@ export class Simulation {
 
   /** Those of the running Joiner. */
   get metrics(): Registry | undefined {
-    return this.#joiner?.registry;
+    return this.#joiner?.replica.registry;
   }
 
   create(object: unknown): void {
@@ -89,54 +75,16 @@ export class Simulation {
   /** Starts Joiner with nothing in memory. One that is running is killed first. */
   start(onLeading?: (context: Context) => void): void {
     this.kill();
-    const { clock, world } = this;
-    const { settings, log } = this.#setup;
-    const link = new Link(world.server, () =>
-      clock.sleep(1 + world.chance.roll() * (LONGEST_DELAY_MS - 1)),
-    );
-    const { stopping, registry } = (this.#joiner = {
-      link,
-      stopping: stopSwitch(),
-      registry: new Registry(),
-    });
-    const own = log.child({});
-    stopping.signal.addEventListener("abort", () => (own.level = "silent"));
-    const ports = { client: new KubeClient(link), clock, log: own };
-    const cluster = new ClusterState(ports, { nodeOverlays: true, capacityBuffers: true });
-    const { nodes, pods, daemonSets } = cluster;
-    const cloud = new SimulatedProvider({
-      ...this.#setup,
-      ...ports,
-      nodes,
-      pods,
-      daemonSets,
-      kubelets: "elsewhere",
-    });
-    const planner: Planner = {
-      ...inlinePlanner,
-      plan: (snapshot) => clock.sleep(PLANNING_MS).then(() => inlinePlanner.plan(snapshot)),
-      disrupt: (...given) => clock.sleep(PLANNING_MS).then(() => inlinePlanner.disrupt(...given)),
-    };
-    const planners = { provisioning: planner, disruption: planner };
-    const parts = {
-      settings,
-      cluster,
-      cloud,
-      metrics: createMetrics(registry),
-      nameSuffix: () => world.chance.letters(6),
-    };
-    void cluster.run(stopping.signal);
-    void cluster.synced().then(() => {
-      const context = createContext({ ...ports, ...parts });
-      onLeading?.(context);
-      return runControllers(context, planners, stopping.signal);
-    });
+    const [{ server, chance }, clock] = [this.world, this.clock];
+    const link = new Link(server, () => clock.sleep(1 + chance.roll() * (LONGEST_DELAY_MS - 1)));
+    const replica = new Replica(this.setup, this.world, { transport: link, clock, onLeading });
+    this.#joiner = { link, replica };
   }
 
   /** As `kill -9` does: no request that is under way or yet to come has any effect. */
   kill(): void {
     this.#joiner?.link.cut();
-    this.#joiner?.stopping.abort();
+    this.#joiner?.replica.stop();
     this.#joiner = undefined;
   }
 

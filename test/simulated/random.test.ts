@@ -1,84 +1,14 @@
-// JOINER_SEEDS=1..500 runs more, and JOINER_SEEDS=7..7 replays one.
 import { expect, test } from "vitest";
-import { taintKeys } from "../support/cluster.ts";
 import { dice } from "../support/dice.ts";
-import {
-  apartFrom,
-  budgeted,
-  daemonSet,
-  deployment,
-  HOST,
-  instanceType,
-  near,
-  podBudget,
-  pool,
-  PROTECTED,
-  spreadBy,
-  ZONE,
-} from "../support/objects.ts";
-import { deletionFault, evictionFault } from "../support/safety.ts";
-import { HOUR, MINUTE, SECOND, simulate } from "../support/simulating.ts";
-
-const [from, to] = (process.env.JOINER_SEEDS ?? "1..20").split("..").map(Number);
-const TYPES = [2, 4, 8, 16].flatMap((cpu) => [
-  instanceType(`m${cpu}`, cpu, cpu * 0.05 + 0.01),
-  instanceType(`c${cpu}`, cpu, cpu * 0.042 + 0.01, { memory: `${cpu * 2}Gi` }),
-]);
-const RULES = [
-  () => ({}),
-  () => ({}),
-  (app) => spreadBy(ZONE, app),
-  (app) => apartFrom(HOST, app),
-  (app) => near(ZONE, app),
-  (app) => spreadBy(HOST, app, { maxSkew: 2 }),
-];
+import { budgeted, podBudget, pool } from "../support/objects.ts";
+import { randomFleet, seedsToRun, TYPES } from "../support/random-fleet.ts";
+import { deletionFault, evictionFault, unrest } from "../support/safety.ts";
+import { HOUR, SECOND, simulate } from "../support/simulating.ts";
 
 async function run(seed: number) {
-  const { pick, times, upTo, chance } = dice(seed);
-  const pools = times(1 + upTo(1), (index) =>
-    pool(
-      `pool${index}`,
-      budgeted(pick("1", "2", "10%", "34%", "100%"), {
-        consolidateAfter: pick("0s", "0s", "1m"),
-        consolidationPolicy: pick(
-          "WhenEmptyOrUnderutilized",
-          "WhenEmptyOrUnderutilized",
-          "Balanced",
-        ),
-      }),
-    ),
-  );
-  const apps = times(3 + upTo(5), (index) => {
-    const name = `app${index}`;
-    const annotations = {
-      ...(chance(0.12) ? PROTECTED : chance(0.15) && { "joiner.sh/surge": "true" }),
-      "joiner.sh/simulated-startup": pick("0s", "5s", "40s"),
-      "joiner.sh/simulated-shutdown": pick("0s", "0s", "20s"),
-    };
-    return deployment(name, 1 + upTo(8), {
-      cpu: `${pick(200, 500, 900, 1700, 3000)}m`,
-      memory: `${pick(1, 2, 5)}Gi`,
-      annotations,
-      ...pick(...RULES)(name),
-    });
-  });
-  const budgets = apps
-    .filter(() => chance(0.5))
-    .map(({ metadata }) =>
-      podBudget(
-        metadata.name,
-        pick(
-          { maxUnavailable: 1 },
-          { maxUnavailable: "30%" },
-          { minAvailable: 1 },
-          { minAvailable: "50%" },
-        ),
-      ),
-    );
-  const sim = simulate([...pools, daemonSet("agent", { cpu: "100m" }), ...apps, ...budgets], {
-    seed,
-    types: TYPES,
-  });
+  const { pick, upTo, ...rest } = dice(seed);
+  const { pools, apps, others } = randomFleet({ pick, upTo, ...rest });
+  const sim = simulate([...pools, ...apps, ...others], { seed, types: TYPES });
 
   const anyApp = () => pick(...apps).metadata.name;
   const upsets = [
@@ -99,25 +29,10 @@ async function run(seed: number) {
   return sim;
 }
 
-const seeds = Array.from({ length: to - from + 1 }, (_, index) => from + index);
-test.each(seeds)("seed %i breaks no budget, PDB or protection, and comes to rest", async (seed) => {
+test.each(seedsToRun(20))("seed %i breaks no budget, PDB or protection, and comes to rest", async (seed) => {
   const sim = await run(seed);
-  const { version } = sim.store;
-  await sim.advance(3 * HOUR + MINUTE);
-  const wanted = sim.store.list("deployments").reduce((sum, { spec }) => sum + spec.replicas, 0);
-  expect({
-    writes: sim.store.version - version,
-    pods: [sim.ready().length, sim.pods().length],
-    taints: sim.nodes().flatMap(taintKeys),
-    instances: sim.store.list("configmaps").length,
-    errors: sim.logs.filter(({ level }) => level >= 50),
-  }).toEqual({
-    writes: 0,
-    pods: [wanted, wanted],
-    taints: [],
-    instances: sim.claims().length,
-    errors: [],
-  });
+  expect(await unrest(sim)).toBeUndefined();
+  expect(sim.logs.filter(({ level }) => level >= 50)).toEqual([]);
 });
 
 test("a seed replays to the same history, and another does not", async () => {

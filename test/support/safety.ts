@@ -1,9 +1,9 @@
 /** Rules that must hold at every write, judged from the raw objects with none of Joiner's code. */
 const PROTECT = "karpenter.sh/do-not-disrupt";
 
-const isTrue = (object, type) =>
+export const isTrue = (object, type) =>
   object.status?.conditions?.some((each) => each.type === type && each.status === "True");
-const isGoing = ({ metadata }) => metadata.deletionTimestamp !== undefined;
+export const isGoing = ({ metadata }) => metadata.deletionTimestamp !== undefined;
 const share = (amount, total) =>
   String(amount).endsWith("%") ? Math.ceil((parseInt(amount, 10) * total) / 100) : Number(amount);
 
@@ -33,7 +33,7 @@ export function evictionFault(pod, { pods, budgets, deployments }) {
 }
 
 /** What is wrong with the voluntary deletion of a claim, given the cluster just after it. */
-export function deletionFault(claim, { claims, nodes, pods, pools }) {
+export function deletionFault(claim, { claims, nodes, pods, pools, isUnforeseen }) {
   const given = claim.status?.conditions?.find(({ type }) => type === "DisruptionReason")?.reason;
   const poolOf = ({ metadata }) => metadata.labels["karpenter.sh/nodepool"];
   const nodeOf = ({ status }) => nodes.find(({ metadata }) => metadata.name === status?.nodeName);
@@ -58,7 +58,9 @@ export function deletionFault(claim, { claims, nodes, pods, pools }) {
       !isTrue(each, "InstanceTerminating") &&
       nodeOf(each),
   );
-  const out = members.filter((each) => isGoing(each) || !isTrue(nodeOf(each), "Ready")).length;
+  const out = members.filter(
+    (each) => (isGoing(each) || !isTrue(nodeOf(each), "Ready")) && !isUnforeseen?.(each),
+  ).length;
   const broken = pools
     .find(({ metadata }) => metadata.name === poolOf(claim))
     ?.spec.disruption.budgets.find(
@@ -71,8 +73,11 @@ export function deletionFault(claim, { claims, nodes, pods, pools }) {
   );
 }
 
-/** Returns a list to which each violation is added as it happens. */
-export function watchSafety({ store, evictionListeners }, clock) {
+/**
+ * Returns a list to which each violation is added as it happens. `isUnforeseen` tells of a claim
+ * whose machine was lost too recently for Joiner to know.
+ */
+export function watchSafety({ store, evictionListeners }, clock, isUnforeseen?) {
   const violations: string[] = [];
   const report = (fault) => fault && violations.push(fault);
   evictionListeners.add((pod) => {
@@ -95,7 +100,24 @@ export function watchSafety({ store, evictionListeners }, clock) {
     const [claims, nodes, pods, pools] = ["nodeclaims", "nodes", "pods", "nodepools"].map((each) =>
       store.list(each),
     );
-    if (!hasExpired) report(deletionFault(object, { claims, nodes, pods, pools }));
+    if (!hasExpired) report(deletionFault(object, { claims, nodes, pods, pools, isUnforeseen }));
   });
   return violations;
+}
+
+/** What shows that a simulated cluster has not come to rest with every pod running. */
+export async function unrest(sim) {
+  const writes = [];
+  sim.store.listeners.add(({ plural, object }) => writes.push(`${plural}/${object.metadata.name}`));
+  await sim.advance(3 * 3_600_000);
+  const wanted = sim.store.list("deployments").reduce((sum, { spec }) => sum + spec.replicas, 0);
+  const [ready, pods, claims] = [sim.ready().length, sim.pods().length, sim.claims().length];
+  const machines = sim.store.list("configmaps").filter(({ data }) => data["instance.json"]).length;
+  const tainted = sim.nodes().find(({ spec }) => spec.taints?.length > 0);
+  if (ready !== wanted || pods !== wanted)
+    return `${ready} of ${pods} pods are Ready, and ${wanted} are wanted`;
+  if (machines !== claims || sim.nodes().length !== claims)
+    return `${claims} claims have ${machines} instances and ${sim.nodes().length} nodes`;
+  if (tainted) return `${tainted.metadata.name} keeps the taint ${tainted.spec.taints[0].key}`;
+  return writes[0] && `${writes.length} writes at rest, the first to ${writes[0]}`;
 }

@@ -23,7 +23,7 @@ const isDaemon = (pod) => pod.metadata.ownerReferences?.[0]?.kind === "DaemonSet
 
 export function simulate(
   objects,
-  { seed = 1, types = SIZES, catalog, startMs = Date.UTC(2026, 0, 5), ...settings } = {},
+  { seed = 1, types = SIZES, catalog, startMs = Date.UTC(2026, 0, 5), isUnforeseen, ...settings } = {},
 ) {
   const logs = [];
   const log = pino(
@@ -42,7 +42,7 @@ export function simulate(
   const { clock, world } = simulation;
   const { server } = world;
   const { store } = server;
-  const violations = watchSafety(server, clock);
+  const violations = watchSafety(server, clock, isUnforeseen);
   const evictions = [];
   server.evictionListeners.add(
     (pod) => isDaemon(pod) || evictions.push({ atMs: clock.monotonicMs(), pod }),
@@ -91,6 +91,7 @@ export function simulate(
     clock,
     store,
     logs,
+    violations,
     evictions,
     advance,
     until,

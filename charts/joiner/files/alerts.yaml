@@ -6,6 +6,11 @@ groups:
         for: 5m
         labels: { severity: critical }
         annotations: { summary: "No replica acts, so pending pods get no nodes." }
+      - alert: JoinerBrakeEngaged
+        expr: max by (cause) (joiner_brake_engaged) == 1
+        labels: { severity: critical }
+        annotations:
+          { summary: "{{ $labels.cause }} would remove most of the fleet, and is held back." }
       - alert: JoinerPodsUnplaceable
         expr: max(joiner_pods_unplaceable) > 0
         for: 15m

@@ -14,18 +14,19 @@ import { messageOf } from "../../runtime/errors.ts";
 import { deleteClaim, isOurs, type Context, type Controller } from "../context.ts";
 import { classProblem } from "../state/catalogs.ts";
 import { writeClaimStatus } from "../writes.ts";
-import { repair } from "./repair.ts";
+import { repairer } from "./repair.ts";
 
 /** A busy node's pod events are written together. */
 const POD_EVENT_WRITE_MS = 10_000;
 
 export function aging(context: Context): Controller {
   const { cluster, cloud, catalogs, podEventAtMs, settings, clock, log } = context;
+  const repair = settings.nodeRepair && repairer(context);
 
   async function reconcile(name: string): Promise<Next> {
     const claim = cluster.claims.get(name);
     if (claim === undefined || !isOurs(cloud, claim)) return undefined;
-    const repairAtMs = settings.nodeRepair ? await repair(context, claim) : Infinity;
+    const repairAtMs = repair ? await repair(claim) : Infinity;
     if (repairAtMs === undefined) return undefined;
     if (isDeleting(claim)) return until(repairAtMs);
     if (clock.nowMs() >= expiresAtMs(claim))

@@ -23,6 +23,7 @@ const TOLERATED_MS = new Map([
 /** When more than this share is unhealthy, the fault is unlikely to lie with the machines. */
 const MOST_UNHEALTHY = 0.2;
 const RETRY_MS = 5 * MINUTE_MS;
+const ILL = "ill";
 
 /** When the node's time is up, or Infinity if it is healthy. */
 function repairDueMs({ status }: Node): number {
@@ -35,24 +36,34 @@ function repairDueMs({ status }: Node): number {
   return Math.min(...times);
 }
 
-/** Returns when to look again, or undefined if it has changed the claim. */
-export async function repair(context: Context, claim: NodeClaim): Promise<number | undefined> {
-  const { cluster, events, clock } = context;
-  const [node] = cluster.nodesOf(claim);
-  const dueMs = node && !isBeingMended(node) ? repairDueMs(node) : Infinity;
-  if (node === undefined || clock.nowMs() < dueMs) return dueMs;
+/** The function gives when to look again, or undefined if it has changed the claim. */
+export function repairer(context: Context): (claim: NodeClaim) => Promise<number | undefined> {
+  const { cluster, brake, events, clock } = context;
+  const isIll = (node: Node) => repairDueMs(node) < Infinity;
+  const illNodes = cluster.nodes.index((node) => (isIll(node) ? ILL : undefined));
+  const illIn = cluster.nodes.index((node) =>
+    isIll(node) ? node.metadata.labels?.[NODE_POOL] : undefined,
+  );
 
-  const pool = claim.metadata.labels?.[NODE_POOL];
-  const peers = pool
-    ? cluster.claimsOf(pool).flatMap((each) => cluster.nodesOf(each))
-    : cluster.nodes.all();
-  const unhealthy = peers.filter((each) => repairDueMs(each) < Infinity).length;
-  if (unhealthy > Math.ceil(peers.length * MOST_UNHEALTHY)) {
-    const message = `${unhealthy} of the ${peers.length} nodes of ${pool ? `NodePool ${pool}` : "the cluster"} are unhealthy, which is too many to replace`;
-    events.record(Nodes, node, { type: "Warning", reason: "NodeRepairBlocked", message });
-    return clock.nowMs() + RETRY_MS;
-  }
-  const hastened = await hasten(context, claim, clock.nowMs());
-  if (!isDeleting(hastened)) await deleteClaim(context, hastened, "unhealthy");
-  return undefined;
+  return async (claim) => {
+    const [node] = cluster.nodesOf(claim);
+    const dueMs = node && !isBeingMended(node) ? repairDueMs(node) : Infinity;
+    if (node === undefined || clock.nowMs() < dueMs) return dueMs;
+
+    const pool = claim.metadata.labels?.[NODE_POOL];
+    const [unhealthy, peers] = pool
+      ? [illIn(pool).length, cluster.membersOf(pool).filter((each) => each.node).length]
+      : [illNodes(ILL).length, cluster.nodes.size];
+    if (unhealthy > Math.ceil(peers * MOST_UNHEALTHY)) {
+      const message = `${unhealthy} of the ${peers} nodes of ${pool ? `NodePool ${pool}` : "the cluster"} are unhealthy, which is too many to replace`;
+      events.record(Nodes, node, { type: "Warning", reason: "NodeRepairBlocked", message });
+      return clock.nowMs() + RETRY_MS;
+    }
+    // Each of many small pools can be within its share.
+    if (!brake.allows("repair", illNodes(ILL).length, cluster.nodes.size))
+      return clock.nowMs() + RETRY_MS;
+    const hastened = await hasten(context, claim, clock.nowMs());
+    if (!isDeleting(hastened)) await deleteClaim(context, hastened, "unhealthy");
+    return undefined;
+  };
 }

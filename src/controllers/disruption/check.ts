@@ -5,6 +5,7 @@ import type { NodeClaim } from "../../api/node-claim.ts";
 import type { Pod } from "../../api/pod.ts";
 import { Budgets } from "../../model/budgets.ts";
 import { censusOf } from "../../model/build-fleet.ts";
+import { sumOf } from "../../model/collections.ts";
 import { evictionWeight, isEvictee } from "../../model/eviction.ts";
 import { budgetReasonOf } from "../../model/fleet.ts";
 import { guardsOn, settlesAtMs, type Circumstances } from "../../model/holds.ts";
@@ -87,26 +88,22 @@ export function checkReplacements(context: Context, move: ActiveMove): Verdict {
 }
 
 /** How many more nodes of its pool may be marked or, for a source that is marked, deleted. */
-export function budgetLeft(
-  { cluster, board, clock }: Context,
-  { reason }: ActiveMove,
-  source: Source,
-): number {
-  const marked = new Set(
-    [...board.moves].flatMap(({ sources }) =>
-      sources.filter(({ stage }) => stage === "marked").map(({ claim }) => claim),
-    ),
-  );
-  const members = cluster.membersOf(source.pool);
+export function budgetLeft(context: Context, { reason }: ActiveMove, source: Source): number {
+  const { cluster, board, clock } = context;
+  const { total, unavailable } = censusOf(cluster.membersOf(source.pool));
+  const budgets = Budgets.of(cluster.pools.get(source.pool)!);
+  const left = budgets.cap(budgetReasonOf(reason), total, clock.nowMs()) - unavailable;
+  if (source.stage !== "marked")
+    return left > 0 && reason === "Drifted" && !brakeAllowsDrift(context) ? 0 : left;
   // A pool that has shrunk can have more nodes marked than it may lose at once. They then take turns.
-  const others =
-    source.stage === "marked"
-      ? censusOf(members.filter(({ claim }) => !marked.has(claim.metadata.name)))
-      : censusOf(members);
-  const cap = Budgets.of(cluster.pools.get(source.pool)!).cap(
-    budgetReasonOf(reason),
-    censusOf(members).total,
-    clock.nowMs(),
+  const marked = board.markedIn(source.pool).flatMap((each) => objectsOf(context, each) ?? []);
+  return left + censusOf(marked).unavailable;
+}
+
+function brakeAllowsDrift({ cluster, brake }: Context): boolean {
+  const fleet = sumOf(
+    cluster.pools.all(),
+    ({ metadata }) => censusOf(cluster.membersOf(metadata.name)).total,
   );
-  return cap - others.unavailable;
+  return brake.allows("drift", cluster.claimsChosenFor("Drifted").length + 1, fleet);
 }

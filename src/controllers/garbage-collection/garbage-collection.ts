@@ -9,56 +9,67 @@ import { findGarbage } from "./decide.ts";
 
 /** Removes instances that no claim owns, and claims and nodes whose instance is gone. */
 export function garbageCollection(context: Context): Controller {
-  const { cluster, client, cloud, clock, settings, log } = context;
+  const { cluster, client, cloud, brake, clock, settings, log } = context;
   const afterMs = settings.garbageCollectionIntervalMs;
 
+  const seemsNodeless = (claim: NodeClaim) =>
+    cluster.nodesOf(claim).length === 0 &&
+    Boolean(claim.status?.nodeName) &&
+    isTrue(claim, "Registered") &&
+    !isDeleting(claim);
+
   /** Someone forced the Node away. Its kubelet has not registered again, so the machine is idle. */
-  async function deleteIfNodeIsGone(claim: NodeClaim): Promise<void> {
-    const name = claim.status?.nodeName;
-    if (
-      !name ||
-      !isTrue(claim, "Registered") ||
-      !isOurs(cloud, claim) ||
-      isDeleting(claim) ||
-      cluster.nodesOf(claim).length > 0
-    )
-      return;
-    const node = await client.get(Nodes, { name });
-    if (node?.spec.providerID === claim.status?.providerID || (await cloud.successorOf?.(claim)))
-      return;
-    await deleteClaim(context, claim, "garbage_collected");
+  async function isNodeless(claim: NodeClaim): Promise<boolean> {
+    const node = await client.get(Nodes, { name: claim.status!.nodeName! });
+    return (
+      node?.spec.providerID !== claim.status?.providerID && !(await cloud.successorOf?.(claim))
+    );
   }
 
+  const isGone = async (providerId: string | undefined) =>
+    providerId !== undefined && (await cloud.get(providerId)) === undefined;
+
   async function reconcile(): Promise<Next> {
-    await allFinished(cluster.claims.all().map(deleteIfNodeIsGone));
     const settledBeforeMs = clock.nowMs() - afterMs;
     const nodes = cluster.nodes.all().filter(({ spec }) => cloud.owns(spec.providerID ?? ""));
     const instances = await cloud.list();
     const inventory = { instances, nodes, settledBeforeMs };
     const suspected = findGarbage({ ...inventory, claims: cluster.claims.all() });
-    if (Object.values(suspected).every((list: unknown[]) => list.length === 0)) return { afterMs };
-
     // A claim exists before its instance does, so a list made after the cloud's misses no owner.
-    const garbage = findGarbage({ ...inventory, claims: await client.list(NodeClaims) });
-    const ifGone = async (providerId: string | undefined, remove: () => Promise<void>) => {
-      if (providerId && (await cloud.get(providerId)) === undefined) await remove();
-    };
-    await allFinished([
-      ...garbage.instances.map(async ({ providerId }) => {
+    const garbage = Object.values(suspected).some((list: unknown[]) => list.length > 0)
+      ? findGarbage({ ...inventory, claims: await client.list(NodeClaims) })
+      : suspected;
+
+    const ours = cluster.claims.all().filter((claim) => isOurs(cloud, claim));
+    const [nodeless, dead, strays] = await Promise.all([
+      confirmed(ours.filter(seemsNodeless), isNodeless),
+      confirmed(garbage.claims, async (claim) => isOurs(cloud, claim) && isGone(claim.status?.providerID)),
+      confirmed(garbage.nodes, ({ spec }) => isGone(spec.providerID)),
+    ]);
+    const claims = new Map([...nodeless, ...dead].map((claim) => [claim.metadata.uid, claim]));
+    const removals = [
+      ...garbage.instances.map(({ providerId }) => async () => {
         await cloud.terminate(providerId);
         log.info({ providerID: providerId }, "terminated an instance that no nodeclaim owns");
       }),
-      ...garbage.claims
-        .filter((claim) => isOurs(cloud, claim))
-        .map((claim) =>
-          ifGone(claim.status?.providerID, () => deleteClaim(context, claim, "garbage_collected")),
-        ),
-      ...garbage.nodes.map((node) => ifGone(node.spec.providerID, () => removeNode(context, node))),
-    ]);
+      ...[...claims.values()].map((claim) => () => deleteClaim(context, claim, "garbage_collected")),
+      ...strays.map((node) => () => removeNode(context, node)),
+    ];
+    const fleet = Math.max(instances.length, ours.length, nodes.length);
+    if (brake.allows("garbage_collection", removals.length, fleet))
+      await allFinished(removals.map((remove) => remove()));
     return { afterMs };
   }
 
   const queue = new WorkQueue({ ...context, name: "garbagecollection", concurrency: 1, reconcile });
   queue.add("all");
   return queue;
+}
+
+async function confirmed<T>(
+  suspects: readonly T[],
+  check: (suspect: T) => Promise<boolean>,
+): Promise<T[]> {
+  const verdicts = await Promise.all(suspects.map(check));
+  return suspects.filter((_, index) => verdicts[index]);
 }

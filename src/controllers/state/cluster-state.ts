@@ -1,5 +1,5 @@
 import type { CapacityBuffer, ProvisioningRequest } from "../../api/autoscaling.ts";
-import { isTrue } from "../../api/conditions.ts";
+import { conditionOf, isTrue } from "../../api/conditions.ts";
 import type { DaemonSet, DisruptionBudget, LimitRange, Node } from "../../api/core.ts";
 import type { EC2NodeClass } from "../../api/ec2-node-class.ts";
 import type { HyperpodNodeClass } from "../../api/hyperpod-node-class.ts";
@@ -75,6 +75,8 @@ export class ClusterState {
   readonly disruptionBudgets: Informer<DisruptionBudget>;
   /** By pool name. */
   readonly claimsOf: Index<NodeClaim>;
+  /** By the reason for which they are going. */
+  readonly claimsChosenFor: Index<NodeClaim>;
   /** By node name, the daemon pods that were made for it and cannot be scheduled. */
   readonly daemonPodsAwaiting: Index<Pod>;
   readonly #clock: InformerPorts["clock"];
@@ -163,6 +165,7 @@ export class ClusterState {
     );
     this.daemonPodsAwaiting = this.pods.index(awaitedNodeOf);
     this.claimsOf = this.claims.index(({ metadata }) => metadata.labels?.[NODE_POOL]);
+    this.claimsChosenFor = this.claims.index((claim) => conditionOf(claim, "DisruptionReason")?.reason);
     this.#deletingClaims = this.claims.index((claim) => (isDeleting(claim) ? DELETING : undefined));
     this.#nodesWithId = this.nodes.index(({ spec }) => spec.providerID);
     this.#claimsWithId = this.claims.index(({ status }) => status?.providerID);

@@ -102,6 +102,13 @@ export class MoveBoard {
       .some(({ shapes }) => [...shapes].some((key) => move.shapes.has(key)));
   }
 
+  markedIn(pool: string): Source[] {
+    const marked = [];
+    for (const { sources } of this.moves)
+      for (const each of sources) if (each.stage === "marked" && each.pool === pool) marked.push(each);
+    return marked;
+  }
+
   /** Ids of the hosts that moves are counting on. */
   destinations(): Set<string> {
     return new Set(

@@ -1,0 +1,89 @@
+/** Rules about machines and who may act, judged from the raw objects with none of Joiner's code. */
+import { POOL, TYPE } from "../objects.ts";
+import { isGoing, isTrue } from "../safety.ts";
+import { LEASE } from "./process.ts";
+
+const MOST_LAUNCHES_PER_POD = 4;
+/** A launch can answer a need that has passed, as watches lag and launches are retried. */
+const NEED_REMEMBERED_MS = 6 * 60_000;
+
+export const machineOf = ({ data }) => data["instance.json"] && JSON.parse(data["instance.json"]);
+const isDaemon = ({ metadata }) => metadata.ownerReferences[0].kind === "DaemonSet";
+const isLeaving = (claim) => isGoing(claim) || isTrue(claim, "DisruptionReason");
+
+/**
+ * Adds to the simulation's violations, and returns what must hear of each write that Joiner is about
+ * to make. `doomed` has the names of the nodes that the cloud takes back.
+ */
+export function watchAccounts({ store, clock, violations }, { types, clusterLimits, doomed }) {
+  const report = (fault) => fault && violations.push(fault);
+  const machines = () => store.list("configmaps").map(machineOf).filter(Boolean);
+  const claimOf = (token) => store.list("nodeclaims").find(({ metadata }) => metadata.uid === token);
+  const tokens = new Set();
+  /** By the UID of a pod that needs a node, or did a moment ago. */
+  const needs = new Map();
+
+  function noteNeeds() {
+    const leaving = new Set(store.list("nodeclaims").filter(isLeaving).map(({ status }) => status?.nodeName));
+    for (const pod of store.list("pods")) {
+      if (isDaemon(pod) || (pod.spec.nodeName && !leaving.has(pod.spec.nodeName))) continue;
+      const { uid } = pod.metadata;
+      needs.set(uid, { launches: 0, ...needs.get(uid), seenAtMs: clock.monotonicMs() });
+    }
+  }
+
+  function launchFault({ token, nodeName }) {
+    if (!claimOf(token)?.metadata.finalizers?.length) return `${nodeName} is leaked: no claim holds it`;
+    if (tokens.size === tokens.add(token).size) return `${nodeName} is a second launch for one claim`;
+    if (machines().length > (clusterLimits.nodes ?? Infinity))
+      return `${machines().length} instances are over the cluster's limit`;
+    noteNeeds();
+    const [least] = [...needs.values()]
+      .filter(({ seenAtMs }) => clock.monotonicMs() - seenAtMs < NEED_REMEMBERED_MS)
+      .toSorted((a, b) => a.launches - b.launches);
+    if (least === undefined || ++least.launches > MOST_LAUNCHES_PER_POD)
+      return `${nodeName} is one launch too many for the pods that need a node`;
+  }
+
+  /** A claim that has no machine yet counts as the largest that it allows. */
+  function coresOf({ metadata, spec }) {
+    const machine = machines().find(({ token }) => token === metadata.uid);
+    const names = machine ? [machine.labels[TYPE]] : spec.requirements.find(({ key }) => key === TYPE).values;
+    return Math.max(...types.filter(({ name }) => names.includes(name)).map(({ capacity }) => Number(capacity.cpu)));
+  }
+
+  function limitFault({ metadata }) {
+    const pool = metadata.labels[POOL];
+    const cores = store
+      .list("nodeclaims")
+      .filter((each) => each.metadata.labels[POOL] === pool && !isLeaving(each))
+      .reduce((sum, each) => sum + coresOf(each), 0);
+    const limit = Number(store.get("nodepools", pool).spec.limits?.cpu ?? Infinity);
+    return cores > limit && `${metadata.name} takes its pool to ${cores} cores, over a limit of ${limit}`;
+  }
+
+  store.listeners.add(({ plural, type, object }) => {
+    if (plural === "configmaps" && type === "ADDED" && machineOf(object))
+      report(launchFault(machineOf(object)));
+    if (plural !== "nodeclaims") return;
+    if (type === "ADDED") noteNeeds();
+    if (type === "ADDED") report(limitFault(object));
+    if (type === "DELETED" && machines().some(({ token }) => token === object.metadata.uid))
+      report(`the instance of ${object.metadata.name} is leaked: its claim has gone`);
+  });
+
+  return function onWrite({ method, path }, identity) {
+    const [, plural, name] = /([^/]+)\/([^/]+)$/.exec(path);
+    const holder = store.find("leases", `${LEASE.namespace}/${LEASE.name}`)?.spec.holderIdentity;
+    if (holder && holder !== identity && !/leases|events/.test(path))
+      report(`${identity} wrote to ${path} while ${holder} held the Lease`);
+    if (method !== "DELETE") return;
+    const pod = plural === "pods" && store.find("pods", `default/${name}`);
+    if (pod && !doomed.has(pod.spec.nodeName)) report(`${name} was deleted, and not evicted`);
+    const running =
+      plural === "configmaps" &&
+      !doomed.has(name) &&
+      store.list("pods").find((each) => each.spec.nodeName === name && !isDaemon(each) && !isGoing(each));
+    report(running && `${name} was terminated under the pod ${running.metadata.name}`);
+  };
+}

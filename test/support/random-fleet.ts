@@ -1,0 +1,78 @@
+/** Small clusters with every kind of rule and protection, drawn by seeded dice. */
+import {
+  apartFrom,
+  budgeted,
+  daemonSet,
+  deployment,
+  HOST,
+  instanceType,
+  near,
+  podBudget,
+  pool,
+  PROTECTED,
+  spreadBy,
+  ZONE,
+} from "./objects.ts";
+
+/** JOINER_SEEDS=1..500 runs more than `usual`, and JOINER_SEEDS=7..7 replays one. */
+export function seedsToRun(usual: number): number[] {
+  const [from, to] = (process.env.JOINER_SEEDS ?? `1..${usual}`).split("..").map(Number);
+  return Array.from({ length: to - from + 1 }, (_, index) => from + index);
+}
+
+export const TYPES = [2, 4, 8, 16].flatMap((cpu) => [
+  instanceType(`m${cpu}`, cpu, cpu * 0.05 + 0.01),
+  instanceType(`c${cpu}`, cpu, cpu * 0.042 + 0.01, { memory: `${cpu * 2}Gi` }),
+]);
+const RULES = [
+  () => ({}),
+  () => ({}),
+  (app) => spreadBy(ZONE, app),
+  (app) => apartFrom(HOST, app),
+  (app) => near(ZONE, app),
+  (app) => spreadBy(HOST, app, { maxSkew: 2 }),
+];
+
+export function randomFleet({ pick, times, upTo, chance }) {
+  const pools = times(1 + upTo(1), (index) =>
+    pool(
+      `pool${index}`,
+      budgeted(pick("1", "2", "10%", "34%", "100%"), {
+        consolidateAfter: pick("0s", "0s", "1m"),
+        consolidationPolicy: pick(
+          "WhenEmptyOrUnderutilized",
+          "WhenEmptyOrUnderutilized",
+          "Balanced",
+        ),
+      }),
+    ),
+  );
+  const apps = times(3 + upTo(5), (index) => {
+    const name = `app${index}`;
+    const annotations = {
+      ...(chance(0.12) ? PROTECTED : chance(0.15) && { "joiner.sh/surge": "true" }),
+      "joiner.sh/simulated-startup": pick("0s", "5s", "40s"),
+      "joiner.sh/simulated-shutdown": pick("0s", "0s", "20s"),
+    };
+    return deployment(name, 1 + upTo(8), {
+      cpu: `${pick(200, 500, 900, 1700, 3000)}m`,
+      memory: `${pick(1, 2, 5)}Gi`,
+      annotations,
+      ...pick(...RULES)(name),
+    });
+  });
+  const budgets = apps
+    .filter(() => chance(0.5))
+    .map(({ metadata }) =>
+      podBudget(
+        metadata.name,
+        pick(
+          { maxUnavailable: 1 },
+          { maxUnavailable: "30%" },
+          { minAvailable: 1 },
+          { minAvailable: "50%" },
+        ),
+      ),
+    );
+  return { pools, apps, others: [daemonSet("agent", { cpu: "100m" }), ...budgets] };
+}
