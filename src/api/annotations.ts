@@ -10,5 +10,6 @@ export function withUsedAnnotations<
   const annotations = object.metadata?.annotations;
   if (annotations === undefined) return object;
   const kept = Object.entries(annotations).filter(([key]) => READ.test(key));
+  if (kept.length === Object.keys(annotations).length) return object;
   return { ...object, metadata: { ...object.metadata, annotations: Object.fromEntries(kept) } };
 }

@@ -15,7 +15,12 @@ export function parseDurationMs(text: string): number | undefined {
   return totalMs;
 }
 
+let last = { second: NaN, text: "" };
+
 /** Kubernetes keeps most timestamps to the second. */
 export function formatTimestamp(timeMs: number): string {
-  return new Date(timeMs).toISOString().replace(/\.\d+Z$/, "Z");
+  const second = Math.floor(timeMs / 1000);
+  if (second !== last.second)
+    last = { second, text: `${new Date(timeMs).toISOString().slice(0, -5)}Z` };
+  return last.text;
 }

@@ -1,5 +1,4 @@
 /** Small writes that several controllers make. Each is skipped when it would change nothing. */
-import { isDeepStrictEqual } from "node:util";
 import { nextConditions, type Verdicts } from "../api/conditions.ts";
 import type { Node } from "../api/core.ts";
 import { isDeleting } from "../api/kinds.ts";
@@ -7,6 +6,7 @@ import { CLAIM_READY_INPUTS, type NodeClaim } from "../api/node-claim.ts";
 import type { KubeObject } from "../api/schema.ts";
 import type { Informer } from "../kube/informer.ts";
 import { ignoring } from "../kube/transport.ts";
+import { areAlike } from "../model/collections.ts";
 import type { Taint } from "../model/taints.ts";
 import type { Context } from "./context.ts";
 
@@ -15,10 +15,7 @@ export async function writeStatus<T extends KubeObject & { status?: object }>(
   object: T,
   status: object,
 ): Promise<T> {
-  const isSame = isDeepStrictEqual(
-    JSON.parse(JSON.stringify({ ...object.status, ...status })),
-    object.status,
-  );
+  const isSame = areAlike({ ...object.status, ...status }, object.status);
   return isSame ? object : informer.update(object, { status });
 }
 

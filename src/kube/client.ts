@@ -2,6 +2,7 @@ import { z } from "zod";
 import { Pods, type Kind } from "../api/kinds.ts";
 import type { Pod } from "../api/pod.ts";
 import type { KubeObject } from "../api/schema.ts";
+import { readAs } from "./read.ts";
 import { ApiError, ignoring, type Transport } from "./transport.ts";
 
 const PAGE_SIZE = 500;
@@ -53,7 +54,7 @@ export class KubeClient {
   async get<T extends KubeObject>(kind: Kind<T>, ref: Ref): Promise<T | undefined> {
     const call = this.#transport.call({ method: "GET", path: pathOf(kind, ref) });
     const found = await call.catch(ignoring(404));
-    return found === undefined ? undefined : kind.schema.parse(found);
+    return found === undefined ? undefined : readAs(kind, found);
   }
 
   /** Such as `1.34`. */
@@ -67,7 +68,7 @@ export class KubeClient {
   /** All of them or an error, never a part. */
   async list<T extends KubeObject>(kind: Kind<T>, scope: Scope = {}): Promise<T[]> {
     const objects: T[] = [];
-    await this.listPages(kind, scope, (raw) => objects.push(kind.schema.parse(raw)));
+    await this.listPages(kind, scope, (raw) => objects.push(readAs(kind, raw)));
     return objects;
   }
 
@@ -115,13 +116,13 @@ export class KubeClient {
   async create<T extends KubeObject>(kind: Kind<T>, object: NewObject): Promise<T> {
     const path = collectionPath(kind, { namespace: object.metadata.namespace });
     const body = { apiVersion: kind.apiVersion, kind: kind.kind, ...object };
-    return kind.schema.parse(await this.#transport.call({ method: "POST", path, body }));
+    return readAs(kind, await this.#transport.call({ method: "POST", path, body }));
   }
 
   /** A patch with `status` goes to that subresource. */
   async patch<T extends KubeObject>(kind: Kind<T>, ref: Ref, body: Patch): Promise<T> {
     const path = pathOf(kind, ref) + (body.status === undefined ? "" : "/status");
-    return kind.schema.parse(await this.#transport.call({ method: "PATCH", path, body }));
+    return readAs(kind, await this.#transport.call({ method: "PATCH", path, body }));
   }
 
   /** Patches only if the object is still as it was read, and otherwise fails with a 409. */

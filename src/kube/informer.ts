@@ -6,6 +6,7 @@ import { backoffMs, type Clock } from "../runtime/clock.ts";
 import { codeOf, messageOf } from "../runtime/errors.ts";
 import type { Log } from "../runtime/log.ts";
 import type { KubeClient, NewObject, Patch, Scope, WatchEvent } from "./client.ts";
+import { readAs } from "./read.ts";
 import { Store } from "./store.ts";
 import { hasStatus } from "./transport.ts";
 
@@ -156,13 +157,16 @@ export class Informer<T extends KubeObject> extends Store<T> {
   }
 
   #read(raw: unknown, refused: Set<string>): T | undefined {
-    const result = this.kind.schema.safeParse(raw);
-    if (result.success) return this.#trimmed(result.data);
-    const name = keyOf(identified.parse(raw));
-    refused.add(name);
-    const fields = { kind: this.kind.kind, name, error: z.prettifyError(result.error) };
-    this.#ports.log.error(fields, "cannot read object");
-    return undefined;
+    try {
+      return this.#trimmed(readAs(this.kind, raw));
+    } catch (error) {
+      if (!(error instanceof z.ZodError)) throw error;
+      const name = keyOf(identified.parse(raw));
+      refused.add(name);
+      const fields = { kind: this.kind.kind, name, error: z.prettifyError(error) };
+      this.#ports.log.error(fields, "cannot read object");
+      return undefined;
+    }
   }
 
   #seen(object: T): T {

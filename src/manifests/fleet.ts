@@ -65,7 +65,7 @@ export function fleetOfManifests(
     isWanted: ({ node }) => wanted.has(node?.metadata.name ?? ""),
     awaitsMovedPods: () => false,
     lastPodEventMs: () => undefined,
-    reluctance: () => 1,
+    reluctanceOn: () => undefined,
     backoff: () => undefined,
   });
 }

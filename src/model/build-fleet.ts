@@ -32,15 +32,15 @@ export interface FleetSources extends Circumstances {
   driftOf(claim: NodeClaim): string | undefined;
   /** A DaemonSet whose pod has found no room on the node. */
   crowdedOut(node: Node): { daemonSet: string; sinceMs: number } | undefined;
-  /** A factor on what evicting the pod counts for. */
-  reluctance(pod: Pod): number;
+  /** A factor on what evicting each pod of the host counts for, unless it is 1 for all of them. */
+  reluctanceOn(host: string): ((pod: Pod) => number) | undefined;
 }
 
 const loads = memo<readonly Pod[], ReturnType<typeof loadOf>>();
 
 function loadOf(pods: readonly Pod[], storage: Storage) {
   const evictees = pods.filter(isEvictee);
-  return { evictees, classes: classesOfPods(evictees, storage) };
+  return { evictees, plainWeight: sumOf(evictees, evictionWeight), classes: classesOfPods(evictees, storage) };
 }
 
 /** The snapshot has no pending pods: those that could be moved are the fleet's. */
@@ -72,13 +72,16 @@ export function buildFleet(
       { claim, node },
       cluster.catalogs.get(pool?.metadata.name ?? "") ?? [],
     );
-    const { evictees, classes } = loads(pods, [storageFor(pods, cluster.storage)], () =>
+    const { evictees, plainWeight, classes } = loads(pods, [storageFor(pods, cluster.storage)], () =>
       loadOf(pods, cluster.storage),
     );
     const spare = (spareOn.get((claim ?? node).metadata.name) ?? []).map(({ shape, count }) =>
       standbyClass(shape, `${shape.namespace}/buffer-on-${node.metadata.name}`, count),
     );
-    const weight = sumOf(evictees, (pod) => evictionWeight(pod) * sources.reluctance(pod));
+    const reluctanceOf = sources.reluctanceOn((claim ?? node).metadata.name);
+    const weight = reluctanceOf
+      ? sumOf(evictees, (pod) => evictionWeight(pod) * reluctanceOf(pod))
+      : plainWeight;
     // A static pool would only launch the same machine again.
     const isWorthwhile = ({ reason }: Due) =>
       reason !== "DaemonRoom" || pool?.spec.replicas === undefined;

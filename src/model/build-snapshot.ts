@@ -48,10 +48,11 @@ export function buildSnapshot(
 ): Snapshot {
   const { soldOut, daemons, pending, namespaces, policy, storage, departing, arrangements } =
     cluster;
-  const attached = [...placed].flatMap((shape) => [
-    ...Object.keys(shape.requests).filter(isAttachResource),
-    ...shape.sharedVolumes.map(({ resource }) => resource),
-  ]);
+  const attached: string[] = [];
+  for (const { requests, sharedVolumes } of placed) {
+    for (const name in requests) if (isAttachResource(name)) attached.push(name);
+    for (const { resource } of sharedVolumes) attached.push(resource);
+  }
   const attachLimits = new AttachLimits(attached, cluster.csiNodes, cluster.nodes);
   const members = pairUp(cluster.claims, cluster.nodes);
   const usage = usageOf(members, cluster.catalogs);
@@ -77,8 +78,10 @@ export function buildSnapshot(
     Array.from(names, ([catalog, name]) => [name, attachLimits.addTo(catalog)]),
   );
 
+  const { nowMs, initializationTimeoutMs } = cluster;
   const hosts = members.map(({ claim, node }): Host => {
     const parts = {
+      claim,
       node,
       pods: node ? cluster.podsOn(node.metadata.name) : [],
       daemons,
@@ -89,12 +92,13 @@ export function buildSnapshot(
       claim && !isTrue(claim, "Initialized") ? machineOf(claim, cluster.catalogs) : undefined;
     const host = claim
       ? hostAsExpected(
-          { ...parts, claim },
-          { ...cluster, planned: claim.status?.providerID ? undefined : machine },
+          parts,
+          claim,
+          { nowMs, initializationTimeoutMs, planned: claim.status?.providerID ? undefined : machine },
         )
-      : hostAsItIs({ ...parts, node: node! });
-    const limits = attachLimits.onNode(host.name, machine?.type);
-    return equipped(host, [cluster.forecast, JSON.stringify(limits)], () => {
+      : hostAsItIs(parts);
+    const limits = attached.length > 0 ? attachLimits.onNode(host.name, machine?.type) : undefined;
+    return equipped(host, [cluster.forecast, limits && JSON.stringify(limits)], () => {
       const rations = cluster.forecast.rationsOn(host.labels);
       if (Object.keys({ ...rations, ...limits }).length === 0) return host;
       return {

@@ -49,13 +49,25 @@ export function areAlike(a: unknown, b: unknown, ignored?: ReadonlySet<string>):
 export function memo<K extends object, V>(kept = 1) {
   const known = new WeakMap<K, { inputs: readonly unknown[]; value: V }[]>();
   return (key: K, inputs: readonly unknown[], work: () => V): V => {
-    const entries = known.get(key) ?? [];
-    const found = entries.find((entry) =>
-      entry.inputs.every((input, index) => input === inputs[index]),
-    );
-    if (found) return found.value;
-    const value = work();
-    known.set(key, [{ inputs, value }, ...entries.slice(0, kept - 1)]);
-    return value;
+    const entries = known.get(key);
+    for (const entry of entries ?? []) if (areSame(entry.inputs, inputs)) return entry.value;
+    const entry = { inputs, value: work() };
+    if (entries === undefined) known.set(key, [entry]);
+    else if (entries.unshift(entry) > kept) entries.pop();
+    return entry.value;
+  };
+}
+
+function areSame(a: readonly unknown[], b: readonly unknown[]): boolean {
+  for (let index = 0; index < a.length; index++) if (a[index] !== b[index]) return false;
+  return true;
+}
+
+/** Remembers results by a text that says all they depend on. When it is full it starts afresh. */
+export function textMemo<V>(most: number) {
+  const known = new Map<string, V>();
+  return (key: string, work: () => V): V => {
+    if (known.size >= most && !known.has(key)) known.clear();
+    return getOrCreate(known, key, work);
   };
 }

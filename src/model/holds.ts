@@ -8,6 +8,7 @@ import type { NodePool } from "../api/node-pool.ts";
 import type { Pod } from "../api/pod.ts";
 import type { KubeObject } from "../api/schema.ts";
 import { Budgets } from "./budgets.ts";
+import { memo } from "./collections.ts";
 import {
   isDrainable,
   isStuck,
@@ -100,7 +101,8 @@ export function guardsOn(
   if (annotation) holds.push({ code: "NodeProtected", annotation });
   // A grace period is the pool owner's word that drift need not wait for pods for ever.
   const overridesPods = reason === "Drifted" && claim?.spec.terminationGracePeriod !== undefined;
-  for (const pod of overridesPods ? [] : pods) {
+  const guarded = guardedAmong(pods, podBudgets);
+  for (const pod of overridesPods ? [] : guarded) {
     const untilMs = protectedUntilMs(pod);
     if (nowMs < untilMs)
       holds.push({ code: "PodProtected", pod: keyOf(pod), annotation: protectorOf(pod), untilMs });
@@ -111,7 +113,7 @@ export function guardsOn(
       holds.push({ code: "PodDisruptionBudget", pod: keyOf(pod), ...refusal });
   }
 
-  const slot = budgetReasonOf(reason) === "Drifted" ? undefined : pods.find(isPlaceholder);
+  const slot = budgetReasonOf(reason) === "Drifted" ? undefined : guarded.find(isPlaceholder);
   if (slot !== undefined) holds.push({ code: "WarmSlot", pod: keyOf(slot) });
 
   const [{ name }, budgets, by] = [pool.metadata, Budgets.of(pool), pausedBy(pool, pauseNamespace)];
@@ -124,6 +126,17 @@ export function guardsOn(
     holds.push({ code: "BudgetClosed", pool: name, reason: budgeted, untilMs });
   }
   return holds;
+}
+
+const guardedPods = memo<readonly Pod[], Pod[]>();
+
+/** The pods that could hold their node, now or later. */
+function guardedAmong(pods: readonly Pod[], podBudgets: PodBudgets): Pod[] {
+  return guardedPods(pods, [podBudgets], () =>
+    pods.filter(
+      (pod) => protectedUntilMs(pod) > -Infinity || isPlaceholder(pod) || podBudgets.refusal(pod),
+    ),
+  );
 }
 
 /** What the pool's policy and the node's recent past say. */
@@ -144,10 +157,11 @@ function timersOn(standing: Standing, reason: Reason, now: Circumstances): Hold[
     afterMs === Infinity ? afterMs : quietSinceMs(claim, now.lastPodEventMs(node)) + afterMs;
   if (now.nowMs < untilMs) return [{ code: "ConsolidateAfter", pool: name, untilMs }];
   // Removing it now would only hold a place in the budget while they stop.
+  if (reason !== "Empty") return [];
   const ends = pods
     .filter((pod) => isWorkload(pod) && isDeleting(pod) && !isStuck(pod, now.nowMs))
     .map(({ metadata }) => Date.parse(metadata.deletionTimestamp!) + STUCK_AFTER_MS + 1);
-  return reason === "Empty" && ends.length > 0
+  return ends.length > 0
     ? [{ code: "PodsStopping", untilMs: Math.max(...ends) }]
     : [];
 }

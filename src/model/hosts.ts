@@ -70,13 +70,14 @@ export interface HostParts {
 }
 
 /** The node exactly as kube-scheduler and its kubelet see it now, but for Joiner's own taint. */
-export function hostAsItIs(parts: HostParts & { node: Node }): Host {
-  const { metadata, status } = parts.node;
+export function hostAsItIs(parts: HostParts): Host {
+  const node = parts.node!;
+  const { metadata, status } = node;
   return remembered(parts, () =>
     toHost(parts, {
       name: metadata.name,
       labels: metadata.labels ?? {},
-      taints: taintsOf(parts.node),
+      taints: taintsOf(node),
       allocatable: toResources(status.allocatable),
       running: true,
       // Once it has started, a gap in its plan is only where a pod has since left.
@@ -85,8 +86,8 @@ export function hostAsItIs(parts: HostParts & { node: Node }): Host {
   );
 }
 
-/** Two, since a node is seen both with its volumes and without. */
-const hosts = memo<Node, Host>(2);
+/** A node is seen with its volumes and without, and in a simulation by the scheduler too. */
+const hosts = memo<Node, Host>(3);
 const mountsVolumes = memo<readonly Pod[], boolean>();
 
 /** The storage, if it can make a difference to these pods. */
@@ -114,12 +115,13 @@ export interface Expectation {
 
 /** The claim's node as it will be once it has started. */
 export function hostAsExpected(
-  parts: HostParts & { claim: NodeClaim },
+  parts: HostParts,
+  claim: NodeClaim,
   { planned, nowMs, initializationTimeoutMs }: Expectation,
 ): Host {
-  const { claim, node, pods } = parts;
+  const { node, pods } = parts;
   // From here on the time makes no difference.
-  if (node && nowMs > settledAtMs(claim)) return hostAsItIs({ ...parts, node });
+  if (node && nowMs > settledAtMs(claim)) return hostAsItIs(parts);
   const registeredAtMs = trueSinceMs(claim, "Registered");
   const estimate = claim.status?.allocatable
     ? toResources(claim.status.allocatable)

@@ -93,12 +93,12 @@ export function canonicalKey(key: string): string {
 
 /** Adds the older spellings that a real node carries beside the stable ones. */
 export function withAliases(labels: Labels): Labels {
-  const aliases: Record<string, string> = {};
+  const all: Record<string, string> = { ...labels };
   for (const [alias, key] of LABEL_ALIASES) {
     const value = labels[key];
-    if (value !== undefined) aliases[alias] = value;
+    if (value !== undefined) all[alias] ??= value;
   }
-  return { ...aliases, ...labels };
+  return all;
 }
 
 /** Without the marks that only the planner knows. */

@@ -1,9 +1,9 @@
 /** What a pod's state means for scaling. */
-import { createdAtMs, isDeleting } from "../api/kinds.ts";
+import { isDeleting } from "../api/kinds.ts";
 import { POD_TEMPLATE_HASH } from "../api/names.ts";
 import type { Pod, PodTemplate } from "../api/pod.ts";
 import type { KubeObject } from "../api/schema.ts";
-import { areAlike, minBy } from "./collections.ts";
+import { areAlike } from "./collections.ts";
 import { podShape, type PodShape } from "./pod-shape.ts";
 
 const shapes = new WeakMap<Pod, PodShape>();
@@ -93,5 +93,10 @@ export function stemOf(name: string): string {
 }
 
 export function newest(pods: Iterable<Pod>): Pod | undefined {
-  return minBy(pods, (pod) => -createdAtMs(pod));
+  let found: Pod | undefined;
+  // Timestamps sort as text.
+  for (const pod of pods)
+    if (!found || (pod.metadata.creationTimestamp ?? "") > (found.metadata.creationTimestamp ?? ""))
+      found = pod;
+  return found;
 }

@@ -41,6 +41,10 @@ export class Allowance {
     return this.#limits.length === 0;
   }
 
+  toJSON() {
+    return this.#limits.map(({ pool, resource, left }) => [pool?.name, resource, left]);
+  }
+
   copy(): Allowance {
     return this.isUnlimited ? this : new Allowance(this.#limits.map((limit) => ({ ...limit })));
   }

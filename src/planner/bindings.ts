@@ -3,7 +3,7 @@ import type { PodShape } from "../model/pod-shape.ts";
 import type { Host, Snapshot } from "../model/snapshot.ts";
 import { Dimensions } from "./dimensions.ts";
 import { compareClasses } from "./problem.ts";
-import { RuleBook, type Group } from "./rule-book.ts";
+import { repellersOn, RuleBook, type Group } from "./rule-book.ts";
 import { bookingsOn, Seating, type Seat } from "./seating.ts";
 
 export interface Bindings {
@@ -20,8 +20,7 @@ export function legalBindings(
 ): Bindings {
   const classes = pending.filter(({ shape }) => shape.bindable).toSorted(compareClasses);
   const shapes = classes.map(({ shape }) => shape);
-  const residents = hosts.flatMap((host) => host.residents.map(({ shape }) => shape));
-  const book = new RuleBook(shapes, residents, namespaces);
+  const book = new RuleBook(shapes, repellersOn(hosts), namespaces);
   const seating = new Seating(hosts, book, new Dimensions(shapes));
   seating.topology.expectsNewHosts = false;
   const bookings = bookingsOn(ready, shapes);

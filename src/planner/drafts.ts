@@ -106,7 +106,7 @@ export function machinesFor(
     if (niche.variant !== machine.niche.variant || niche.pool !== machine.niche.pool) continue;
     if (!items.every(({ allowed }) => has(allowed, niche.id))) continue;
     if (!haveSameDaemons(niche, machine.niche) && meddles(niche)) continue;
-    collectFitting(niche.all, demand, dearest, machines);
+    collectFitting(niche.all(), demand, dearest, machines);
     nichesUsed++;
   }
   return nichesUsed > 1 ? machines.toSorted(compareListings) : machines;

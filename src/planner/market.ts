@@ -1,6 +1,6 @@
 /** Everything that could be launched, boiled down to the few machines worth packing. */
-import { offeringId, offeringLabels, spotIdOf, type InstanceType } from "../model/catalog.ts";
-import { getOrCreate, groupBy } from "../model/collections.ts";
+import { offeringId, offeringLabels, spotIdOf } from "../model/catalog.ts";
+import { getOrCreate } from "../model/collections.ts";
 import { runsOn, type Daemon } from "../model/daemons.ts";
 import { allows, canonicalKey, HOSTNAME, labelValue, meetsSome } from "../model/labels.ts";
 import { INSTANCE_GROUP, NODE_NAME, requireLabels, withAliases } from "../model/labels.ts";
@@ -9,6 +9,7 @@ import type { PodShape } from "../model/pod-shape.ts";
 import { plus, type Resources } from "../model/resources.ts";
 import type { Pool, Snapshot } from "../model/snapshot.ts";
 import { tolerates, untolerated } from "../model/taints.ts";
+import { assortmentsOf, type Assortment, type Sized } from "./assortments.ts";
 import {
   emptySet,
   has,
@@ -19,8 +20,8 @@ import {
   union,
   type Bitset,
 } from "./bitset.ts";
-import { fitsIn, type Dimensions, type Vector } from "./dimensions.ts";
-import { compareListings, OfferingIndex, type Listing } from "./offering-index.ts";
+import type { Dimensions } from "./dimensions.ts";
+import { OfferingIndex } from "./offering-index.ts";
 import { UNNAMED, type Place } from "./topology.ts";
 import { variantsOf } from "./variants.ts";
 
@@ -37,15 +38,15 @@ export interface Niche extends Place {
   readonly daemons: readonly Daemon[];
   readonly overhead: Resources;
   /** Cheapest first. */
-  readonly all: readonly Machine[];
+  all(): readonly Machine[];
   /** Those that no cheaper machine of the niche can replace, cheapest first. */
   readonly frontier: readonly Machine[];
+  /** Where two markets have the same number, they have the same machines. */
+  readonly frontierId: number;
 }
 
-export interface Machine extends Listing {
+export interface Machine extends Sized {
   readonly niche: Niche;
-  /** What is left for pods once the daemons are in. */
-  readonly room: Vector;
 }
 
 export class Market {
@@ -53,7 +54,6 @@ export class Market {
   readonly #snapshot: Snapshot;
   readonly #dimensions: Dimensions;
   readonly #selections = new Map<string, { niches: readonly Niche[]; onSale: Bitset }>();
-  readonly #rooms = new Map<string, Map<InstanceType, Vector | null>>();
   readonly #sets = new Map<string, Bitset>();
 
   constructor(snapshot: Snapshot, dimensions: Dimensions, topologyKeys: ReadonlySet<string>) {
@@ -85,12 +85,8 @@ export class Market {
           ...selectors.map(({ nodeTerms }) => meeting(nodeTerms)),
           ...[...topologyKeys].flatMap((key) => [...index.byValue(canonicalKey(key)).values()]),
         ];
-        const parts = partition(membersOf(allowed), distinctions).map((numbers) => ({
-          soldOut: has(soldOut, numbers[0]!),
-          listings: numbers.map((number) => index.listings[number]!).toSorted(compareListings),
-        }));
-        parts.sort((a, b) => compareListings(a.listings[0]!, b.listings[0]!));
-        for (const part of parts) this.#addNiche(pool, variant, part.listings, part.soldOut);
+        for (const assortment of assortmentsOf(index, allowed, distinctions))
+          this.#addNiche(pool, variant, assortment, has(soldOut, assortment.number));
       }
     }
   }
@@ -127,69 +123,51 @@ export class Market {
     });
   }
 
-  #addNiche(pool: Pool, variant: Labels, listings: Listing[], soldOut: boolean): void {
-    const { type, offering } = listings[0]!;
+  #addNiche(pool: Pool, variant: Labels, assortment: Assortment, soldOut: boolean): void {
+    const { type, offering } = assortment.cheapest;
     const unnamed = { [HOSTNAME]: UNNAMED, [NODE_NAME]: UNNAMED };
     const labels = withAliases({ ...offeringLabels(type, offering), ...variant, ...unnamed });
     const taints = type.taints?.length ? [...pool.taints, ...type.taints] : pool.taints;
     const daemons = this.#snapshot.daemons.filter((daemon) => runsOn(daemon, labels, taints));
     const overhead = daemons.reduce((sum: Resources, { shape }) => plus(sum, shape.requests), {});
 
-    const all: Machine[] = [];
-    const frontier: Machine[] = [];
-    const id = this.niches.length;
-    const niche = { id, pool, variant, labels, taints, soldOut, daemons, overhead, all, frontier };
-    this.niches.push(niche);
-
     const limited = Object.keys({ ...pool.limits, ...this.#snapshot.clusterLimits });
-    const rooms = getOrCreate(
-      this.#rooms,
-      JSON.stringify(overhead),
-      () => new Map<InstanceType, Vector | null>(),
-    );
-    for (const { type, offering } of listings) {
-      let room = rooms.get(type);
-      if (room === undefined) rooms.set(type, (room = this.#roomIn(type, overhead)));
-      if (room === null) continue;
-      const machine = { type, offering, niche, room };
-      all.push(machine);
-      if (!isReplaced(machine, frontier, limited)) frontier.push(machine);
-    }
-  }
+    const sized = assortment.sized({ dimensions: this.#dimensions.names, overhead, limited });
 
-  /** Null if the daemons alone are too much for it. */
-  #roomIn({ allocatable }: InstanceType, overhead: Resources): Vector | null {
-    // A daemon that wants a device the type lacks stays pending, and harms nobody.
-    const room = this.#dimensions.names.map((name) =>
-      name in allocatable ? allocatable[name]! - (overhead[name] ?? 0) : 0,
-    );
-    return room.some((amount) => amount < 0) ? null : room;
+    const machines = new Map<Sized, Machine>();
+    const toMachine = (each: Sized) =>
+      getOrCreate(machines, each, () => ({ type: each.type, offering: each.offering, niche, room: each.room }));
+    const frontier: Machine[] = [];
+    let all: Machine[] | undefined;
+    const niche: Niche = {
+      id: this.niches.length,
+      pool,
+      variant,
+      labels,
+      taints,
+      soldOut,
+      daemons,
+      overhead,
+      frontier,
+      frontierId: sized.id,
+      all: () => (all ??= sized.all.map(toMachine)),
+    };
+    for (const each of sized.frontier) frontier.push(toMachine(each));
+    this.niches.push(niche);
   }
-}
-
-function isReplaced(
-  { room, type }: Machine,
-  cheaper: readonly Machine[],
-  limited: readonly string[],
-) {
-  for (let index = cheaper.length - 1; index >= 0; index--) {
-    const other = cheaper[index]!;
-    if (!fitsIn(room, other.room)) continue;
-    if (limited.every((name) => (other.type.capacity[name] ?? 0) <= (type.capacity[name] ?? 0)))
-      return true;
-  }
-  return false;
 }
 
 function distinctByTerms(shapes: readonly PodShape[]): PodShape[] {
   return [...new Map(shapes.map((shape) => [JSON.stringify(shape.nodeTerms), shape])).values()];
 }
 
-function soldOutSet({ listings }: OfferingIndex, ids: ReadonlySet<string>, pool: string): Bitset {
+function soldOutSet(index: OfferingIndex, ids: ReadonlySet<string>, pool: string): Bitset {
+  if (ids.size === 0) return index.soldOut;
+  const { listings } = index;
   const [set, hasNoSpot] = [emptySet(listings.length), ids.has(spotIdOf(pool))];
   for (let number = 0; number < listings.length; number++) {
     const { type, offering } = listings[number]!;
-    const isListed = ids.size > 0 && ids.has(offeringId({ instanceType: type.name, ...offering }));
+    const isListed = ids.has(offeringId({ instanceType: type.name, ...offering }));
     if (isListed || offering.soldOut || (hasNoSpot && offering.capacityType === "spot"))
       insert(set, number);
   }
@@ -209,15 +187,3 @@ export function offeringsMeeting(index: OfferingIndex, variant: Labels, terms: N
     .reduce(union, none);
 }
 
-/** Splits `members` until each part is wholly inside or wholly outside every set. */
-function partition(members: number[], sets: readonly Bitset[]): number[][] {
-  let parts = members.length === 0 ? [] : [members];
-  for (const set of sets) {
-    parts = parts.flatMap((part) => {
-      const inside = has(set, part[0]!);
-      if (part.every((member) => has(set, member) === inside)) return [part];
-      return [...groupBy(part, (member) => has(set, member)).values()];
-    });
-  }
-  return parts;
-}

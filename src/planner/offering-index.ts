@@ -15,6 +15,8 @@ const indexes = new WeakMap<Catalog, OfferingIndex>();
 export class OfferingIndex {
   readonly listings: Listing[] = [];
   readonly all: Bitset;
+  /** Those that the catalog itself marks so. */
+  readonly soldOut: Bitset;
   readonly #catalog: Catalog;
   readonly #described = new Map<string, boolean>();
   readonly #byLabel = new Map<string, Map<string | undefined, Bitset>>();
@@ -28,12 +30,14 @@ export class OfferingIndex {
     const count = catalog.reduce((sum, { offerings }) => sum + offerings.length, 0);
     this.all = emptySet(count);
     insertRange(this.all, 0, count);
+    this.soldOut = emptySet(count);
     const [zones, capacityTypes] = [new Map<string, Bitset>(), new Map<string, Bitset>()];
     this.#byLabel.set(ZONE, zones).set(CAPACITY_TYPE, capacityTypes);
     catalog.forEach((type) => {
       for (let index = 0; index < type.offerings.length; index++) {
         const offering = type.offerings[index]!;
         const number = this.listings.push({ type, offering }) - 1;
+        if (offering.soldOut) insert(this.soldOut, number);
         insert(this.#setIn(zones, offering.zone), number);
         insert(this.#setIn(capacityTypes, offering.capacityType), number);
       }

@@ -6,7 +6,7 @@ import { Allowance } from "./allowance.ts";
 import { Dimensions, fitsIn, type Vector } from "./dimensions.ts";
 import { Market, type Niche } from "./market.ts";
 import { Variety } from "./min-values.ts";
-import { RuleBook, type Group } from "./rule-book.ts";
+import { repellersOn, RuleBook, type Group } from "./rule-book.ts";
 import { Seating } from "./seating.ts";
 import type { Company, Topology } from "./topology.ts";
 
@@ -32,10 +32,9 @@ export class Problem {
     this.snapshot = snapshot;
     this.shapes = snapshot.pending.map(({ shape }) => shape).filter((each) => !each.obstacle);
     this.dimensions = new Dimensions(this.shapes);
-    const placed = [...snapshot.hosts.flatMap(({ residents }) => residents), ...snapshot.daemons];
     this.book = new RuleBook(
       this.shapes,
-      placed.map(({ shape }) => shape),
+      [...repellersOn(snapshot.hosts), ...snapshot.daemons.map(({ shape }) => shape)],
       snapshot.namespaces,
     );
     const topologyKeys = new Set(this.shapes.flatMap((shape) => this.book.domainKeys(shape)));
@@ -84,7 +83,7 @@ export class Problem {
     const [variety, demand] = [new Variety(pool), this.dimensions.vector(shape.requests)];
     for (const niche of this.market.selectedBy(shape)) {
       if (niche.pool !== pool || niche.soldOut) continue;
-      for (const { type, room } of niche.all) {
+      for (const { type, room } of niche.all()) {
         if (fitsIn(demand, room)) variety.add(type);
         if (!variety.unmet) return undefined;
       }

@@ -1,8 +1,9 @@
 /** Turns rules between pods into groups whose members can be counted per topology domain. */
-import { getOrCreate } from "../model/collections.ts";
+import { getOrCreate, memo } from "../model/collections.ts";
 import { HOSTNAME, labelValue, meetsAll, meetsSome, NODE_NAME, ZONE } from "../model/labels.ts";
 import type { Labels } from "../model/labels.ts";
 import type { PodSelector, PodShape, PodTerm, Spread } from "../model/pod-shape.ts";
+import type { Host, Resident } from "../model/snapshot.ts";
 import { untolerated, type Taint } from "../model/taints.ts";
 
 export interface Group {
@@ -205,4 +206,18 @@ export class RuleBook {
     const ofNamespace = { ...this.#namespaces.get(shape.namespace), ...own };
     return namespaceLabels !== undefined && meetsAll(ofNamespace, namespaceLabels);
   }
+}
+
+const repellers = memo<readonly Resident[], PodShape[]>();
+
+/** The shapes on these hosts that have anti-affinity. */
+export function repellersOn(hosts: readonly Host[]): Set<PodShape> {
+  const found = new Set<PodShape>();
+  for (const { residents } of hosts) {
+    const own = repellers(residents, [], () =>
+      residents.map(({ shape }) => shape).filter(({ antiAffinity }) => antiAffinity.length > 0),
+    );
+    for (const shape of own) found.add(shape);
+  }
+  return found;
 }

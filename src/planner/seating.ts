@@ -1,4 +1,4 @@
-import { getOrCreate, groupBy } from "../model/collections.ts";
+import { getOrCreate, groupBy, memo } from "../model/collections.ts";
 import { labelValue, meetsSome } from "../model/labels.ts";
 import type { PodShape } from "../model/pod-shape.ts";
 import type { Host } from "../model/snapshot.ts";
@@ -24,6 +24,7 @@ export class Seating {
   readonly seats: Seat[] = [];
   readonly #book: RuleBook;
   readonly #dimensions: Dimensions;
+  readonly #axes: string;
   readonly #room = new Map<Host, number[]>();
   readonly #demands = new Map<PodShape, Vector>();
   #roomsBefore: Map<Host, number[]> | undefined;
@@ -32,6 +33,7 @@ export class Seating {
     this.topology = new Topology(book, hosts);
     this.#book = book;
     this.#dimensions = dimensions;
+    this.#axes = dimensions.names.join();
   }
 
   demandOf(shape: PodShape): Vector {
@@ -149,22 +151,26 @@ export class Seating {
     return (
       this.#room.get(host) ??
       getOrCreate(this.#room, host, () => {
-        const room = this.#dimensions.vector(host.allocatable);
-        for (const { shape, count } of host.residents) {
-          addTo(room, this.#dimensions.vector(shape.requests), -count);
-        }
-        const shared = new Map(
-          host.residents.flatMap(({ shape }) =>
-            shape.sharedVolumes.map((each) => [each.id, each.resource] as const),
-          ),
-        );
-        for (const resource of shared.values())
-          addTo(room, this.#dimensions.vector({ [resource]: 1 }), -1);
-        // An overcommitted resource only stops the pods that ask for it.
-        return room.map((amount) => Math.max(0, amount));
+        const { names } = this.#dimensions;
+        return [...rooms(host, [this.#axes], () => roomOn(host, names))];
       })
     );
   }
+}
+
+const rooms = memo<Host, Vector>(2);
+
+function roomOn({ allocatable, residents }: Host, names: readonly string[]): Vector {
+  const shared = new Map(
+    residents.flatMap(({ shape }) => shape.sharedVolumes.map(({ id, resource }) => [id, resource] as const)),
+  );
+  return names.map((name) => {
+    let room = allocatable[name] ?? 0;
+    for (const { shape, count } of residents) room -= (shape.requests[name] ?? 0) * count;
+    for (const resource of shared.values()) if (resource === name) room--;
+    // An overcommitted resource only stops the pods that ask for it.
+    return Math.max(0, room);
+  });
 }
 
 /** The seats that hosts hold for these shapes. */

@@ -6,7 +6,7 @@
  */
 import { getOrCreate, groupBy } from "../model/collections.ts";
 import { emptySet, insert, intersects, type Bitset } from "./bitset.ts";
-import { addTo, dot, fitsIn, PODS, type Vector } from "./dimensions.ts";
+import { addTo, CPU, dot, fitsIn, MEMORY, PODS, type Vector } from "./dimensions.ts";
 import type { Machine } from "./market.ts";
 
 export interface Demand {
@@ -25,7 +25,7 @@ export interface Valuation {
   at(priceOf: (machine: Machine) => number): Valuation;
 }
 
-/** Machines with the same size and price, whatever their niche. */
+/** Machines with the same type, room and price, whatever their niche. */
 interface Seller {
   readonly sample: Machine;
   readonly niches: Bitset;
@@ -39,6 +39,8 @@ const LAST_SHARPNESS = 400;
 /** Sharper buyers react more to a change of price, so steps shrink as this over the sharpness. */
 const STEP = 12;
 const MAX_BUYERS = 110;
+/** A seller with less than e to the minus this of a buyer's custom is left out. */
+const NEGLIGIBLE = 12;
 
 export function valuate(
   machines: readonly Machine[],
@@ -48,15 +50,14 @@ export function valuate(
 ): Valuation {
   const nicheCount = (demands[0]?.allowed.length ?? 0) * 32;
   const sellers: Seller[] = [];
-  const byTerms = new Map<string, number>();
+  const byRoom = new Map<Vector, number[]>();
   const positions = new Map<Machine, number>();
   for (const machine of machines) {
-    const terms = `${machine.offering.price} ${priceOf(machine)} ${machine.room.join()}`;
-    const position = getOrCreate(
-      byTerms,
-      terms,
-      () => sellers.push({ sample: machine, niches: emptySet(nicheCount) }) - 1,
-    );
+    let alike = byRoom.get(machine.room);
+    if (alike === undefined) byRoom.set(machine.room, (alike = []));
+    let position = alike.find((at) => sellers[at]!.sample.offering.price === machine.offering.price);
+    if (position === undefined)
+      alike.push((position = sellers.push({ sample: machine, niches: emptySet(nicheCount) }) - 1));
     insert(sellers[position]!.niches, machine.niche.id);
     positions.set(machine, position);
   }
@@ -101,7 +102,8 @@ function bestShares(
   rounds: number,
 ) {
   const axes = sellers[0]?.sample.room.length ?? 0;
-  const rooms = Float64Array.from(sellers.flatMap(({ sample }) => sample.room));
+  const rooms = new Float64Array(sellers.length * axes);
+  sellers.forEach(({ sample }, position) => rooms.set(sample.room, position * axes));
   // The count of pods rarely runs out first, so the search starts with little of the price on it.
   const shares = rooms.map((room, at) => (room > 0 ? (at % axes === PODS ? 0.02 : 1) : 0));
   const [rates, loads] = [new Float64Array(rooms.length), new Float64Array(rooms.length)];
@@ -111,29 +113,8 @@ function bestShares(
     const offsets = [];
     for (let at = 0; at < sellers.length; at++)
       if (serves(sellers[at]!, demand)) offsets.push(at * axes);
-    return { demand: Float64Array.from(demand.demand), count: demand.count, offsets };
+    return { demand: demand.demand, count: demand.count, offsets };
   });
-
-  /** Spreads the demand over the buyer's sellers, the more to the cheapest the sharper it is. */
-  function shop({ demand, count, offsets }: (typeof buyers)[number], sharpness: number): void {
-    let least = Infinity;
-    for (let index = 0; index < offsets.length; index++) {
-      let charge = 0;
-      for (let axis = 0; axis < axes; axis++)
-        charge += rates[offsets[index]! + axis]! * demand[axis]!;
-      if ((charges[index] = charge) < least) least = charge;
-    }
-    if (!(least > 0)) return;
-    let total = 0;
-    for (let index = 0; index < offsets.length; index++) {
-      total += charges[index] = Math.exp(sharpness * (1 - charges[index]! / least));
-    }
-    for (let index = 0; index < offsets.length; index++) {
-      const bought = (count * charges[index]!) / total;
-      for (let axis = 0; axis < axes; axis++)
-        loads[offsets[index]! + axis]! += demand[axis]! * bought;
-    }
-  }
 
   /** Moves the price toward the resources that the seller runs out of first. */
   function rebalance(seller: number, step: number): void {
@@ -142,9 +123,10 @@ function bestShares(
     for (let at = from; at < from + axes; at++) {
       if (rooms[at]! > 0) typical += shares[at]! * (loads[at]! /= rooms[at]!);
     }
+    if (typical === 0 && step > 0) return;
     let total = 0;
     for (let at = from; at < from + axes; at++) {
-      if (typical > 1e-300) shares[at]! *= Math.min(4, loads[at]! / typical + 1e-3) ** step;
+      if (typical > 0) shares[at]! *= Math.exp(step * Math.log(Math.min(4, loads[at]! / typical + 1e-3)));
       total += shares[at]!;
       loads[at] = 0;
     }
@@ -156,11 +138,52 @@ function bestShares(
   for (let round = -1; round < rounds; round++) {
     const sharpness =
       FIRST_SHARPNESS * (LAST_SHARPNESS / FIRST_SHARPNESS) ** (round / (rounds - 1));
-    if (round >= 0) for (const buyer of buyers) shop(buyer, sharpness);
+    if (round >= 0) for (const buyer of buyers) shop(buyer, sharpness, rates, loads, charges);
     for (let seller = 0; seller < sellers.length; seller++)
-      rebalance(seller, Math.min(0.8, STEP / sharpness));
+      rebalance(seller, round < 0 ? 0 : Math.min(0.8, STEP / sharpness));
   }
   return shares;
+}
+
+/**
+ * Spreads a buyer's demand over its sellers, the more to the cheapest the sharper it is. `offsets`
+ * has where each of them starts in `rates` and `loads`, and `charges` is scratch space.
+ */
+function shop(
+  { demand, count, offsets }: { demand: Vector; count: number; offsets: number[] },
+  sharpness: number,
+  rates: Float64Array,
+  loads: Float64Array,
+  charges: Float64Array,
+): void {
+  // Every demand has CPU, memory and pods, and nearly all the time goes here.
+  const axes = demand.length;
+  const cpu = demand[CPU]!;
+  const memory = demand[MEMORY]!;
+  const pods = demand[PODS]!;
+  let least = Infinity;
+  for (let index = 0; index < offsets.length; index++) {
+    const at = offsets[index]!;
+    let charge = rates[at + CPU]! * cpu + rates[at + MEMORY]! * memory + rates[at + PODS]! * pods;
+    for (let axis = PODS + 1; axis < axes; axis++) charge += rates[at + axis]! * demand[axis]!;
+    if ((charges[index] = charge) < least) least = charge;
+  }
+  if (!(least > 0)) return;
+  const steepness = sharpness / least;
+  let total = 0;
+  for (let index = 0; index < offsets.length; index++) {
+    const dearness = steepness * (charges[index]! - least);
+    total += charges[index] = dearness < NEGLIGIBLE ? Math.exp(-dearness) : 0;
+  }
+  for (let index = 0; index < offsets.length; index++) {
+    if (charges[index] === 0) continue;
+    const at = offsets[index]!;
+    const bought = charges[index]! * (count / total);
+    loads[at + CPU]! += cpu * bought;
+    loads[at + MEMORY]! += memory * bought;
+    loads[at + PODS]! += pods * bought;
+    for (let axis = PODS + 1; axis < axes; axis++) loads[at + axis]! += demand[axis]! * bought;
+  }
 }
 
 /** Averages demands of about the same size, so that the search takes a bounded time. */

@@ -21,6 +21,7 @@ const CUSTOM: readonly kinds.Kind[] = [
   kinds.CapacityBuffers,
   kinds.ProvisioningRequests,
 ];
+const NO_QUERY = new URLSearchParams();
 const DEFAULT_GRACE_SECONDS = 30;
 
 const deletion = z.object({
@@ -47,7 +48,7 @@ export class ApiServer {
 
   handle({ method, path, body: sent }: Call): unknown {
     const { plural, namespace, name, subresource, selects } = route(path);
-    const body: unknown = JSON.parse(JSON.stringify(sent ?? null));
+    const body = asSent(sent ?? null);
     if (name === undefined && method === "POST")
       return this.#create(plural, namespace, stored.parse(body));
     if (name === undefined) {
@@ -68,9 +69,10 @@ export class ApiServer {
           metadata: { ...object.metadata, uid, resourceVersion },
           status: patched.status,
         };
+        const ofRest = { ...patched, status: object.status };
         return this.store.update(
           plural,
-          subresource ? ofStatus : admitted(plural, { ...patched, status: object.status }),
+          subresource ? ofStatus : patched.spec === object.spec ? ofRest : admitted(plural, ofRest),
         );
       }
       case "POST":
@@ -146,7 +148,7 @@ export class ApiServer {
 /** The parts of a request's path, and a test for the objects that its query selects. */
 export function route(path: string) {
   const [resource = "", queryText] = path.split("?");
-  const query = new URLSearchParams(queryText);
+  const query = queryText === undefined ? NO_QUERY : new URLSearchParams(queryText);
   const [, namespace, plural, name, subresource] = PATH.exec(resource) ?? [];
   if (plural === undefined) throw new ApiError(404, `there is nothing at ${resource}`);
   const labels = (query.get("labelSelector")?.split(",") ?? []).map((term): Requirement => {
@@ -173,10 +175,20 @@ function admitted(plural: string, object: Stored): Stored {
 
 function merge(target: unknown, patch: unknown): unknown {
   if (!isRecord(patch)) return patch;
-  const merged = new Map(Object.entries(isRecord(target) ? target : {}));
-  for (const [field, value] of Object.entries(patch)) {
-    if (value === null) merged.delete(field);
-    else merged.set(field, merge(merged.get(field), value));
+  const merged: Record<string, unknown> = { ...(isRecord(target) && target) };
+  for (const field in patch) {
+    if (patch[field] === null) delete merged[field];
+    else merged[field] = merge(merged[field], patch[field]);
   }
-  return Object.fromEntries(merged);
+  return merged;
+}
+
+/** A copy as it would come out of JSON, made in a fraction of the time. */
+function asSent(value: unknown): unknown {
+  if (Array.isArray(value)) return value.map(asSent);
+  if (!isRecord(value)) return value;
+  const copy: Record<string, unknown> = {};
+  for (const field in value)
+    if (value[field] !== undefined && field !== "__proto__") copy[field] = asSent(value[field]);
+  return copy;
 }

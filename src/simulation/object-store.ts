@@ -1,16 +1,15 @@
 /** What an API server does with objects, whatever their kind: versions, patches, finalizers, watches. */
-import { isDeepStrictEqual } from "node:util";
 import { formatTimestamp } from "../api/duration.ts";
 import { isDeleting, keyOf } from "../api/kinds.ts";
 import type { KubeObject } from "../api/schema.ts";
 import { ApiError } from "../kube/transport.ts";
-import { getOrCreate } from "../model/collections.ts";
+import { areAlike, getOrCreate } from "../model/collections.ts";
 import type { Clock } from "../runtime/clock.ts";
 import type { Chance } from "./chance.ts";
 
 const HISTORY_KEPT = 2000;
 
-/** Never changed in place, so it can be handed out without a copy. */
+/** Frozen, so it can be handed out without a copy. */
 export interface Stored extends KubeObject {
   readonly kind: string;
   readonly spec?: Readonly<Record<string, unknown>>;
@@ -75,12 +74,12 @@ export class ObjectStore {
     const { uid, resourceVersion, generation = 0, finalizers, deletionTimestamp } = next.metadata;
     if (uid !== previous.metadata.uid || resourceVersion !== previous.metadata.resourceVersion)
       throw new ApiError(409, `${plural} "${keyOf(next)}" has been modified`);
-    if (isDeepStrictEqual(next, previous)) return previous;
+    if (areAlike(next, previous)) return previous;
     const isOver =
       Date.parse(deletionTimestamp ?? "") <= this.#clock.nowMs() && !finalizers?.length;
     if (isOver && previous.metadata.finalizers?.length) return this.#write(plural, "DELETED", next);
     const isEdited =
-      !isDeepStrictEqual(next.spec, previous.spec) || isDeleting(next) !== isDeleting(previous);
+      !areAlike(next.spec, previous.spec) || isDeleting(next) !== isDeleting(previous);
     return this.#write(plural, "MODIFIED", {
       ...next,
       metadata: { ...next.metadata, generation: generation + Number(isEdited) },
@@ -103,10 +102,10 @@ export class ObjectStore {
   }
 
   #write(plural: string, type: Change["type"], given: Stored): Stored {
-    const object = {
+    const object = Object.freeze({
       ...given,
       metadata: { ...given.metadata, resourceVersion: String(++this.version) },
-    };
+    });
     const change = { plural, type, object, previous: this.find(plural, keyOf(object)) };
     if (type === "DELETED") this.#of(plural).delete(keyOf(object));
     else this.#of(plural).set(keyOf(object), object);

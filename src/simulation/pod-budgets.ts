@@ -1,24 +1,17 @@
 /** PodDisruptionBudgets, judged by the pods as they are at this very moment. */
 import type { DisruptionBudget } from "../api/core.ts";
-import { DisruptionBudgets, Pods, ReplicaSets, type Kind } from "../api/kinds.ts";
-import type { KubeObject } from "../api/schema.ts";
-import { getOrCreate, sumOf } from "../model/collections.ts";
+import { DisruptionBudgets, Pods, ReplicaSets } from "../api/kinds.ts";
+import { readAs } from "../kube/read.ts";
+import { sumOf } from "../model/collections.ts";
 import { budgetStatus, PodBudgets } from "../model/pod-budgets.ts";
 import { ownerOf } from "../model/pods.ts";
 import type { ObjectStore, Stored } from "./object-store.ts";
-
-const parsed = new WeakMap<Stored, KubeObject>();
-
-function typed<T extends KubeObject>(kind: Kind<T>, object: Stored): T {
-  // oxlint-disable-next-line typescript/no-unsafe-type-assertion -- an object has one kind
-  return getOrCreate(parsed, object, () => kind.schema.parse(object)) as T;
-}
 
 export function statusOf(store: ObjectStore, budget: DisruptionBudget) {
   const own = new PodBudgets([budget]);
   const pods = store
     .list(Pods.plural)
-    .map((pod) => typed(Pods, pod))
+    .map((pod) => readAs(Pods, pod))
     .filter((pod) => own.covering(pod).length > 0);
   // A share is taken of the replicas that are wanted, not of the pods that happen to exist.
   const owners = new Set(
@@ -27,7 +20,7 @@ export function statusOf(store: ObjectStore, budget: DisruptionBudget) {
       return store.find(ReplicaSets.plural, `${pod.metadata.namespace}/${owner?.name}`) ?? [];
     }),
   );
-  const wanted = sumOf(owners, (each) => typed(ReplicaSets, each).spec.replicas ?? 1);
+  const wanted = sumOf(owners, (each) => readAs(ReplicaSets, each).spec.replicas ?? 1);
   return budgetStatus(
     budget,
     pods,
@@ -36,9 +29,9 @@ export function statusOf(store: ObjectStore, budget: DisruptionBudget) {
 }
 
 export function refusalOf(store: ObjectStore, object: Stored) {
-  const pod = typed(Pods, object);
+  const pod = readAs(Pods, object);
   const covering = new PodBudgets(
-    store.list(DisruptionBudgets.plural).map((each) => typed(DisruptionBudgets, each)),
+    store.list(DisruptionBudgets.plural).map((each) => readAs(DisruptionBudgets, each)),
   ).covering(pod);
   return new PodBudgets(
     covering.map((budget) => ({ ...budget, status: statusOf(store, budget) })),

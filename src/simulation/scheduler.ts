@@ -4,7 +4,7 @@ import { isDeleting, Pods } from "../api/kinds.ts";
 import type { Pod } from "../api/pod.ts";
 import { ignoring } from "../kube/transport.ts";
 import { WorkQueue } from "../kube/work-queue.ts";
-import { minBy, sumOf } from "../model/collections.ts";
+import { memo, minBy, sumOf } from "../model/collections.ts";
 import { hostAsItIs } from "../model/hosts.ts";
 import { meetsSome } from "../model/labels.ts";
 import type { PodShape } from "../model/pod-shape.ts";
@@ -12,7 +12,7 @@ import { isUnschedulable, isWorkload, shapeOf, workloadOf } from "../model/pods.
 import type { Host } from "../model/snapshot.ts";
 import { includesTaint, PLACING, tolerates, untolerated } from "../model/taints.ts";
 import { addTo, CPU, Dimensions, MEMORY } from "../planner/dimensions.ts";
-import { RuleBook } from "../planner/rule-book.ts";
+import { repellersOn, RuleBook } from "../planner/rule-book.ts";
 import { Seating } from "../planner/seating.ts";
 import type { World } from "./world.ts";
 
@@ -22,6 +22,8 @@ const CYCLE_MS = 20;
 /** kube-scheduler's weight for taints, against 1 for each score on resources. */
 const TAINT_WEIGHT = 3;
 
+const asScheduled = memo<Host, Host>();
+
 export function scheduler(world: World): WorkQueue {
   const { client, pods, nodes, podsOn, chance } = world;
   const unbound = pods.index((pod) => (pod.spec.nodeName || isDeleting(pod) ? undefined : CYCLE));
@@ -29,25 +31,23 @@ export function scheduler(world: World): WorkQueue {
   async function reconcile(): Promise<undefined> {
     const queue = unbound(CYCLE).toSorted((a, b) => shapeOf(b).priority - shapeOf(a).priority);
     if (queue.length === 0) return;
-    const hosts = nodes.all().map((node): Host => {
+    const hosts = nodes.all().map((node) => {
       const host = hostAsItIs({ node, pods: podsOn(node.metadata.name), daemons: NO_DAEMONS });
-      return {
+      return asScheduled(host, [], () => ({
         ...host,
         state: "running",
         taints: host.taints.concat(includesTaint(node.spec.taints, PLACING) ? PLACING : []),
-      };
+      }));
     });
     const shapes = [...new Set(queue.map(shapeOf))];
-    const residents = hosts.flatMap((host) => host.residents.map(({ shape }) => shape));
     const seating = new Seating(
       hosts,
-      new RuleBook(shapes, residents, new Map()),
+      new RuleBook(shapes, repellersOn(hosts), new Map()),
       new Dimensions(shapes),
     );
     seating.topology.expectsNewHosts = false;
 
     const [stuck, spokenFor] = [new Set<PodShape>(), new Set<Pod>()];
-    const lowest = minBy(residents, ({ priority }) => priority)?.priority ?? Infinity;
     for (const pod of queue) {
       const shape = shapeOf(pod);
       const feasible = stuck.has(shape)
@@ -63,9 +63,8 @@ export function scheduler(world: World): WorkQueue {
         minBy(feasible, (each) => demerit(seating, shape, each) + chance.roll() / 100);
       if (host === undefined) {
         stuck.add(shape);
-        await giveUpOn(
-          pod,
-          shape.priority > lowest ? await preempt(shape, hosts, seating, spokenFor) : undefined,
+        const outranks = ({ residents }: Host) => residents.some((each) => each.shape.priority < shape.priority);
+        await giveUpOn(pod, hosts.some(outranks) ? await preempt(shape, hosts, seating, spokenFor) : undefined,
         );
         continue;
       }

@@ -1,5 +1,6 @@
 /** Stands in for kube-controller-manager: Deployments, ReplicaSets, DaemonSets, budgets and garbage. */
 import { hash } from "node:crypto";
+import type { Node } from "../api/core.ts";
 import * as kinds from "../api/kinds.ts";
 import { createdAtMs, isDeleting, keyOf, ownedBy, type Kind } from "../api/kinds.ts";
 import { POD_TEMPLATE_HASH } from "../api/names.ts";
@@ -7,7 +8,8 @@ import type { Pod, PodTemplate } from "../api/pod.ts";
 import type { KubeObject } from "../api/schema.ts";
 import type { Informer } from "../kube/informer.ts";
 import { WorkQueue } from "../kube/work-queue.ts";
-import { runsOn, toDaemon } from "../model/daemons.ts";
+import { areAlike, groupBy, memo } from "../model/collections.ts";
+import { runsOn, toDaemon, type Daemon } from "../model/daemons.ts";
 import { NODE_NAME } from "../model/labels.ts";
 import { PodBudgets } from "../model/pod-budgets.ts";
 import { isPodReady, isTerminal, ownerOf, shapeOf } from "../model/pods.ts";
@@ -40,7 +42,10 @@ function reconciling<T extends KubeObject>(
   return queue;
 }
 
-const revisionOf = (template: PodTemplate) => hash("sha256", JSON.stringify(template)).slice(0, 8);
+const revisions = memo<PodTemplate, string>();
+const revisionOf = (template: PodTemplate) =>
+  revisions(template, [], () => hash("sha256", JSON.stringify(template)).slice(0, 8));
+const daemons = memo<KubeObject, Daemon>();
 const isActive = (pod: Pod) => !isDeleting(pod) && !isTerminal(pod);
 
 function createPod(
@@ -104,12 +109,13 @@ function replicaSets(world: World): WorkQueue {
     for (let count = own.length; count < replicas; count++)
       await createPod(world, kinds.ReplicaSets, replicaSet, template);
     if (own.length <= replicas) return;
+    const byNode = groupBy(own, ({ spec }) => spec.nodeName);
     // Kubernetes takes those that are least far along, then those on crowded nodes, then the youngest.
     const firstToGo = own
       .map((pod) => ({
         pod,
         progress: Number(Boolean(pod.spec.nodeName)) + Number(isPodReady(pod)),
-        neighbours: own.filter(({ spec }) => spec.nodeName === pod.spec.nodeName).length,
+        neighbours: byNode.get(pod.spec.nodeName)!.length,
         luck: world.chance.roll(),
       }))
       .toSorted(
@@ -125,7 +131,7 @@ function replicaSets(world: World): WorkQueue {
 
 function daemonSets(world: World): WorkQueue {
   const queue = reconciling(world, world.daemonSets, async (daemonSet) => {
-    const daemon = toDaemon(daemonSet, NO_POLICIES);
+    const daemon = daemons(daemonSet, [], () => toDaemon(daemonSet, NO_POLICIES));
     const { metadata, spec } = daemonSet.spec.template;
     const labels = {
       ...metadata?.labels,
@@ -160,7 +166,11 @@ function daemonSets(world: World): WorkQueue {
       });
     }
   });
-  world.nodes.onChange(() => world.daemonSets.all().forEach((each) => queue.add(keyOf(each))));
+  world.nodes.onChange((previous, next) => {
+    const traitsOf = (node: Node | undefined) => node && [node.metadata.labels, node.spec.taints];
+    if (!areAlike(traitsOf(previous), traitsOf(next)))
+      for (const each of world.daemonSets.all()) queue.add(keyOf(each));
+  });
   return queue;
 }
 

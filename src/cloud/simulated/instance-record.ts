@@ -4,6 +4,7 @@ import { z } from "zod";
 import type { ConfigMap } from "../../api/core.ts";
 import { taint } from "../../api/node-template.ts";
 import { stringMap } from "../../api/schema.ts";
+import { getOrCreate } from "../../model/collections.ts";
 import { pluginConfig } from "../../model/gpu/plugin-config.ts";
 import { faultSchema } from "./faults.ts";
 
@@ -44,6 +45,10 @@ export function toConfigMap(record: InstanceRecord) {
   };
 }
 
-export function recordOf({ data }: ConfigMap): InstanceRecord {
-  return recordSchema.parse(JSON.parse(data?.["instance.json"] ?? "null"));
+const records = new WeakMap<ConfigMap, InstanceRecord>();
+
+export function recordOf(configMap: ConfigMap): InstanceRecord {
+  return getOrCreate(records, configMap, () =>
+    recordSchema.parse(JSON.parse(configMap.data?.["instance.json"] ?? "null")),
+  );
 }

@@ -10,6 +10,7 @@ import { Informer } from "../../kube/informer.ts";
 import { ignoring } from "../../kube/transport.ts";
 import { offeringLabels, type Catalog, type OfferingRef } from "../../model/catalog.ts";
 import { catalogForClass } from "../../model/class-catalog.ts";
+import { memo } from "../../model/collections.ts";
 import { withGpus } from "../../model/gpu/advertise.ts";
 import { builtInPluginOf } from "../../model/gpu/plugin-config.ts";
 import { meetsAll, realLabels, requireLabels, type Labels } from "../../model/labels.ts";
@@ -27,6 +28,8 @@ export interface SimulatedSettings extends KubeletPorts {
   readonly catalog: Catalog;
   readonly bootTimeMs: readonly [least: number, most: number];
 }
+
+const specTexts = memo<EC2NodeClass, string>();
 
 /** A cloud that costs nothing: instances are records, and their kubelets are played in-process. */
 export class SimulatedProvider implements CloudProvider {
@@ -64,7 +67,7 @@ export class SimulatedProvider implements CloudProvider {
   }
 
   instanceTypes(nodeClass: EC2NodeClass): Catalog {
-    const spec = JSON.stringify(nodeClass.spec);
+    const spec = specTexts(nodeClass, [], () => JSON.stringify(nodeClass.spec));
     let cached = this.#catalogs.get(nodeClass.metadata.name);
     if (cached?.spec !== spec) {
       // Subnets in the status would be a real cloud's, and say nothing of the catalog's zones.

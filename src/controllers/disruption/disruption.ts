@@ -1,6 +1,12 @@
 /** Searches for moves when something has changed, and keeps those under way going. */
+import { isDeepStrictEqual } from "node:util";
 import { isDeleting } from "../../api/kinds.ts";
+import type { KubeObject } from "../../api/schema.ts";
 import { WorkQueue, type Next } from "../../kube/work-queue.ts";
+import { areAlike } from "../../model/collections.ts";
+import type { Fleet } from "../../model/fleet.ts";
+import type { Snapshot } from "../../model/snapshot.ts";
+import type { Disruptions } from "../../planner/disruption/search.ts";
 import { isPodEvent } from "../aging/aging.ts";
 import type { Context, Controller } from "../context.ts";
 import type { Planner } from "../provisioning/planner-thread.ts";
@@ -20,7 +26,7 @@ const RESTING_TICK_MS = 5 * 60_000;
 const LULL_MS = 5000;
 const LONGEST_WAIT_MS = 20_000;
 const STALLED_MS = 60_000;
-const SEARCH_GAP_MS = 1000;
+const SEARCH_GAP_MS = { idle: 1000, busy: 4000 };
 /** Searching may take up this share of the time. */
 const SEARCH_SHARE = 0.2;
 
@@ -41,6 +47,7 @@ export class Disruption implements Controller {
   #last:
     | { catalogs: unknown; validUntilMs: number; searched: ReadonlySet<string> | undefined }
     | undefined;
+  #asked: { question: unknown; answer: Disruptions } | undefined;
   #queued: ReadonlySet<string> = new Set();
 
   constructor(context: Context, planner: Planner) {
@@ -63,10 +70,10 @@ export class Disruption implements Controller {
     };
     const { nodes, claims, pools, overlays, daemonSets, disruptionBudgets, namespaces } = cluster;
     for (const store of [nodes, claims, pools, overlays, daemonSets, disruptionBudgets, namespaces])
-      store.onChange(changed);
+      store.onChange((previous, next) => isSameButForVersion(previous, next) || changed());
     standby.onChange(changed);
     cluster.pods.onNews((previous, next) => {
-      changed();
+      if (!isSameButForVersion(previous, next)) changed();
       if (!isPodEvent(previous, next)) return;
       const node = cluster.nodes.get((next ?? previous)!.spec.nodeName!);
       const host = (node && cluster.claimOf(node)) ?? node;
@@ -140,7 +147,7 @@ export class Disruption implements Controller {
     const seen = { catalogs: catalogs.overlaid(), validUntilMs };
     this.#changedAtMs = Infinity;
 
-    const found = await this.#planner.disrupt(snapshot, fleet, skipped).catch((error: unknown) => {
+    const found = await this.#find(snapshot, fleet, skipped).catch((error: unknown) => {
       this.#changedAtMs = startedAtMs;
       throw error;
     });
@@ -154,7 +161,7 @@ export class Disruption implements Controller {
       { consolidation_type: "multi" },
       Number(found.searched !== undefined),
     );
-    this.#restedAtMs = clock.monotonicMs() + Math.max(SEARCH_GAP_MS, tookMs / SEARCH_SHARE);
+    this.#restedAtMs = clock.monotonicMs() + Math.max(SEARCH_GAP_MS[isBusy ? "busy" : "idle"], tookMs / SEARCH_SHARE);
     this.#last = { ...seen, searched: isBusy ? this.#last?.searched : found.searched };
     if (found.searched !== undefined) this.#changedAtMs = startedAtMs;
     this.#notices.report(fleet, found);
@@ -174,4 +181,19 @@ export class Disruption implements Controller {
     if (found.moves.length > 0) this.#queue.add(TICK);
     await this.#marks.align(this.#queued);
   }
+
+  /** Many changes, such as a pod's turning Ready, make no difference to the planner. */
+  async #find(snapshot: Snapshot, fleet: Fleet, skipped: Disruptions["searched"]) {
+    const question = [skipped, { ...fleet, nextChangeMs: 0 }, snapshot];
+    if (!isDeepStrictEqual(question, this.#asked?.question))
+      this.#asked = { question, answer: await this.#planner.disrupt(snapshot, fleet, skipped) };
+    return this.#asked!.answer;
+  }
+}
+
+const [METADATA, VERSION] = [new Set(["metadata"]), new Set(["resourceVersion"])];
+
+/** As after a heartbeat, of which the cache keeps nothing. */
+function isSameButForVersion(a: KubeObject | undefined, b: KubeObject | undefined): boolean {
+  return areAlike(a, b, METADATA) && areAlike(a?.metadata, b?.metadata, VERSION);
 }

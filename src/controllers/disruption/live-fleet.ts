@@ -17,7 +17,8 @@ export function circumstances({
   podEventAtMs,
   clock,
 }: Context): Circumstances {
-  const [destinations, setbackOf] = [board.destinations(), setbacks.judge()];
+  const setbackOf = setbacks.judge();
+  let destinations: Set<string> | undefined;
   const isBooked = standby.holding();
   return {
     nowMs: clock.nowMs(),
@@ -26,7 +27,7 @@ export function circumstances({
     isWanted: ({ claim }) =>
       isBooked(claim?.metadata.name ?? "") ||
       clock.monotonicMs() < (wantedUntilMs.get(claim?.metadata.name ?? "") ?? -Infinity),
-    awaitsMovedPods: ({ claim }) => destinations.has(claim?.metadata.name ?? ""),
+    awaitsMovedPods: ({ claim }) => (destinations ??= board.destinations()).has(claim?.metadata.name ?? ""),
     lastPodEventMs: ({ metadata }) => podEventAtMs.get(metadata.name),
     backoff({ claim, pool, pods }, reason) {
       const [ofPod] = pods.filter(wantsSurge).flatMap(({ metadata: { uid, name } }) => {
@@ -60,7 +61,7 @@ export function liveFleet(context: Context) {
         const waiting = cluster.daemonPodsAwaiting(name);
         return waiting.length > 0 ? crowdedOut(node, cluster.podsOn(name), waiting) : undefined;
       },
-      reluctance: board.reluctance(),
+      reluctanceOn: board.reluctance(),
     },
   );
 }

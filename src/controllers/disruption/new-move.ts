@@ -1,4 +1,5 @@
-import type { Fleet } from "../../model/fleet.ts";
+import { memo } from "../../model/collections.ts";
+import type { Fleet, FleetNode } from "../../model/fleet.ts";
 import { hostId } from "../../model/seats.ts";
 import { isStandby } from "../../model/standby.ts";
 import type { Move } from "../../planner/disruption/search.ts";
@@ -7,6 +8,8 @@ import type { Placed } from "../../planner/roster.ts";
 import type { Context } from "../context.ts";
 import type { ActiveMove, Source } from "../state/move-board.ts";
 
+const nodesByName = memo<Fleet, Map<string, FleetNode>>();
+
 /** Undefined if one of its nodes has gone. `generations` has those of the pools as the planner saw them. */
 export function newMove(
   { cluster, clock }: Context,
@@ -14,7 +17,8 @@ export function newMove(
   fleet: Fleet,
   generations: ReadonlyMap<string, number | undefined>,
 ): ActiveMove | undefined {
-  const nodes = fleet.nodes.filter(({ name }) => planned.remove.includes(name));
+  const byName = nodesByName(fleet, [], () => new Map(fleet.nodes.map((node) => [node.name, node])));
+  const nodes = planned.remove.map((name) => byName.get(name)!);
   const sources = nodes.flatMap(({ name, pool = "", price }): Source | [] => {
     const node = cluster.nodes.get(name);
     const claim = node && cluster.claimOf(node)?.metadata.name;

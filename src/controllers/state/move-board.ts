@@ -1,4 +1,5 @@
 import type { Pod } from "../../api/pod.ts";
+import type { FleetSources } from "../../model/build-fleet.ts";
 import type { Reason } from "../../model/fleet.ts";
 import { shapeOf } from "../../model/pods.ts";
 import type { Arrangements, HeldSeats } from "../../model/seats.ts";
@@ -61,8 +62,8 @@ export class MoveBoard {
   /** Names of the claims whose nodes are closed while pods land. */
   readonly closed = new Set<string>();
   readonly #clock: Clock;
-  /** By pod UID, oldest first. */
-  readonly #arrivedAtMs = new Map<string, number>();
+  /** By pod UID. */
+  readonly #arrivals = new Map<string, { atMs: number; host: string }>();
 
   constructor(clock: Clock) {
     this.#clock = clock;
@@ -135,7 +136,7 @@ export class MoveBoard {
 
   /** Tells of a pod that has been bound. It may be told twice. */
   arrived(pod: Pod, host: string): void {
-    if (this.moves.size === 0 || this.#arrivedAtMs.has(pod.metadata.uid)) return;
+    if (this.moves.size === 0 || this.#arrivals.has(pod.metadata.uid)) return;
     const { key } = shapeOf(pod);
     const expecting = [...this.moves].filter(({ inTransit }) => inTransit.has(key));
     const [first] = expecting;
@@ -143,7 +144,7 @@ export class MoveBoard {
       seats.find((each) => each.host === host && each.shape.key === key && each.count > 0);
     if (!expecting.some(seatIn)) this.disturbed(host);
     if (first === undefined) return;
-    this.#arrivedAtMs.set(pod.metadata.uid, this.#clock.monotonicMs());
+    this.#arrivals.set(pod.metadata.uid, { atMs: this.#clock.monotonicMs(), host });
     const move = expecting.find(seatIn) ?? first;
     const [seat, left] = [seatIn(move), move.inTransit.get(key)! - 1];
     if (seat !== undefined) seat.count--;
@@ -161,13 +162,15 @@ export class MoveBoard {
     }
   }
 
-  /** A factor on what evicting each pod counts for. */
-  reluctance(): (pod: Pod) => number {
-    for (const [uid, atMs] of this.#arrivedAtMs) {
-      if (this.#clock.monotonicMs() - atMs < RELUCTANCE.forMs) break;
-      this.#arrivedAtMs.delete(uid);
+  /** Pods that have just been moved count for more, so that they are not moved again. */
+  reluctance(): FleetSources["reluctanceOn"] {
+    const hosts = new Set<string>();
+    for (const [uid, { atMs, host }] of this.#arrivals) {
+      if (this.#clock.monotonicMs() - atMs < RELUCTANCE.forMs) hosts.add(host);
+      else this.#arrivals.delete(uid);
     }
-    return ({ metadata }) => (this.#arrivedAtMs.has(metadata.uid) ? RELUCTANCE.factor : 1);
+    const factorOf = ({ metadata }: Pod) => (this.#arrivals.has(metadata.uid) ? RELUCTANCE.factor : 1);
+    return (host) => (hosts.has(host) ? factorOf : undefined);
   }
 }
 

@@ -5,7 +5,7 @@ import { hostId, type HeldSeats } from "../../model/seats.ts";
 import type { Host, Snapshot } from "../../model/snapshot.ts";
 import { Dimensions } from "../dimensions.ts";
 import { compareClasses } from "../problem.ts";
-import { RuleBook } from "../rule-book.ts";
+import { repellersOn, RuleBook } from "../rule-book.ts";
 import { Seating } from "../seating.ts";
 
 export interface Reseating {
@@ -24,10 +24,9 @@ export function reseat(
 ): Reseating {
   const classes = pending.toSorted(compareClasses);
   const shapes = classes.map(({ shape }) => shape).filter(({ obstacle }) => !obstacle);
-  const residents = hosts.flatMap((host) => host.residents.map(({ shape }) => shape));
   const seating = new Seating(
     hosts,
-    new RuleBook(shapes, residents, namespaces),
+    new RuleBook(shapes, repellersOn(hosts), namespaces),
     new Dimensions(shapes),
   );
   const rivals = hosts.filter((host) => shapes.some((shape) => seating.suits(shape, host)));

@@ -17,6 +17,7 @@ import { priceOf } from "../solve.ts";
 import { packByWeight } from "../tiers.ts";
 import type { WhyNot } from "../why-not.ts";
 import type { Appraisal } from "./appraisal.ts";
+import { quoteFor } from "./quotes.ts";
 import { rankSites, Usher, type Site } from "./sites.ts";
 import type { Objection } from "./stay.ts";
 
@@ -24,6 +25,8 @@ import type { Objection } from "./stay.ts";
 const SPOT_TO_SPOT_TYPES = 15;
 /** A well-packed node is replaced only if this much of its price would go into others' spare room. */
 const LEAST_SHRINKAGE = 0.5;
+/** New nodes all but never cost less than this share above what their pods are worth. */
+const USUAL_WASTE = 0.035;
 const REPAIR_EFFORT = 0.03;
 /** In the usher's steps. */
 const EFFORT_PER_PACKING = 100_000;
@@ -187,11 +190,13 @@ export class Trials {
     let drafts: Draft[] = [];
     if (parcels.length > 0) {
       this.#packings++;
-      drafts = toDrafts(
-        packByWeight(problem, toItems(problem, parcels), unspent, REPAIR_EFFORT).bins,
-      );
+      const items = toItems(problem, parcels);
+      const quote = quoteFor(problem, items, unspent);
+      if (mustSave && quote.price !== undefined && !pays(quote.price)) return tooDear(quote.price);
+      drafts = toDrafts(packByWeight(problem, items, unspent, REPAIR_EFFORT).bins);
+      quote.price = priceOf(drafts);
       for (const { machine } of drafts) unspent.spend(machine, 1);
-      if (mustSave && !pays(priceOf(drafts))) return tooDear(priceOf(drafts));
+      if (mustSave && !pays(quote.price)) return tooDear(quote.price);
       chooseMachines(problem, drafts, unspent);
       drafts = withEnoughOptions(problem, drafts, unspent);
       meetFloors(problem, drafts, unspent, (pool) => this.#mixWithout(pool, sites));
@@ -297,7 +302,8 @@ function termsFor(sites: readonly Site[]) {
   };
   /** Given the worth of the pods that would need new nodes. */
   const hopeless = (least: number) => {
-    if (!pays(least)) return tooDear(least);
+    const likely = least + Math.min(toll, least * USUAL_WASTE);
+    if (!pays(likely)) return tooDear(likely);
     return !pays(worth) && least > price * (1 - LEAST_SHRINKAGE) ? tooDear(worth) : undefined;
   };
   return { price, toll, pays, tooDear, hopeless };

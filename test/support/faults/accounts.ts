@@ -7,7 +7,11 @@ const MOST_LAUNCHES_PER_POD = 4;
 /** A launch can answer a need that has passed, as watches lag and launches are retried. */
 const NEED_REMEMBERED_MS = 6 * 60_000;
 
-export const machineOf = ({ data }) => data["instance.json"] && JSON.parse(data["instance.json"]);
+const machinesRead = new WeakMap();
+export function machineOf({ data }) {
+  if (!machinesRead.has(data)) machinesRead.set(data, JSON.parse(data["instance.json"] ?? "null"));
+  return machinesRead.get(data);
+}
 const isDaemon = ({ metadata }) => metadata.ownerReferences[0].kind === "DaemonSet";
 const isLeaving = (claim) => isGoing(claim) || isTrue(claim, "DisruptionReason");
 

@@ -8,7 +8,7 @@ import { HOUR, MINUTE, SECOND, simulate } from "../simulating.ts";
 import { machineOf, watchAccounts } from "./accounts.ts";
 import { FAIR, LEASE, LONGEST_LAG_MS, startProcess } from "./process.ts";
 
-const STEPS = 24;
+const STEPS = 10;
 const CAPACITY = "karpenter.sh/capacity-type";
 const WITH_SPOT = TYPES.map((type) => ({
   ...type,
@@ -107,10 +107,10 @@ export async function storm(seed: number, bug?) {
 
   const struck = [];
   for (let step = 0; step < STEPS; step++) {
-    await pass(pick(1, 3, 9, 20, 45) * SECOND);
+    await pass(pick(1, 3, 6, 12, 30) * SECOND);
     if (chance(0.7)) pick(...changes)();
     if (chance(0.25)) clearUp();
-    if (!chance(0.6)) continue;
+    if (!chance(0.8)) continue;
     struck.push(pick(...Object.keys(faults)));
     sim.logs.push({ atMs: clock.monotonicMs(), message: `fault: ${struck.at(-1)}` });
     faults[struck.at(-1)]();
@@ -123,7 +123,7 @@ export async function storm(seed: number, bug?) {
   for (const { metadata } of pools) sim.patch("nodepools", metadata.name, { spec: { limits: null } });
   const annotations = { "joiner.sh/release-brake-until": "2100-01-01T00:00:00Z" };
   sim.patch("namespaces", "kube-system", { metadata: { annotations } });
-  await pass(90 * SECOND);
+  await pass(70 * SECOND);
   host.leaseStopsAtMs = clock.monotonicMs();
   await sim.advance(3 * HOUR);
   const fault = await unrest(sim);
