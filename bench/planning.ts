@@ -1,4 +1,4 @@
-// Usage: npm run bench -- [--seeds 1,2,3,4,5] [SCENARIO...]
+// Usage: npm run bench:planning -- [--seeds 1,2,3,4,5] [SCENARIO...]
 import { parseArgs } from "node:util";
 import { table } from "../src/cli/table.ts";
 import { freshPlan, median } from "./fresh-plan.ts";

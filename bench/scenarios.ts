@@ -97,15 +97,26 @@ const SCENARIOS = {
   "platform-100k": (r) => [bothArchs, ...workloads(r, "web", 100_000, 200, service, PRODUCTION)],
 };
 
+/** Pods of every production kind, for nodes of 32 cores. */
+export const largeCluster = (pods: number, seed: number) =>
+  withAgents([
+    general(["amd64", "arm64"], oneOf(`${AWS}-cpu`, "32")),
+    ...workloads(dice(seed), "web", pods, 200, service, PRODUCTION),
+  ]);
+
 export const SCENARIO_NAMES = Object.keys(SCENARIOS);
 
 export function scenario(name: string, seed: number) {
   if (!SCENARIO_NAMES.includes(name)) throw new Error(`scenarios: ${SCENARIO_NAMES.join(" ")}`);
+  return withAgents(SCENARIOS[name](dice(seed)));
+}
+
+function withAgents(items) {
   const agents = Object.entries({ network: [125, 1], logs: [100, 2], metrics: [200, 1.5] }).map(
     ([agent, size]) =>
       daemonSet(agent, { ...sized(...size), tolerations: [{ operator: "Exists" }] }),
   );
-  return [nodeClass(), ...agents, ...SCENARIOS[name](dice(seed))];
+  return [nodeClass(), ...agents, ...items];
 }
 
 /** A scenario by its name, or the items of a file that holds a List. */

@@ -73,10 +73,11 @@ async function openSimulated(
     client: unlimitedClient(),
     catalog: await loadCatalog(options.catalog),
     bootTimeMs: options.bootTime,
+    kubelets: options.disableKubelets ? ("elsewhere" as const) : ("full" as const),
   };
   const dcgm = () => ({ ok: true, body: dcgmMetrics(nodes.all(), (name) => cluster.podsOn(name)) });
   return {
-    cloud: new SimulatedProvider({ ...own, kubelets: "full", nodes, pods, daemonSets, clock, log }),
+    cloud: new SimulatedProvider({ ...own, nodes, pods, daemonSets, clock, log }),
     routes: new Map([["/simulated/dcgm", dcgm]]),
     close: () => undefined,
   };

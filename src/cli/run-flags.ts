@@ -80,6 +80,7 @@ export interface RunOptions extends PolicyOptions, IdleGpuOptions, DashboardOpti
   readonly kubeconfig?: string;
   readonly context?: string;
   readonly catalog?: string;
+  readonly disableKubelets: boolean;
   readonly bootTime: readonly [number, number];
   readonly listenAddress?: string;
   readonly metricsPort: number;
@@ -231,6 +232,7 @@ export function runFlags(): Option[] {
       "evict a pod whose GPU has been idle for this long (default: never)",
     ),
     bootTimeFlag("5s..15s"),
+    flag("disable-kubelets", toggle, "false", "leave simulated nodes to another process to play"),
     flag(
       "surge-timeout",
       duration,

@@ -1,4 +1,5 @@
 import { EventRecorder } from "../kube/events.ts";
+import { inTurns } from "../runtime/async.ts";
 import { aging } from "./aging/aging.ts";
 import { stamps } from "./aging/stamps.ts";
 import { alphaApi } from "./alpha/alpha.ts";
@@ -22,6 +23,7 @@ import { Catalogs } from "./state/catalogs.ts";
 import { Gpus } from "./state/gpus.ts";
 import { Journal } from "./state/journal.ts";
 import { LaunchHistory } from "./state/launch-history.ts";
+import { warmUp } from "./state/live-cluster.ts";
 import { MoveBoard } from "./state/move-board.ts";
 import { Penalties } from "./state/penalties.ts";
 import { Setbacks } from "./state/setbacks.ts";
@@ -70,7 +72,8 @@ export async function runControllers(
   planners: Planners,
   signal: AbortSignal,
 ): Promise<void> {
-  const { cloud, cluster, settings } = context;
+  const { cloud, cluster, settings, clock } = context;
+  await warmUp(context);
   const placement = new Placement(context);
   const controllers = [
     { run: (stop: AbortSignal) => cloud.run(stop, onInterruption(context)) },
@@ -95,7 +98,9 @@ export async function runControllers(
     ...(settings.alphaApi ? [alphaApi(context, settings.alphaApi)] : []),
     garbageCollection(context),
   ];
-  await Promise.all(controllers.map((controller) => controller.run(signal)));
+  const running: Promise<void>[] = [];
+  await inTurns(controllers, clock, (controller) => running.push(controller.run(signal)));
+  await Promise.all(running);
   // A registration that was under way may have closed one more.
   await placement.openAll();
 }

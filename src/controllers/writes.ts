@@ -1,4 +1,5 @@
 /** Small writes that several controllers make. Each is skipped when it would change nothing. */
+import { areAlike } from "../api/alike.ts";
 import { nextConditions, type Verdicts } from "../api/conditions.ts";
 import type { Node } from "../api/core.ts";
 import { isDeleting } from "../api/kinds.ts";
@@ -6,7 +7,6 @@ import { CLAIM_READY_INPUTS, type NodeClaim } from "../api/node-claim.ts";
 import type { KubeObject } from "../api/schema.ts";
 import type { Informer } from "../kube/informer.ts";
 import { ignoring } from "../kube/transport.ts";
-import { areAlike } from "../model/collections.ts";
 import type { Taint } from "../model/taints.ts";
 import type { Context } from "./context.ts";
 

@@ -5,7 +5,7 @@ import { CAPACITY_TYPE, INSTANCE_GROUP, INSTANCE_TYPE, ZONE } from "../api/names
 import type { Journal } from "../controllers/state/journal.ts";
 import type { Cluster } from "../model/build-snapshot.ts";
 import { typeNamed, type Catalog } from "../model/catalog.ts";
-import { charge, poolNameOf, type Member } from "../model/pools.ts";
+import { charge, labelOf, poolNameOf, type Member } from "../model/pools.ts";
 import type { Yardstick } from "../planner/yardstick.ts";
 
 /** A cluster, and what Joiner makes of it. It comes from the controller, a watch or files. */
@@ -29,14 +29,13 @@ export function machineOf(
   member: Member,
   { cluster, catalog: base }: Pick<Findings, "cluster" | "catalog">,
 ) {
-  const labels = { ...member.node?.metadata.labels, ...member.claim?.metadata.labels };
   const own = cluster.catalogs.get(poolNameOf(member) ?? "");
-  const [type = "", zone = ""] = [labels[INSTANCE_TYPE], labels[ZONE]];
+  const [type = "", zone = ""] = [labelOf(member, INSTANCE_TYPE), labelOf(member, ZONE)];
   const capacityType =
-    labels[CAPACITY_TYPE] ??
-    (labels["eks.amazonaws.com/capacityType"] === "SPOT" ? "spot" : "on-demand");
+    labelOf(member, CAPACITY_TYPE) ??
+    (labelOf(member, "eks.amazonaws.com/capacityType") === "SPOT" ? "spot" : "on-demand");
   const offering = (
-    typeNamed(own ?? [], type, labels[INSTANCE_GROUP]) ?? typeNamed(base, type)
+    typeNamed(own ?? [], type, labelOf(member, INSTANCE_GROUP)) ?? typeNamed(base, type)
   )?.offerings.find((each) => each.zone === zone && each.capacityType === capacityType);
   const price = (type && own && charge(member, own).price) || (offering?.price ?? 0);
   return { type, zone, capacityType, price, isEstimate: offering?.estimated ?? false };

@@ -13,6 +13,7 @@ import { isLeaving, poolNameOf, type Member } from "../model/pools.ts";
 import { toResources, type Resources } from "../model/resources.ts";
 import { describeReason, explainStay } from "../planner/disruption/wording.ts";
 import { inTurns } from "../runtime/async.ts";
+import { systemClock } from "../runtime/clock.ts";
 import { machineOf, type Findings } from "./findings.ts";
 
 const MOST_SLICES = 10;
@@ -95,7 +96,7 @@ export async function fleetView(findings: Findings, teamLabel: string) {
     () => new Map<string, { name: string; pods: number; costPerHour: number }>(),
   );
   const [tiles, gpuNodes]: [Tile[], (Tile & { product: string; cards: number })[]] = [[], []];
-  await inTurns(pairUp(cluster.claims, cluster.nodes), (member) => {
+  await inTurns(pairUp(cluster.claims, cluster.nodes), systemClock, (member) => {
     const { tile, pods } = describe(member, findings);
     tiles.push(tile);
     if (member.node && tile.allocatable.gpus > 0)
@@ -169,7 +170,7 @@ export type NodeView = NonNullable<ReturnType<typeof nodeView>>;
 /** The names of the nodes that have a pod with the text in its name. */
 export async function nodesWithPod({ cluster }: Findings, text: string): Promise<string[]> {
   const names: string[] = [];
-  await inTurns(cluster.nodes, ({ metadata: { name } }) => {
+  await inTurns(cluster.nodes, systemClock, ({ metadata: { name } }) => {
     if (cluster.podsOn(name).some((pod) => keyOf(pod).toLowerCase().includes(text)))
       names.push(name);
   });

@@ -2,13 +2,14 @@ import { z } from "zod";
 import { withUsedAnnotations } from "../api/annotations.ts";
 import { keyOf, type Kind } from "../api/kinds.ts";
 import { metadata, type KubeObject } from "../api/schema.ts";
+import { allFinished } from "../runtime/async.ts";
 import { backoffMs, type Clock } from "../runtime/clock.ts";
 import { codeOf, messageOf } from "../runtime/errors.ts";
 import type { Log } from "../runtime/log.ts";
-import type { KubeClient, NewObject, Patch, Scope, WatchEvent } from "./client.ts";
+import type { KubeClient, NewObject, Patch, Ref, Scope, WatchEvent } from "./client.ts";
 import { readAs } from "./read.ts";
 import { Store } from "./store.ts";
-import { hasStatus } from "./transport.ts";
+import { ApiError, hasStatus } from "./transport.ts";
 
 const versioned = z.object({ metadata: z.object({ resourceVersion: z.string() }) });
 const identified = z.object({
@@ -38,6 +39,7 @@ export class Informer<T extends KubeObject> extends Store<T> {
   readonly #ports: InformerPorts;
   readonly #scope: InformerScope<T>;
   readonly #keepsAnnotations: boolean;
+  readonly #doubted = new Map<string, Ref>();
   #onSynced: () => void = () => undefined;
   readonly synced = new Promise<void>((resolve) => (this.#onSynced = resolve));
 
@@ -50,31 +52,50 @@ export class Informer<T extends KubeObject> extends Store<T> {
   }
 
   async create(object: NewObject): Promise<T> {
-    return this.#seen(await this.#ports.client.create(this.kind, object));
+    return this.#written(object, this.#ports.client.create(this.kind, object));
   }
 
   /** Fails with a 409 if the object has changed since it was read. */
   async update(object: T, patch: Patch): Promise<T> {
-    return this.#seen(await this.#ports.client.update(this.kind, object, patch));
+    return this.#written(object, this.#ports.client.update(this.kind, object, patch));
   }
 
   /** For fields that nobody else writes. */
-  async patch({ metadata: { name, namespace, uid } }: T, patch: Patch): Promise<T> {
+  async patch(object: T, patch: Patch): Promise<T> {
+    const { name, namespace, uid } = object.metadata;
     const guarded = { ...patch, metadata: { ...patch.metadata, uid } };
-    return this.#seen(await this.#ports.client.patch(this.kind, { name, namespace }, guarded));
+    return this.#written(object, this.#ports.client.patch(this.kind, { name, namespace }, guarded));
   }
 
   async delete(object: T, options?: { ifUnchanged: boolean }): Promise<void> {
-    const { client } = this.#ports;
-    await client.delete(this.kind, object, options);
-    const left = await client.get(this.kind, object.metadata);
-    if (left === undefined) this.remove(object);
-    else this.#seen(left);
+    try {
+      await this.#ports.client.delete(this.kind, object, options);
+      await this.#reread(object.metadata);
+    } catch (error) {
+      this.doubt(object);
+      throw error;
+    }
+  }
+
+  /** Tells that the object may have changed, as after a write whose reply was lost. */
+  doubt({ metadata: { name, namespace } }: { metadata: Ref }): void {
+    this.#doubted.set(keyOf({ metadata: { name, namespace } }), { name, namespace });
+  }
+
+  /** Reads the doubted objects again. */
+  async settle(): Promise<void> {
+    await allFinished(
+      Array.from(this.#doubted, async ([key, ref]) => {
+        await this.#reread(ref);
+        if (this.#doubted.get(key) === ref) this.#doubted.delete(key);
+      }),
+    );
   }
 
   /** Catches up with the server now, for when a watch that is behind would do harm. */
-  async refresh(): Promise<void> {
-    await this.#relist();
+  async refresh(part?: Scope): Promise<void> {
+    if (part === undefined) await this.#relist();
+    else for (const object of await this.#ports.client.list(this.kind, part)) this.#seen(object);
   }
 
   async run(signal: AbortSignal): Promise<void> {
@@ -166,6 +187,22 @@ export class Informer<T extends KubeObject> extends Store<T> {
       const fields = { kind: this.kind.kind, name, error: z.prettifyError(error) };
       this.#ports.log.error(fields, "cannot read object");
       return undefined;
+    }
+  }
+
+  async #reread(ref: Ref): Promise<void> {
+    const known = this.get(keyOf({ metadata: ref }));
+    const found = await this.#ports.client.get(this.kind, ref);
+    if (found !== undefined) this.#seen(found);
+    else if (known !== undefined) this.remove(known);
+  }
+
+  async #written(object: { metadata: Ref }, reply: Promise<T>): Promise<T> {
+    try {
+      return this.#seen(await reply);
+    } catch (error) {
+      if (!(error instanceof ApiError) || error.status >= 500) this.doubt(object);
+      throw error;
     }
   }
 

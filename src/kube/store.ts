@@ -1,3 +1,4 @@
+import { areAlike } from "../api/alike.ts";
 import { keyOf } from "../api/kinds.ts";
 import type { KubeObject } from "../api/schema.ts";
 
@@ -12,6 +13,7 @@ export type Index<T> = (key: string) => readonly T[];
 const NONE: readonly never[] = [];
 
 const REMEMBERED_REMOVALS = 5000;
+const [METADATA, VERSION] = [new Set(["metadata"]), new Set(["resourceVersion"])];
 
 function versionOf({ metadata }: KubeObject): bigint {
   return BigInt(metadata.resourceVersion ?? 0);
@@ -75,6 +77,11 @@ export class Store<T extends KubeObject> {
     if (this.#removedUids.has(object.metadata.uid)) return;
     if (previous !== undefined && versionOf(previous) >= versionOf(object)) return;
     const isSame = previous?.metadata.uid === object.metadata.uid;
+    // Most updates, such as heartbeats, change nothing that is kept. All that was worked out from the object then still holds.
+    if (isSame && areAlike(previous, object, METADATA) && areAlike(previous.metadata, object.metadata, VERSION)) {
+      previous.metadata.resourceVersion = object.metadata.resourceVersion;
+      return;
+    }
     if (previous !== undefined && !isSame) this.remove(previous);
     this.#objects.set(keyOf(object), object);
     for (const listener of this.#listeners) listener(isSame ? previous : undefined, object);

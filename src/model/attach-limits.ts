@@ -22,6 +22,7 @@ export function isAttachResource(name: string): boolean {
 const extended = new WeakMap<Catalog, { key: string; catalog: Catalog }>();
 
 export class AttachLimits {
+  readonly areNeeded: boolean;
   readonly #resources: readonly string[];
   readonly #byNode: Map<string, Resources>;
   /** The lowest count seen, by `resource type`, and by `resource` alone. */
@@ -30,7 +31,7 @@ export class AttachLimits {
   /** `resources` are those that pending pods need. */
   constructor(resources: Iterable<string>, csiNodes: readonly CsiNode[], nodes: readonly Node[]) {
     this.#resources = [...new Set(resources)].toSorted();
-    const isNeeded = this.#resources.length > 0;
+    const isNeeded = (this.areNeeded = this.#resources.length > 0);
     this.#byNode = new Map(
       (isNeeded ? csiNodes : []).map(({ metadata, spec }) => {
         const counts = (spec.drivers ?? []).map(
@@ -57,7 +58,7 @@ export class AttachLimits {
   }
 
   addTo(catalog: Catalog): Catalog {
-    if (this.#resources.length === 0) return catalog;
+    if (!this.areNeeded) return catalog;
     const key = JSON.stringify([this.#resources, [...this.#seen]]);
     if (extended.get(catalog)?.key !== key) {
       const own = catalog.map((type) => ({

@@ -13,7 +13,7 @@ import { groupBy, memo, sumOf } from "./collections.ts";
 import { evictionWeight, isEvictee } from "./eviction.ts";
 import type { DisruptionPolicy, Due, Fleet, FleetNode, FleetPool, Hold, Reason } from "./fleet.ts";
 import { holdsOn, settlesAtMs, type Circumstances, type Standing } from "./holds.ts";
-import { isNodeReady, storageFor } from "./hosts.ts";
+import { hostAsItIs, isNodeReady, storageFor } from "./hosts.ts";
 import { expiresAtMs, rotatesAtMs } from "./lifetime.ts";
 import type { PodShape } from "./pod-shape.ts";
 import { charge, isLeaving, poolNameOf, type Member } from "./pools.ts";
@@ -44,10 +44,14 @@ function loadOf(pods: readonly Pod[], storage: Storage) {
 }
 
 /** The snapshot has no pending pods: those that could be moved are the fleet's. */
-export function buildFleet(
-  cluster: Omit<Cluster, "pending">,
-  sources: FleetSources,
-): { snapshot: Snapshot; fleet: Fleet } {
+export function buildFleet(cluster: Omit<Cluster, "pending">, sources: FleetSources) {
+  const { members, add, finish } = fleetBuilder(cluster, sources);
+  for (const member of members) add(member);
+  return finish();
+}
+
+/** For a caller that takes the members a few at a time. What is left for `finish` is quick. */
+export function fleetBuilder(cluster: Omit<Cluster, "pending">, sources: FleetSources) {
   const members = pairUp(cluster.claims, cluster.nodes);
   const byPool = groupBy(members, poolNameOf);
   const pools = new Map(
@@ -63,8 +67,10 @@ export function buildFleet(
   );
 
   const spareOn = groupBy(sources.spare ?? [], ({ host }) => host);
-  const nodes = members.flatMap(({ claim, node }): FleetNode | [] => {
-    if (node === undefined) return [];
+  const [nodes, shapes] = [[] as FleetNode[], new Set<PodShape>()];
+
+  function add({ claim, node }: Member): void {
+    if (node === undefined) return;
     const { pool, total = 0 } = pools.get(poolNameOf({ claim, node }) ?? "") ?? {};
     const pods = cluster.podsOn(node.metadata.name);
     const isManaged = pool !== undefined && sources.manages({ claim, node });
@@ -122,7 +128,10 @@ export function buildFleet(
     const isAboutToGo =
       due !== undefined ||
       (reason === "Empty" && evictees.length + spare.length === 0 && holds.every(isBrief));
-    return {
+    for (const { shape } of [...classes, ...spare]) shapes.add(shape);
+    // The host is remembered for the snapshot.
+    hostAsItIs({ claim, node, pods, daemons: cluster.daemons, storage: cluster.storage });
+    nodes.push({
       name,
       pool: pool?.metadata.name,
       zone: labels[names.ZONE],
@@ -135,16 +144,14 @@ export function buildFleet(
       reason,
       holds,
       takesPods: !isAboutToGo && !sources.isWanted({ claim, node }) && settledAtMs <= sources.nowMs,
-    };
-  });
+    });
+  }
 
-  const shapes = new Set<PodShape>();
-  for (const { pods } of nodes) for (const { shape } of pods) shapes.add(shape);
   const fleetPools = Array.from(
     pools,
     ([name, { pool, own }]) => [name, fleetPool(pool, own, sources.nowMs)] as const,
   );
-  return {
+  const finish = (): { snapshot: Snapshot; fleet: Fleet } => ({
     snapshot: buildSnapshot({ ...cluster, pending: [] }, shapes),
     fleet: {
       ...sources.policy,
@@ -155,7 +162,8 @@ export function buildFleet(
         Infinity,
       ),
     },
-  };
+  });
+  return { members, add, finish };
 }
 
 /** The first of the reasons that nothing stands against, or else the first that applies. */

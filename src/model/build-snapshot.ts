@@ -46,14 +46,8 @@ export function buildSnapshot(
   cluster: Cluster,
   placed: Iterable<PodShape> = cluster.pending.map(({ shape }) => shape),
 ): Snapshot {
-  const { soldOut, daemons, pending, namespaces, policy, storage, departing, arrangements } =
-    cluster;
-  const attached: string[] = [];
-  for (const { requests, sharedVolumes } of placed) {
-    for (const name in requests) if (isAttachResource(name)) attached.push(name);
-    for (const { resource } of sharedVolumes) attached.push(resource);
-  }
-  const attachLimits = new AttachLimits(attached, cluster.csiNodes, cluster.nodes);
+  const { soldOut, daemons, pending, namespaces, policy, arrangements } = cluster;
+  const attachLimits = attachLimitsFor(cluster, placed);
   const members = pairUp(cluster.claims, cluster.nodes);
   const usage = usageOf(members, cluster.catalogs);
 
@@ -78,7 +72,36 @@ export function buildSnapshot(
     Array.from(names, ([catalog, name]) => [name, attachLimits.addTo(catalog)]),
   );
 
-  const { nowMs, initializationTimeoutMs } = cluster;
+  return {
+    pools,
+    catalogs,
+    soldOut,
+    daemons,
+    hosts: hostsOf(cluster, members, attachLimits),
+    pending,
+    namespaces,
+    ...policy,
+    clusterUsage: usage.cluster,
+  };
+}
+
+/** Only the snapshot's hosts. */
+export function buildHosts(cluster: Cluster): Host[] {
+  const attachLimits = attachLimitsFor(cluster, cluster.pending.map(({ shape }) => shape));
+  return hostsOf(cluster, pairUp(cluster.claims, cluster.nodes), attachLimits);
+}
+
+function attachLimitsFor(cluster: Cluster, placed: Iterable<PodShape>): AttachLimits {
+  const attached: string[] = [];
+  for (const { requests, sharedVolumes } of placed) {
+    for (const name in requests) if (isAttachResource(name)) attached.push(name);
+    for (const { resource } of sharedVolumes) attached.push(resource);
+  }
+  return new AttachLimits(attached, cluster.csiNodes, cluster.nodes);
+}
+
+function hostsOf(cluster: Cluster, members: readonly Member[], attachLimits: AttachLimits): Host[] {
+  const { daemons, storage, departing, arrangements, nowMs, initializationTimeoutMs } = cluster;
   const hosts = members.map(({ claim, node }): Host => {
     const parts = {
       claim,
@@ -97,7 +120,7 @@ export function buildSnapshot(
           { nowMs, initializationTimeoutMs, planned: claim.status?.providerID ? undefined : machine },
         )
       : hostAsItIs(parts);
-    const limits = attached.length > 0 ? attachLimits.onNode(host.name, machine?.type) : undefined;
+    const limits = attachLimits.areNeeded ? attachLimits.onNode(host.name, machine?.type) : undefined;
     return equipped(host, [cluster.forecast, limits && JSON.stringify(limits)], () => {
       const rations = cluster.forecast.rationsOn(host.labels);
       if (Object.keys({ ...rations, ...limits }).length === 0) return host;
@@ -108,17 +131,7 @@ export function buildSnapshot(
       };
     });
   });
-  return {
-    pools,
-    catalogs,
-    soldOut,
-    daemons,
-    hosts: arrangements ? arranged(hosts, arrangements) : hosts,
-    pending,
-    namespaces,
-    ...policy,
-    clusterUsage: usage.cluster,
-  };
+  return arrangements ? arranged(hosts, arrangements) : hosts;
 }
 
 /** Matches by provider ID, never by name: a new instance can reuse a dead node's name. */

@@ -35,16 +35,6 @@ export function minBy<T>(values: Iterable<T>, scoreOf: (value: T) => number): T 
   return best;
 }
 
-/** Deep equality for JSON, several times quicker than Node's. */
-export function areAlike(a: unknown, b: unknown, ignored?: ReadonlySet<string>): boolean {
-  if (a === b) return true;
-  if (typeof a !== "object" || typeof b !== "object" || a === null || b === null) return false;
-  for (const key in a)
-    if (!ignored?.has(key) && !areAlike(Reflect.get(a, key), Reflect.get(b, key))) return false;
-  for (const key in b) if (!Object.hasOwn(a, key) && !ignored?.has(key)) return false;
-  return true;
-}
-
 /** Remembers a few results for each object, by the other objects that they were worked out from. */
 export function memo<K extends object, V>(kept = 1) {
   const known = new WeakMap<K, { inputs: readonly unknown[]; value: V }[]>();

@@ -1,6 +1,6 @@
 /** Replicas differ in little but their names. In the cache they share the rest. */
+import { areAlike } from "../api/alike.ts";
 import type { Pod } from "../api/pod.ts";
-import { areAlike } from "./collections.ts";
 
 const MOST_WORKLOADS = 20_000;
 

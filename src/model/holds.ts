@@ -131,10 +131,10 @@ export function guardsOn(
 const guardedPods = memo<readonly Pod[], Pod[]>();
 
 /** The pods that could hold their node, now or later. */
-function guardedAmong(pods: readonly Pod[], podBudgets: PodBudgets): Pod[] {
-  return guardedPods(pods, [podBudgets], () =>
+function guardedAmong(pods: readonly Pod[], { coverage }: PodBudgets): Pod[] {
+  return guardedPods(pods, [coverage], () =>
     pods.filter(
-      (pod) => protectedUntilMs(pod) > -Infinity || isPlaceholder(pod) || podBudgets.refusal(pod),
+      (pod) => protectedUntilMs(pod) > -Infinity || isPlaceholder(pod) || coverage.of(pod).length > 0,
     ),
   );
 }

@@ -98,11 +98,17 @@ export function storageFor(
   return mountsVolumes(pods, [], () => pods.some(hasVolumes)) ? storage : undefined;
 }
 
+const departures = memo<ReadonlySet<Pod>, Set<string | undefined>>();
+
+function nodesOf(pods: ReadonlySet<Pod>) {
+  return departures(pods, [], () => new Set(Array.from(pods, ({ spec }) => spec.nodeName)));
+}
+
 function remembered(
   { node, claim, pods, daemons, storage, departing }: HostParts,
   make: () => Host,
 ): Host {
-  if (departing?.size && pods.some((pod) => departing.has(pod))) return make();
+  if (departing?.size && nodesOf(departing).has(node!.metadata.name)) return make();
   return hosts(node!, [claim, pods, daemons, storageFor(pods, storage)], make);
 }
 

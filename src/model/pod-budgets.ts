@@ -1,4 +1,5 @@
 /** What the Eviction API would say, going by the PodDisruptionBudgets. */
+import { areAlike } from "../api/alike.ts";
 import type { DisruptionBudget } from "../api/core.ts";
 import { isDeleting, keyOf } from "../api/kinds.ts";
 import type { Pod } from "../api/pod.ts";
@@ -14,36 +15,55 @@ export interface Refusal {
 }
 
 interface Entry {
-  readonly budget: DisruptionBudget;
+  /** The budget's place in the list. */
+  readonly position: number;
   readonly selector: readonly Requirement[];
 }
 
-export class PodBudgets {
+/** Which budgets select a pod. It outlives changes to their status, which are frequent. */
+class Coverage {
   /** By namespace and a label that every match must have, if there is one. */
   readonly #entries = new Map<string, Entry[]>();
-
   /** Replicas in the cache share their labels. */
-  readonly #covering = memo<object, DisruptionBudget[]>();
+  readonly #positions = memo<object, number[]>();
 
   constructor(budgets: readonly DisruptionBudget[]) {
-    for (const budget of budgets) {
-      const { metadata, spec } = budget;
+    for (const [position, { metadata, spec }] of budgets.entries()) {
       if (!spec.selector) continue;
       const [anchor = []] = Object.entries(spec.selector.matchLabels ?? {});
       const key = `${metadata.namespace} ${anchor.join("=")}`;
       const selector = selectorRequirements(spec.selector);
-      getOrCreate(this.#entries, key, (): Entry[] => []).push({ budget, selector });
+      getOrCreate(this.#entries, key, (): Entry[] => []).push({ position, selector });
     }
   }
 
-  covering({ metadata: { namespace, labels = {} } }: Pod): readonly DisruptionBudget[] {
+  of({ metadata: { namespace, labels = {} } }: Pod): readonly number[] {
     if (this.#entries.size === 0) return [];
-    return this.#covering(labels, [namespace], () =>
+    return this.#positions(labels, [namespace], () =>
       [[], ...Object.entries(labels)]
         .flatMap((pair) => this.#entries.get(`${namespace} ${pair.join("=")}`) ?? [])
         .filter(({ selector }) => meetsAll(labels, selector))
-        .map(({ budget }) => budget),
+        .map(({ position }) => position),
     );
+  }
+}
+
+export class PodBudgets {
+  readonly coverage: Coverage;
+  readonly #budgets: readonly DisruptionBudget[];
+
+  constructor(budgets: readonly DisruptionBudget[], earlier?: PodBudgets) {
+    const selectorsOf = (list: readonly DisruptionBudget[]) =>
+      list.map(({ metadata, spec }) => [metadata.namespace, spec.selector]);
+    this.#budgets = budgets;
+    this.coverage =
+      earlier && areAlike(selectorsOf(budgets), selectorsOf(earlier.#budgets))
+        ? earlier.coverage
+        : new Coverage(budgets);
+  }
+
+  covering(pod: Pod): readonly DisruptionBudget[] {
+    return this.coverage.of(pod).map((position) => this.#budgets[position]!);
   }
 
   refusal(pod: Pod): Refusal | undefined {

@@ -1,9 +1,9 @@
 /** What a pod's state means for scaling. */
+import { areAlike } from "../api/alike.ts";
 import { isDeleting } from "../api/kinds.ts";
 import { POD_TEMPLATE_HASH } from "../api/names.ts";
 import type { Pod, PodTemplate } from "../api/pod.ts";
 import type { KubeObject } from "../api/schema.ts";
-import { areAlike } from "./collections.ts";
 import { podShape, type PodShape } from "./pod-shape.ts";
 
 const shapes = new WeakMap<Pod, PodShape>();

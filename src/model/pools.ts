@@ -18,7 +18,7 @@ import type { NodePool } from "../api/node-pool.ts";
 import { typeNamed, type Catalog } from "./catalog.ts";
 import { planOf } from "./claim-plan.ts";
 import { getOrCreate, memo } from "./collections.ts";
-import { allows, canonicalKey, requireLabels } from "./labels.ts";
+import { allows, canonicalKey, type Requirement } from "./labels.ts";
 import { DOLLARS, largest, toResources, type Resources } from "./resources.ts";
 import type { Pool } from "./snapshot.ts";
 
@@ -66,6 +66,10 @@ export function poolLabels({ metadata, spec: { template } }: NodePool) {
 export interface Member {
   readonly claim?: NodeClaim;
   readonly node?: Node;
+}
+
+export function labelOf({ claim, node }: Member, key: string): string | undefined {
+  return claim?.metadata.labels?.[key] ?? node?.metadata.labels?.[key];
 }
 
 export function poolNameOf({ claim, node }: Member): string | undefined {
@@ -131,9 +135,9 @@ export function charge(member: Member, catalog: Catalog) {
 
 function chargeFor({ claim, node }: Member, catalog: Catalog) {
   const isLaunched = claim === undefined || claim.status?.capacity !== undefined;
-  const labels = { ...node?.metadata.labels, ...claim?.metadata.labels };
-  const known = [INSTANCE_TYPE, ZONE, CAPACITY_TYPE].flatMap((key) =>
-    labels[key] ? requireLabels({ [key]: labels[key] }) : [],
+  const label = (key: string) => labelOf({ claim, node }, key);
+  const known = [INSTANCE_TYPE, ZONE, CAPACITY_TYPE].flatMap((key): Requirement | [] =>
+    label(key) ? { key, operator: "In", values: [label(key)!] } : [],
   );
   const allowing = (key: string) => {
     const rules = (isLaunched ? known : claim.spec.requirements).filter((rule) => rule.key === key);
@@ -149,7 +153,7 @@ function chargeFor({ claim, node }: Member, catalog: Catalog) {
   let capacity = largest(toResources(node?.status.capacity), toResources(claim?.status?.capacity));
   let price = 0;
   for (const type of isLaunched
-    ? [typeNamed(catalog, labels[INSTANCE_TYPE], labels[INSTANCE_GROUP]) ?? []].flat()
+    ? [typeNamed(catalog, label(INSTANCE_TYPE), label(INSTANCE_GROUP)) ?? []].flat()
     : catalog) {
     if (!isType(type.name)) continue;
     if (!isLaunched) capacity = largest(capacity, type.capacity);

@@ -1,7 +1,6 @@
 /** Where the pods of nodes that are being removed are meant to go. */
 import { groupBy, increment } from "./collections.ts";
 import type { PodShape } from "./pod-shape.ts";
-import { plus } from "./resources.ts";
 import type { Host } from "./snapshot.ts";
 
 export interface HeldSeats {
@@ -49,10 +48,11 @@ export function arranged(hosts: readonly Host[], { leaving, ...seats }: Arrangem
     const reserved = new Map(host.reserved);
     for (const { shape, count } of awaited.get(id) ?? []) increment(reserved, shape.key, count);
     const arriving = (taken.get(id) ?? []).map(({ shape, count }) => ({ shape, count }));
-    const allocatable = (setAside.get(id) ?? []).reduce(
-      (left, { shape, count }) => plus(left, shape.requests, -count),
-      host.allocatable,
-    );
-    return { ...host, allocatable, reserved, residents: [...host.residents, ...arriving] };
+    const allocatable = { ...host.allocatable };
+    for (const { shape, count } of setAside.get(id) ?? [])
+      for (const name in shape.requests)
+        allocatable[name] = (allocatable[name] ?? 0) - count * shape.requests[name]!;
+    const residents = arriving.length > 0 ? [...host.residents, ...arriving] : host.residents;
+    return { ...host, allocatable, reserved, residents };
   });
 }

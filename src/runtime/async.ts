@@ -1,5 +1,5 @@
 import { setMaxListeners } from "node:events";
-import { setImmediate } from "node:timers/promises";
+import type { Clock } from "./clock.ts";
 
 /** Like `Promise.all`, but nothing is still running when it fails. */
 export async function allFinished(work: readonly Promise<unknown>[]): Promise<void> {
@@ -7,14 +7,25 @@ export async function allFinished(work: readonly Promise<unknown>[]): Promise<vo
   if (failure !== undefined) throw failure.reason;
 }
 
-const PER_TURN = 100;
+const TURN_MS = 10;
+const NEVER = new AbortController().signal;
 
-/** Lets leases, probes and watches have their turn in between. */
-export async function inTurns<T>(items: Iterable<T>, visit: (item: T) => void): Promise<void> {
-  let count = 0;
+/** Returns a function to await between the steps of long work, so that leases, probes and watches get their turn. */
+export function takingTurns(clock: Clock): () => Promise<void> | undefined {
+  let endsAtMs = clock.monotonicMs() + TURN_MS;
+  const giveWay = async () => {
+    await clock.sleep(0, NEVER);
+    endsAtMs = clock.monotonicMs() + TURN_MS;
+  };
+  return () => (clock.monotonicMs() < endsAtMs ? undefined : giveWay());
+}
+
+export async function inTurns<T>(items: Iterable<T>, clock: Clock, visit: (item: T) => void): Promise<void> {
+  const turn = takingTurns(clock);
   for (const item of items) {
     visit(item);
-    if (++count % PER_TURN === 0) await setImmediate();
+    const pause = turn();
+    if (pause) await pause;
   }
 }
 

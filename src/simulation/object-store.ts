@@ -1,9 +1,10 @@
 /** What an API server does with objects, whatever their kind: versions, patches, finalizers, watches. */
+import { areAlike } from "../api/alike.ts";
 import { formatTimestamp } from "../api/duration.ts";
 import { isDeleting, keyOf } from "../api/kinds.ts";
 import type { KubeObject } from "../api/schema.ts";
 import { ApiError } from "../kube/transport.ts";
-import { areAlike, getOrCreate } from "../model/collections.ts";
+import { getOrCreate } from "../model/collections.ts";
 import type { Clock } from "../runtime/clock.ts";
 import type { Chance } from "./chance.ts";
 

@@ -1,5 +1,6 @@
 /** Stands in for kube-controller-manager: Deployments, ReplicaSets, DaemonSets, budgets and garbage. */
 import { hash } from "node:crypto";
+import { areAlike } from "../api/alike.ts";
 import type { Node } from "../api/core.ts";
 import * as kinds from "../api/kinds.ts";
 import { createdAtMs, isDeleting, keyOf, ownedBy, type Kind } from "../api/kinds.ts";
@@ -8,7 +9,7 @@ import type { Pod, PodTemplate } from "../api/pod.ts";
 import type { KubeObject } from "../api/schema.ts";
 import type { Informer } from "../kube/informer.ts";
 import { WorkQueue } from "../kube/work-queue.ts";
-import { areAlike, groupBy, memo } from "../model/collections.ts";
+import { groupBy, memo } from "../model/collections.ts";
 import { runsOn, toDaemon, type Daemon } from "../model/daemons.ts";
 import { NODE_NAME } from "../model/labels.ts";
 import { PodBudgets } from "../model/pod-budgets.ts";
@@ -43,7 +44,7 @@ function reconciling<T extends KubeObject>(
 }
 
 const revisions = memo<PodTemplate, string>();
-const revisionOf = (template: PodTemplate) =>
+export const revisionOf = (template: PodTemplate) =>
   revisions(template, [], () => hash("sha256", JSON.stringify(template)).slice(0, 8));
 const daemons = memo<KubeObject, Daemon>();
 const isActive = (pod: Pod) => !isDeleting(pod) && !isTerminal(pod);
@@ -180,7 +181,7 @@ function disruptionBudgets(world: World): WorkQueue {
     budgets.patch(budget, { status: statusOf(server.store, budget) }),
   );
   let index = new PodBudgets([]);
-  budgets.onChange(() => (index = new PodBudgets(budgets.all())));
+  budgets.onChange(() => (index = new PodBudgets(budgets.all(), index)));
   world.pods.onChange((previous, next) =>
     index.covering((next ?? previous)!).forEach((each) => queue.add(keyOf(each))),
   );

@@ -1,15 +1,14 @@
 /** Searches for moves when something has changed, and keeps those under way going. */
 import { isDeepStrictEqual } from "node:util";
 import { isDeleting } from "../../api/kinds.ts";
-import type { KubeObject } from "../../api/schema.ts";
 import { WorkQueue, type Next } from "../../kube/work-queue.ts";
-import { areAlike } from "../../model/collections.ts";
 import type { Fleet } from "../../model/fleet.ts";
 import type { Snapshot } from "../../model/snapshot.ts";
 import type { Disruptions } from "../../planner/disruption/search.ts";
 import { isPodEvent } from "../aging/aging.ts";
 import type { Context, Controller } from "../context.ts";
 import type { Planner } from "../provisioning/planner-thread.ts";
+import { inTurns } from "../../runtime/async.ts";
 import { messageOf } from "../../runtime/errors.ts";
 import { Audits } from "./audits.ts";
 import { liveFleet } from "./live-fleet.ts";
@@ -70,16 +69,16 @@ export class Disruption implements Controller {
     };
     const { nodes, claims, pools, overlays, daemonSets, disruptionBudgets, namespaces } = cluster;
     for (const store of [nodes, claims, pools, overlays, daemonSets, disruptionBudgets, namespaces])
-      store.onChange((previous, next) => isSameButForVersion(previous, next) || changed());
+      store.onNews(changed);
     standby.onChange(changed);
     cluster.pods.onNews((previous, next) => {
-      if (!isSameButForVersion(previous, next)) changed();
+      changed();
       if (!isPodEvent(previous, next)) return;
       const node = cluster.nodes.get((next ?? previous)!.spec.nodeName!);
       const host = (node && cluster.claimOf(node)) ?? node;
       if (next && host && !previous?.spec.nodeName) board.arrived(next, host.metadata.name);
       else if (host && !isDeleting(host)) board.disturbed(host.metadata.name);
-      if (![...board.moves].some(({ isLanding }) => isLanding))
+      if (!board.isAnyLanding)
         this.#lullAtMs = clock.monotonicMs() + LULL_MS;
     });
     this.#changedAtMs = clock.monotonicMs();
@@ -121,12 +120,14 @@ export class Disruption implements Controller {
 
   async #search(): Promise<void> {
     const context = this.#context;
-    const { cluster, board, catalogs, history, wantedUntilMs, metrics, clock } = context;
+    const { cluster, board, catalogs, history, wantedUntilMs, metrics, clock, log } = context;
     const [startedAtMs, nowMs] = [clock.monotonicMs(), clock.nowMs()];
     const generations = new Map(
       cluster.pools.all().map(({ metadata }) => [metadata.name, metadata.generation]),
     );
-    const { snapshot, fleet } = liveFleet(context);
+    // What changes from here on is for the next search.
+    this.#changedAtMs = Infinity;
+    const { snapshot, fleet } = await liveFleet(context);
     const wantedMs = [...wantedUntilMs.values()].reduce(
       (first, atMs) => (atMs > startedAtMs ? Math.min(first, atMs) : first),
       Infinity,
@@ -145,7 +146,6 @@ export class Disruption implements Controller {
       nowMs - startedAtMs + Math.min(wantedMs, isBusy ? busyUntilMs : Infinity),
     );
     const seen = { catalogs: catalogs.overlaid(), validUntilMs };
-    this.#changedAtMs = Infinity;
 
     const found = await this.#find(snapshot, fleet, skipped).catch((error: unknown) => {
       this.#changedAtMs = startedAtMs;
@@ -164,6 +164,8 @@ export class Disruption implements Controller {
     this.#restedAtMs = clock.monotonicMs() + Math.max(SEARCH_GAP_MS[isBusy ? "busy" : "idle"], tookMs / SEARCH_SHARE);
     this.#last = { ...seen, searched: isBusy ? this.#last?.searched : found.searched };
     if (found.searched !== undefined) this.#changedAtMs = startedAtMs;
+    const [moves, isComplete] = [found.moves.length, !isBusy && found.searched === undefined];
+    log.debug({ nodes: fleet.nodes.length, moves, isComplete, seconds: tookMs / 1000 }, "searched");
     this.#notices.report(fleet, found);
     // While a move is under way the search is skipped, and says nothing of why the others stay.
     if (!isBusy) context.journal.search = { snapshot, fleet, found };
@@ -174,10 +176,10 @@ export class Disruption implements Controller {
     const nodes = waiting.flatMap((name) => cluster.nodes.get(name) ?? []);
     this.#queued = new Set(nodes.flatMap((node) => cluster.claimOf(node)?.metadata.name ?? []));
     // Moves that must wait are kept, since a plan made half way through would move pods a second time.
-    for (const move of found.moves.flatMap(
-      (each) => newMove(context, each, fleet, generations) ?? [],
-    ))
-      board.moves.add(move);
+    await inTurns(found.moves, clock, (planned) => {
+      const move = newMove(context, planned, fleet, generations);
+      if (move) board.moves.add(move);
+    });
     if (found.moves.length > 0) this.#queue.add(TICK);
     await this.#marks.align(this.#queued);
   }
@@ -185,15 +187,10 @@ export class Disruption implements Controller {
   /** Many changes, such as a pod's turning Ready, make no difference to the planner. */
   async #find(snapshot: Snapshot, fleet: Fleet, skipped: Disruptions["searched"]) {
     const question = [skipped, { ...fleet, nextChangeMs: 0 }, snapshot];
-    if (!isDeepStrictEqual(question, this.#asked?.question))
+    const isQuiet = this.#context.board.moves.size === 0;
+    if (!isQuiet || !isDeepStrictEqual(question, this.#asked?.question))
       this.#asked = { question, answer: await this.#planner.disrupt(snapshot, fleet, skipped) };
     return this.#asked!.answer;
   }
 }
 
-const [METADATA, VERSION] = [new Set(["metadata"]), new Set(["resourceVersion"])];
-
-/** As after a heartbeat, of which the cache keeps nothing. */
-function isSameButForVersion(a: KubeObject | undefined, b: KubeObject | undefined): boolean {
-  return areAlike(a, b, METADATA) && areAlike(a?.metadata, b?.metadata, VERSION);
-}

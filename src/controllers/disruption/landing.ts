@@ -7,19 +7,17 @@ import { isTrue } from "../../api/conditions.ts";
 import { formatTimestamp } from "../../api/duration.ts";
 import { keyOf } from "../../api/kinds.ts";
 import { PLACING_TAINT } from "../../api/names.ts";
+import type { NodeClaim } from "../../api/node-claim.ts";
 import type { Pod } from "../../api/pod.ts";
 import { hasStatus } from "../../kube/transport.ts";
-import { buildSnapshot, classesOfPods } from "../../model/build-snapshot.ts";
 import { increment } from "../../model/collections.ts";
 import { isEvictee, isProtected, wantsSurge } from "../../model/eviction.ts";
-import { isWorkload, shapeOf } from "../../model/pods.ts";
+import { shapeOf } from "../../model/pods.ts";
 import { isLeaving } from "../../model/pools.ts";
 import { hostId } from "../../model/seats.ts";
 import { PLACING } from "../../model/taints.ts";
-import { reseat } from "../../planner/disruption/reseat.ts";
 import { messageOf } from "../../runtime/errors.ts";
 import { deleteClaim, isOurs, type Context } from "../context.ts";
-import { liveCluster } from "../state/live-cluster.ts";
 import type { ActiveMove, Source } from "../state/move-board.ts";
 import { livePodsOn } from "../termination/drain.ts";
 import { startSurge } from "../termination/surge.ts";
@@ -27,6 +25,7 @@ import { addTaint, removeTaint } from "../writes.ts";
 import { budgetLeft, checkSource, objectsOf, type Verdict } from "./check.ts";
 import { circumstances } from "./live-fleet.ts";
 import { announce, metricReasonOf } from "./notices.ts";
+import { reseatMove, type Seated } from "./seats.ts";
 
 /** Lets kube-scheduler see the taints, and a binding that it chose before them reach the API server. */
 const SETTLE_MS = 1000;
@@ -36,54 +35,17 @@ const POLL_MS = 200;
 /** With more nodes to close than this, steering by `leaving-soon` taints has to do. */
 const MOST_CLOSED = 100;
 
-/** Checks the move's seats against the cluster, and replaces them with ones that hold. */
-export function reseatMove(
-  context: Context,
-  move: ActiveMove,
-  livePods: ReadonlyMap<Source, readonly Pod[]> = new Map(),
-) {
-  const { cluster, board } = context;
-  const evictees = move.sources.flatMap((source) => {
-    const node = objectsOf(context, source)?.node;
-    return (livePods.get(source) ?? cluster.podsOn(node?.metadata.name ?? "")).filter(isEvictee);
-  });
-  if (!move.seatsPods || evictees.length === 0) {
-    move.seats = [];
-    return { evictees: [], rivals: [], verdict: { kind: "go" } as const };
-  }
-  const storage = cluster.storage([]);
-  const own = {
-    pending: classesOfPods(evictees, storage),
-    departing: new Set(evictees),
-    arrangements: board.arrangementsFor(move),
-  };
-  const snapshot = buildSnapshot(liveCluster(context, { storage, ...own }));
-  const { leaving } = board.planned();
-  // A spread can allow a seat only once an earlier move has evened it out. Taking another could upset that move.
-  const mustKeepSeats = board.follows(move);
-  const spare = snapshot.hosts.filter(
-    (host) => !mustKeepSeats && host.state === "running" && !leaving.has(hostId(host)),
-  );
-  const { seats, rivals, stranded } = reseat(snapshot, move.seats, spare);
-  if (stranded === undefined) move.seats = seats;
-  const verdict: Verdict = !stranded
-    ? { kind: "go" }
-    : mustKeepSeats
-      ? { kind: "wait" }
-      : { kind: "callOff", cause: `there is no longer room for pod ${stranded}` };
-  return { evictees, rivals, verdict };
-}
-
 /** `onVerdict` hears of each move that could not go ahead. */
 export async function land(
   context: Context,
-  moves: readonly ActiveMove[],
+  checks: readonly Seated[],
   onVerdict: (move: ActiveMove, verdict: Verdict) => Promise<void>,
   signal: AbortSignal,
 ): Promise<void> {
   const { board, clock } = context;
+  const moves = checks.map(({ move }) => move);
   try {
-    await prepare(context, moves);
+    await prepare(context, checks);
     await clock.sleep(SETTLE_MS, signal);
     for (const move of moves) {
       if (!signal.aborted) await onVerdict(move, await commit(context, move).catch(verdictOnError));
@@ -110,38 +72,32 @@ function verdictOnError(error: unknown): Verdict {
 }
 
 /** Closes the nodes that the pods could go to, or where that would do harm, opens the replacements. */
-async function prepare(context: Context, moves: readonly ActiveMove[]): Promise<void> {
+async function prepare(context: Context, checks: readonly Seated[]): Promise<void> {
   const { cluster, cloud, board, settings, clock } = context;
-  const checks = moves.map((move) => reseatMove(context, move));
+  const moves = checks.map(({ move }) => move);
   const evictees = checks.flatMap((each) => each.evictees);
   // To kube-scheduler, nodes that go later and seats that other moves hold are room like any other.
   const spokenFor = board.hosts();
   const { isWanted } = circumstances(context);
-  const claims = [
-    ...new Set([
-      ...checks.flatMap(({ rivals }) => rivals.map(hostId)),
-      ...(evictees.length > 0 ? spokenFor : []),
-    ]),
-  ]
-    .flatMap((name) => cluster.claims.get(name) ?? [])
-    .filter(
-      (claim) =>
-        isOurs(cloud, claim) &&
-        isTrue(claim, "Initialized") &&
-        !isLeaving({ claim }) &&
-        !isWanted({ claim }),
-    );
-  const nodes = claims.flatMap((claim) => cluster.nodesOf(claim));
+  const claims = new Set<NodeClaim>();
+  const include = (names: Iterable<string>) => {
+    for (const name of names) {
+      const claim = cluster.claims.get(name);
+      const isOpen = claim && isOurs(cloud, claim) && isTrue(claim, "Initialized") && !isLeaving({ claim });
+      if (isOpen && !isWanted({ claim })) claims.add(claim);
+    }
+  };
+  if (evictees.length > 0) include(spokenFor);
+  for (const check of checks) if (claims.size <= MOST_CLOSED) include(check.rivals().map(hostId));
+  const nodes = [...claims].flatMap((claim) => cluster.nodesOf(claim));
 
   // A pod that finds every node closed would preempt a lesser one on a node that is not.
   const highest = evictees.reduce((most, pod) => Math.max(most, shapeOf(pod).priority), -Infinity);
-  const isOutranked = (pod: Pod) =>
-    Boolean(pod.spec.nodeName) && isWorkload(pod) && (pod.spec.priority ?? 0) < highest;
   const isTight =
     settings.policy.binding &&
     nodes.length <= MOST_CLOSED &&
     evictees.some((pod) => shapeOf(pod).bindable) &&
-    !cluster.pods.all().some(isOutranked);
+    cluster.lowestPriority() >= highest;
   if (isTight) for (const { metadata } of claims) board.closed.add(metadata.name);
   // Under a limit, a pod that loses its seat to a pending one may get no other.
   const limits = [
@@ -178,6 +134,7 @@ async function commit(context: Context, move: ActiveMove): Promise<Verdict> {
     const node = objectsOf(context, source)?.node;
     livePods.set(source, node ? await livePodsOn(context, node) : []);
   }
+  await context.cluster.catchUp();
   const now = circumstances(context);
   const verdicts = marked.map((source) =>
     checkSource(context, move, source, now, livePods.get(source)),

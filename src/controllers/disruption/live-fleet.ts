@@ -1,8 +1,9 @@
 import { conditionOf } from "../../api/conditions.ts";
-import { buildFleet } from "../../model/build-fleet.ts";
+import { fleetBuilder } from "../../model/build-fleet.ts";
 import { crowdedOut } from "../../model/daemon-room.ts";
 import { wantsSurge } from "../../model/eviction.ts";
 import { PAUSE_NAMESPACE, type Circumstances } from "../../model/holds.ts";
+import { inTurns } from "../../runtime/async.ts";
 import { isOurs, type Context } from "../context.ts";
 import { liveCluster } from "../state/live-cluster.ts";
 import { BUFFERS } from "../state/standby-board.ts";
@@ -19,6 +20,7 @@ export function circumstances({
 }: Context): Circumstances {
   const setbackOf = setbacks.judge();
   let destinations: Set<string> | undefined;
+  const hasSurgeFailures = surgeFailures.active().size > 0;
   const isBooked = standby.holding();
   return {
     nowMs: clock.nowMs(),
@@ -30,7 +32,7 @@ export function circumstances({
     awaitsMovedPods: ({ claim }) => (destinations ??= board.destinations()).has(claim?.metadata.name ?? ""),
     lastPodEventMs: ({ metadata }) => podEventAtMs.get(metadata.name),
     backoff({ claim, pool, pods }, reason) {
-      const [ofPod] = pods.filter(wantsSurge).flatMap(({ metadata: { uid, name } }) => {
+      const [ofPod] = (hasSurgeFailures ? pods.filter(wantsSurge) : []).flatMap(({ metadata: { uid, name } }) => {
         const failure = surgeFailures.of(uid);
         return failure
           ? { ...failure, cause: `pod ${name} could not be moved: ${failure.cause}` }
@@ -42,11 +44,14 @@ export function circumstances({
   };
 }
 
-export function liveFleet(context: Context) {
-  const { cluster, cloud, board, standby, settings } = context;
+export async function liveFleet(context: Context) {
+  const { cluster, cloud, board, standby, settings, clock } = context;
   const [{ leaving, taken }, spare = []] = [board.planned(), standby.of(BUFFERS)];
-  return buildFleet(
+  // Pods that move while the fleet is being built must not count twice.
+  const pods = new Map(cluster.nodes.all().map(({ metadata: { name } }) => [name, cluster.podsOn(name)]));
+  const { members, add, finish } = fleetBuilder(
     liveCluster(context, {
+      podsOn: (name: string) => pods.get(name) ?? [],
       storage: cluster.storage([]),
       arrangements: { leaving, taken: [...taken, ...spare] },
     }),
@@ -64,4 +69,6 @@ export function liveFleet(context: Context) {
       reluctanceOn: board.reluctance(),
     },
   );
+  await inTurns(members, clock, add);
+  return finish();
 }

@@ -3,16 +3,18 @@ import { isDeleting } from "../../api/kinds.ts";
 import { isEvictee, isSurging } from "../../model/eviction.ts";
 import { isWorkload } from "../../model/pods.ts";
 import { hasStatus } from "../../kube/transport.ts";
+import { takingTurns } from "../../runtime/async.ts";
 import { messageOf } from "../../runtime/errors.ts";
 import { deleteClaim, type Context } from "../context.ts";
 import { createClaim } from "../provisioning/create-claim.ts";
 import type { ActiveMove, Source } from "../state/move-board.ts";
 import type { Audits } from "./audits.ts";
 import { budgetLeft, checkReplacements, checkSource, objectsOf, type Verdict } from "./check.ts";
-import { land, reseatMove } from "./landing.ts";
+import { land } from "./landing.ts";
 import { circumstances } from "./live-fleet.ts";
 import type { Marks } from "./marks.ts";
 import { announce, labelsOf, metricReasonOf, tellOfStart } from "./notices.ts";
+import { reseatMove, type Seated } from "./seats.ts";
 
 /** A move that gets no further for this long is called off. */
 const PATIENCE_MS = 10 * 60_000;
@@ -20,6 +22,8 @@ const PATIENCE_MS = 10 * 60_000;
 const SEATS_KEPT_MS = 15_000;
 /** Nodes stay open for at least this long between two landings. */
 const LANDING_GAP_MS = 2000;
+/** Checking a move's seats takes a look at every node, so only these many are checked for one landing. */
+const MOST_CHECKED = 25;
 
 export class Mover {
   readonly #context: Context;
@@ -35,7 +39,7 @@ export class Mover {
 
   async advance(signal: AbortSignal): Promise<void> {
     const { board, clock, log } = this.#context;
-    const ready: ActiveMove[] = [];
+    const due: ActiveMove[] = [];
     const report = (error: unknown) =>
       log[hasStatus(error, 404, 409) ? "debug" : "error"](
         { error: messageOf(error) },
@@ -44,22 +48,37 @@ export class Mover {
     const heed = async (move: ActiveMove, verdict: Verdict) => {
       if (verdict.kind === "callOff") await this.#callOff(move, verdict).catch(report);
     };
+    const giveWay = takingTurns(clock);
     for (const move of board.moves) {
+      await giveWay();
       try {
         const verdict = await this.#step(move);
-        if (verdict.kind === "go") ready.push(move);
+        if (verdict.kind === "go") due.push(move);
         await heed(move, verdict);
       } catch (error) {
         report(error);
       }
     }
-    if (ready.length === 0 || clock.monotonicMs() < this.#landedAtMs + LANDING_GAP_MS) return;
+    if (clock.monotonicMs() < this.#landedAtMs + LANDING_GAP_MS) return;
+
+    const ready: Seated[] = [];
+    // Those that are held up go to the back.
+    const chosen = new Set(due.toSorted((a, b) => a.checks - b.checks).slice(0, MOST_CHECKED));
+    for (const move of due.filter((each) => chosen.has(each))) {
+      await giveWay();
+      const seated = move.sources.some((source) => source.stage === "marked" && budgetLeft(this.#context, move, source) > 0) && reseatMove(this.#context, move);
+      move.checks++;
+      if (!seated) continue;
+      if (seated.verdict.kind === "go") ready.push(seated);
+      await heed(move, seated.verdict);
+    }
+    if (ready.length === 0) return;
     await land(this.#context, ready, heed, signal).finally(
       () => (this.#landedAtMs = clock.monotonicMs()),
     );
   }
 
-  /** Gives `go` if the marked nodes can be deleted now. */
+  /** Gives `go` if a marked node could be deleted now, budgets and seats allowing. */
   async #step(move: ActiveMove): Promise<Verdict> {
     const context = this.#context;
     const { cluster, board, settings, clock } = context;
@@ -110,7 +129,7 @@ export class Mover {
             failedPool: left[0]!.pool,
           };
     }
-    const free = left.filter(
+    const isFree = left.some(
       (source, index) => source.stage === "marked" && ofSources[index]!.kind === "go",
     );
     await this.#markMore(move);
@@ -125,8 +144,7 @@ export class Mover {
       return ofReplacements;
     }
 
-    const mayGo = !isSurgeOn && free.some((source) => budgetLeft(context, move, source) > 0);
-    return mayGo ? reseatMove(context, move).verdict : { kind: "wait" };
+    return { kind: !isSurgeOn && isFree ? "go" : "wait" };
   }
 
   async #markMore(move: ActiveMove): Promise<void> {

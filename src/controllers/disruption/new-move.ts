@@ -50,6 +50,7 @@ export function newMove(
       seatsOf(host).map((each) => ({ ...each, host: hostId(host) })),
     ),
     inTransit: new Map(),
+    checks: 0,
     isLanding: false,
     drainingAtMs: -Infinity,
     holdsReplacements: true,

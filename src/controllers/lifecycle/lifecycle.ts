@@ -84,7 +84,7 @@ export function lifecycle(context: Context): Controller {
   const onNode = (node: Node | undefined) =>
     queue.add(node && cluster.claimOf(node)?.metadata.name);
   cluster.nodes.onChange((previous, next) => onNode(next ?? previous));
-  cluster.pods.onChange((previous, next) => {
+  cluster.pods.onNews((previous, next) => {
     // A drain waits for pods to go, and a node with an undeclared taint for one to come.
     if (previous?.spec.nodeName === next?.spec.nodeName) return;
     const node = cluster.nodes.get(next?.spec.nodeName ?? previous?.spec.nodeName ?? "");

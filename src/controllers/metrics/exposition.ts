@@ -1,8 +1,19 @@
 /** Gauges with a series for each object are written straight from the cache. A registry would hold them twice. */
-export type Sample = readonly [
-  labels: Readonly<Record<string, string | boolean | undefined>>,
-  value: number,
-];
+export type Sample = readonly [labels: Labels | string, value: number];
+
+type Labels = Readonly<Record<string, string | boolean | undefined>>;
+
+/** For labels that many samples share. It is empty or ends in a comma, so that more can be added. */
+export function labelText(labels: Labels): string {
+  let pairs = "";
+  for (const key in labels) {
+    const text = String(labels[key] ?? "");
+    if (text) pairs += `${key}="${/["\\\n]/.test(text) ? escaped(text) : text}",`;
+  }
+  return pairs;
+}
+
+const escaped = (text: string) => text.replaceAll(/["\\]/g, "\\$&").replaceAll("\n", "\\n");
 
 export function* gaugeLines(
   name: string,
@@ -11,12 +22,8 @@ export function* gaugeLines(
 ): Iterable<string> {
   yield `\n# HELP ${name} ${help}\n# TYPE ${name} gauge\n`;
   for (const [labels, value] of samples) {
-    const pairs = [];
-    for (const key in labels) {
-      const text = String(labels[key] ?? "");
-      if (text) pairs.push(`${key}="${text.replaceAll(/["\\]/g, "\\$&").replaceAll("\n", "\\n")}"`);
-    }
-    yield `${name}${pairs.length > 0 ? `{${pairs.join()}}` : ""} ${value}\n`;
+    const pairs = typeof labels === "string" ? labels : labelText(labels);
+    yield `${name}${pairs && `{${pairs.slice(0, -1)}}`} ${value}\n`;
   }
 }
 

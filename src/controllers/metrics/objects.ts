@@ -4,12 +4,12 @@ import * as names from "../../api/names.ts";
 import type { Pod } from "../../api/pod.ts";
 import { pairUp } from "../../model/build-snapshot.ts";
 import { offeringId, type Catalog, type Offering } from "../../model/catalog.ts";
-import { groupBy, sumOf } from "../../model/collections.ts";
+import { groupBy, memo, sumOf } from "../../model/collections.ts";
 import { daemonSetOf, isPodReady, isTerminal, shapeOf } from "../../model/pods.ts";
 import { charge, poolNameOf } from "../../model/pools.ts";
 import { plus, toResources, type Resources } from "../../model/resources.ts";
 import type { ClusterState } from "../state/cluster-state.ts";
-import { each, gaugeLines, labelNameOf } from "./exposition.ts";
+import { each, gaugeLines, labelNameOf, labelText } from "./exposition.ts";
 
 const NODE_LABELS = [names.NODE_POOL, ...names.MACHINE_LABELS].map(
   (key) => [key, labelNameOf(key.split("/")[1]!)] as const,
@@ -20,24 +20,47 @@ const requestsOf = (pod: Pod) => shapeOf(pod).requests;
 const limitsOf = ({ spec }: Pod) =>
   total(spec.containers.map(({ resources }) => toResources(resources?.limits)));
 
+const nodeTexts = memo<Node, { ofNode: string; ofPods: string }>();
+const podTotals = memo<readonly Pod[], Record<string, Resources>>();
+
+function textsOf(node: Node) {
+  return nodeTexts(node, [], () => {
+    const { name, labels = {} } = node.metadata;
+    const managed = names.NODE_POOL in labels;
+    const all = Object.fromEntries(NODE_LABELS.map(([key, short]) => [short, labels[key]]));
+    const { nodepool, zone, arch, capacity_type, instance_type } = all;
+    return {
+      ofNode: labelText({ node_name: name, managed, ...all }),
+      ofPods: labelText({ nodepool, zone, arch, capacity_type, instance_type, managed }),
+    };
+  });
+}
+
+function totalsOf(pods: readonly Pod[]) {
+  return podTotals(pods, [], () => {
+    const present = pods.filter((pod) => !isTerminal(pod));
+    const daemons = present.filter(daemonSetOf);
+    return {
+      pod_requests: total(present.map(requestsOf)),
+      pod_limits: total(present.map(limitsOf)),
+      daemon_requests: total(daemons.map(requestsOf)),
+      daemon_limits: total(daemons.map(limitsOf)),
+    };
+  });
+}
+
 export function* nodeLines(cluster: ClusterState): Iterable<string> {
   const nodes = cluster.nodes.all();
   const perResource = (name: string, help: string, amountsOf: (node: Node) => Resources) =>
     gaugeLines(
       `karpenter_nodes_${name}`,
       help,
-      each(nodes, (node) => {
-        const { name: node_name, labels = {} } = node.metadata;
-        const own = {
-          node_name,
-          managed: names.NODE_POOL in labels,
-          ...Object.fromEntries(NODE_LABELS.map(([key, short]) => [short, labels[key]])),
-        };
-        return Object.entries(amountsOf(node)).map(([resource, amount]) => [
-          { ...own, resource_type: resource.replaceAll("-", "_") },
+      each(nodes, (node) =>
+        Object.entries(amountsOf(node)).map(([resource, amount]) => [
+          textsOf(node).ofNode + labelText({ resource_type: resource.replaceAll("-", "_") }),
           resource === "cpu" ? amount / 1000 : amount,
-        ]);
-      }),
+        ]),
+      ),
     );
   yield* perResource("allocatable", "What pods may request.", ({ status }) =>
     toResources(status.allocatable),
@@ -45,24 +68,12 @@ export function* nodeLines(cluster: ClusterState): Iterable<string> {
   yield* perResource("system_overhead", "Capacity less allocatable.", ({ status }) =>
     plus(toResources(status.capacity), toResources(status.allocatable), -1),
   );
-  for (const [whose, counts] of [
-    ["pod", () => true],
-    ["daemon", daemonSetOf],
-  ] as const)
-    for (const [what, amountsOf] of [
-      ["requests", requestsOf],
-      ["limits", limitsOf],
-    ] as const)
+  for (const whose of ["pod", "daemon"])
+    for (const what of ["requests", "limits"])
       yield* perResource(
         `total_${whose}_${what}`,
         `The ${what} of its ${whose}s.`,
-        ({ metadata }) =>
-          total(
-            cluster
-              .podsOn(metadata.name)
-              .filter((pod) => !isTerminal(pod) && counts(pod))
-              .map(amountsOf),
-          ),
+        ({ metadata }) => totalsOf(cluster.podsOn(metadata.name))[`${whose}_${what}`]!,
       );
 }
 
@@ -71,29 +82,21 @@ export function podLines({ pods, nodes }: ClusterState): Iterable<string> {
     "karpenter_pods_state",
     "1 for each pod.",
     each(pods.all(), (pod) => {
-      const [{ name, namespace, ownerReferences: [by] = [] }, node] = [
-        pod.metadata,
-        pod.spec.nodeName,
-      ];
-      const labels = nodes.get(node ?? "")?.metadata.labels ?? {};
-      const own = {
+      const { name, namespace, ownerReferences: [by] = [] } = pod.metadata;
+      const { nodeName } = pod.spec;
+      const node = nodes.get(nodeName ?? "");
+      const own = labelText({
         name,
         namespace,
         owner:
           by &&
           `/apis/${by.apiVersion}/namespaces/${namespace}/${by.kind.toLowerCase()}s/${by.name}`,
-        node,
-        scheduled: Boolean(node),
-        nodepool: labels[names.NODE_POOL],
-        zone: labels[names.ZONE],
-        arch: labels[names.ARCH],
-        capacity_type: labels[names.CAPACITY_TYPE],
-        instance_type: labels[names.INSTANCE_TYPE],
+        node: nodeName,
+        scheduled: Boolean(nodeName),
         phase: pod.status?.phase,
         ready: isPodReady(pod),
-        managed: names.NODE_POOL in labels,
-      };
-      return [[own, 1]];
+      });
+      return [[own + (node ? textsOf(node).ofPods : labelText({ managed: false })), 1]];
     }),
   );
 }

@@ -45,6 +45,9 @@ export class Placement implements Controller {
   /** When our own watch last saw a pod arrive on each closed node, on the monotonic clock. */
   readonly #lastArrivalMs = new Map<string, number>();
 
+  /** Names of the nodes that the last leader closed, until their pods have been read. */
+  #inherited: Set<string> | undefined;
+
   constructor(context: Context) {
     this.#context = context;
     const index = context.cluster.nodes.index((node) =>
@@ -92,6 +95,8 @@ export class Placement implements Controller {
     const { cluster, cloud, board, settings } = this.#context;
     const closed = this.#closed().filter(({ spec }) => cloud.owns(spec.providerID ?? ""));
     if (closed.length === 0) return undefined;
+    // A node must be opened on time even if nothing can be read.
+    const isCurrent = await this.#catchUp().then(() => true, () => false);
 
     const toOpen: string[] = [];
     const usable = new Set<string>();
@@ -104,13 +109,24 @@ export class Placement implements Controller {
         board.keepsClosed(claim?.metadata.name ?? "");
       const mayStayClosed = settings.policy.binding && isInTime && !this.#refused.delete(name);
       if (!mayStayClosed || claim === undefined || isDeleting(claim)) toOpen.push(name);
-      else if (whyUnusable(claim, node) === undefined) usable.add(name);
+      else if (isCurrent && whyUnusable(claim, node) === undefined) usable.add(name);
     }
     await allFinished([
       this.#open(toOpen),
       this.#fill(usable).then((finished) => this.#open(finished)),
     ]);
     return { afterMs: RECHECK_MS };
+  }
+
+  /** A binding that the cache lacks would have its seat given away a second time. */
+  async #catchUp(): Promise<void> {
+    const { cluster } = this.#context;
+    await cluster.catchUp();
+    this.#inherited ??= new Set(this.#closed().map(({ metadata }) => metadata.name));
+    for (const name of this.#inherited) {
+      await cluster.pods.refresh({ fieldSelector: `spec.nodeName=${name}` });
+      this.#inherited.delete(name);
+    }
   }
 
   #open(names: readonly string[]): Promise<void> {
@@ -192,7 +208,7 @@ export class Placement implements Controller {
   }
 
   async #bind(pod: Pod, host: Host): Promise<boolean> {
-    const { client, board, metrics, log } = this.#context;
+    const { client, cluster, board, metrics, log } = this.#context;
     const nodeName = host.name;
     try {
       await client.bind(pod, nodeName);
@@ -200,6 +216,7 @@ export class Placement implements Controller {
       metrics.podsBound.inc();
       return true;
     } catch (error) {
+      cluster.pods.doubt(pod);
       // kube-scheduler got there first, or the pod is gone. Another of its kind may take the seat.
       if (hasStatus(error, 404, 409)) return false;
       if (hasStatus(error, 400, 403, 422)) this.#refused.add(nodeName);

@@ -21,6 +21,7 @@ export async function createClaim(
   const NodePool = { name: pool.metadata.name };
   const warn = (message: string) =>
     events.record(NodePools, pool, { type: "Warning", reason: "FailedCreate", message });
+  await cluster.catchUp();
   const body = newClaim(pool, node, nameSuffix());
   const { name, annotations } = body.metadata;
   const { data: draft } = nodeClaimSchema.safeParse(body);
@@ -42,10 +43,7 @@ export async function createClaim(
     log.info({ NodeClaim: { name }, NodePool, ...fields }, "created nodeclaim");
     return claim;
   } catch (error) {
-    if (!hasStatus(error, 400, 403, 422)) {
-      cluster.markBehind();
-      throw error;
-    }
+    if (!hasStatus(error, 400, 403, 422)) throw error;
     warn(`Cannot create a NodeClaim: ${messageOf(error)}`);
     log.error({ NodePool, error: messageOf(error) }, "cannot create nodeclaim");
     return "refused";

@@ -5,6 +5,7 @@ import { isDeleting, keyOf } from "../../api/kinds.ts";
 import type { NodePool } from "../../api/node-pool.ts";
 import type { Pod } from "../../api/pod.ts";
 
+import type { Listener } from "../../kube/store.ts";
 import { ignoring } from "../../kube/transport.ts";
 import { WorkQueue, type Next } from "../../kube/work-queue.ts";
 import { buildSnapshot } from "../../model/build-snapshot.ts";
@@ -19,7 +20,7 @@ import type { ExistingNode, PlannedNode } from "../../planner/roster.ts";
 import { allFinished } from "../../runtime/async.ts";
 import { isOurs, type Context, type Controller } from "../context.ts";
 import { refreshGpusFor } from "../gpu/setup-watch.ts";
-import { liveCluster } from "../state/live-cluster.ts";
+import { liveCluster, warmUp } from "../state/live-cluster.ts";
 import { Batch, isFull } from "./batch.ts";
 import { createClaim } from "./create-claim.ts";
 import { displacedPods } from "./demand.ts";
@@ -58,7 +59,7 @@ export class Provisioner implements Controller {
     const { cluster, clock, wantedUntilMs } = this.#context;
     const soon = () => this.#queue.addAfter(ROUND, SETTLE_MS);
     const isWaiting = (pod: Pod | undefined) => pod && needsNode(pod) && isUnschedulable(pod);
-    cluster.pods.onChange((previous, next) => {
+    const onPod: Listener<Pod> = (previous, next) => {
       // A pod that kube-scheduler has not judged yet is a sign that the burst is not over.
       const isNew = previous === undefined && next !== undefined && needsNode(next);
       const isNewlyWaiting = isWaiting(next) && !isWaiting(previous);
@@ -70,7 +71,9 @@ export class Provisioner implements Controller {
         this.#batch.arrive(clock.monotonicMs());
         this.#queue.add(ROUND);
       }
-    });
+    };
+    for (const pod of cluster.unschedulablePods()) onPod(undefined, pod);
+    cluster.pods.onNews(onPod);
     cluster.claims.onChange((previous, next) => {
       if (previous === undefined) return;
       if (next === undefined) wantedUntilMs.delete(previous.metadata.name);
@@ -94,6 +97,7 @@ export class Provisioner implements Controller {
     const { action, afterMs } = this.#batch.next(clock.monotonicMs());
     if (action === "wait") return { afterMs };
     await cluster.catchUp();
+    await warmUp(context);
     await refreshGpusFor(
       context,
       [...cluster.unschedulablePods(), ...displacedPods(context)].map(shapeOf),

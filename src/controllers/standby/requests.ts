@@ -88,7 +88,7 @@ export class Requests implements Controller {
       (previous, next) =>
         previous ?? this.#queue.add(next?.metadata.annotations?.[REQUEST_ANNOTATION]),
     );
-    pods.onChange((previous, next) => {
+    pods.onNews((previous, next) => {
       if (next?.spec.nodeName && !previous?.spec.nodeName) this.#queue.add(consumedRequestOf(next));
     });
     return this.#queue.run(signal);

@@ -1,3 +1,4 @@
+import { areAlike } from "../../api/alike.ts";
 import type { CapacityBuffer, ProvisioningRequest } from "../../api/autoscaling.ts";
 import { conditionOf, isTrue } from "../../api/conditions.ts";
 import type { DaemonSet, DisruptionBudget, LimitRange, Node } from "../../api/core.ts";
@@ -25,19 +26,22 @@ import { Informer, type InformerPorts } from "../../kube/informer.ts";
 import type { Index, Listener } from "../../kube/store.ts";
 import type { Policies } from "../../model/admission.ts";
 import { classesOfPods } from "../../model/build-snapshot.ts";
-import { areAlike, getOrCreate } from "../../model/collections.ts";
+import { getOrCreate, increment } from "../../model/collections.ts";
 import { podCompactor } from "../../model/compact.ts";
 import { awaitedNodeOf } from "../../model/daemon-room.ts";
 import { toDaemon, type Daemon } from "../../model/daemons.ts";
+import { isSurging } from "../../model/eviction.ts";
 import { compareText, type Labels } from "../../model/labels.ts";
 import { PodBudgets } from "../../model/pod-budgets.ts";
 import {
   daemonSetOf,
   isTerminal,
   isUnschedulable,
+  isWorkload,
   needsNode,
   newest,
   shapeOf,
+  workloadOf,
 } from "../../model/pods.ts";
 import type { PodClass } from "../../model/snapshot.ts";
 import { consumedRequestOf } from "../../model/standby.ts";
@@ -46,6 +50,7 @@ import { hasVolumes, Storage } from "../../model/volumes.ts";
 const NO_STORAGE = new Storage({ claims: [], volumes: [], classes: [] }, []);
 const WAITING = "waiting";
 const UNJUDGED = "unjudged";
+const SURGING = "surging";
 const BOUND = "bound";
 const DELETING = "deleting";
 /** kube-scheduler nominates a pod first, and deletes its victims in the background. */
@@ -73,6 +78,9 @@ export class ClusterState {
   readonly csiNodes: Informer<CsiNode>;
   readonly namespaces: Informer<KubeObject>;
   readonly disruptionBudgets: Informer<DisruptionBudget>;
+  readonly surgingPods: () => readonly Pod[];
+  /** By a key such as `shop/Deployment/web`. */
+  readonly podsOfWorkload: Index<Pod>;
   /** By pool name. */
   readonly claimsOf: Index<NodeClaim>;
   /** By the reason for which they are going. */
@@ -97,11 +105,11 @@ export class ClusterState {
   readonly #assumed = new Map<string, string>();
   readonly #assumedOn = new Map<string, Set<string>>();
   /** These are worked out again only after a change that bears on them. */
-  #podBudgets: PodBudgets | undefined;
+  #podBudgets = { judge: new PodBudgets([]), isStale: true };
   #storage: Storage | undefined;
   #daemons: { list: readonly Daemon[]; isStale: boolean } = { list: [], isStale: true };
+  readonly #priorities = new Map<number, number>();
   readonly #members = new Map<string, readonly PoolMember[]>();
-  /** The last leader, or a create whose reply was lost, may have made claims that we have not seen. */
   #caughtUp: Promise<unknown> | undefined;
 
   constructor(
@@ -124,6 +132,8 @@ export class ClusterState {
     };
     this.#clock = ports.clock;
     this.pods = watch(kinds.Pods, false, podCompactor());
+    // A pod is at hand as it arrives. Going over all of them later would take seconds.
+    this.pods.onNews((_, next) => next && shapeOf(next));
     this.nodes = watch(kinds.Nodes);
     this.claims = watch(kinds.NodeClaims);
     this.pools = watch(kinds.NodePools);
@@ -147,7 +157,7 @@ export class ClusterState {
     this.#storageClasses = watch(kinds.StorageClasses);
     this.namespaces = watch(kinds.Namespaces);
     this.disruptionBudgets = watch(kinds.DisruptionBudgets);
-    this.disruptionBudgets.onChange(() => (this.#podBudgets = undefined));
+    this.disruptionBudgets.onChange(() => (this.#podBudgets.isStale = true));
     this.#attachmentsOn = watch(kinds.VolumeAttachments).index(({ spec }) => spec.nodeName);
     this.#limitRanges = watch(kinds.LimitRanges);
 
@@ -163,6 +173,9 @@ export class ClusterState {
     this.#withVolumes = this.pods.index((pod) =>
       pod.spec.nodeName && hasVolumes(pod) ? BOUND : undefined,
     );
+    this.podsOfWorkload = this.pods.index((pod) => workloadOf(pod) && `${pod.metadata.namespace}/${workloadOf(pod)}`);
+    const surging = this.pods.index((pod) => (isSurging(pod) ? SURGING : undefined));
+    this.surgingPods = () => surging(SURGING);
     this.daemonPodsAwaiting = this.pods.index(awaitedNodeOf);
     this.claimsOf = this.claims.index(({ metadata }) => metadata.labels?.[NODE_POOL]);
     this.claimsChosenFor = this.claims.index((claim) => conditionOf(claim, "DisruptionReason")?.reason);
@@ -177,6 +190,10 @@ export class ClusterState {
       )
         this.#storage = undefined;
       if (!(previous && next) && daemonSetOf(next ?? previous!)) this.#daemons.isStale = true;
+    });
+    this.pods.onChange((previous, next) => {
+      this.#countPriority(previous, -1);
+      this.#countPriority(next, 1);
     });
     for (const store of [this.#volumeClaims, this.#volumes, this.#storageClasses])
       store.onChange(() => (this.#storage = undefined));
@@ -193,17 +210,14 @@ export class ClusterState {
     await Promise.all(this.#informers.map((informer) => informer.synced));
   }
 
-  /** Resolves once every claim and node that may have been made is in the cache. */
+  /** Resolves once the cache has all that the last leader, or a write whose reply was lost, may have done. */
   async catchUp(): Promise<void> {
     this.#caughtUp ??= Promise.all([this.claims.refresh(), this.nodes.refresh()]);
     await this.#caughtUp.catch((error: unknown) => {
-      this.markBehind();
+      this.#caughtUp = undefined;
       throw error;
     });
-  }
-
-  markBehind(): void {
-    this.#caughtUp = undefined;
+    await Promise.all([this.claims.settle(), this.nodes.settle(), this.pods.settle()]);
   }
 
   classesOfKind({ kind }: Pick<ClassRef, "kind">): Informer<NodeClass> {
@@ -219,11 +233,15 @@ export class ClusterState {
   }
 
   podBudgets(): PodBudgets {
-    return (this.#podBudgets ??= new PodBudgets(this.disruptionBudgets.all()));
+    const { judge, isStale } = this.#podBudgets;
+    if (isStale)
+      this.#podBudgets = { judge: new PodBudgets(this.disruptionBudgets.all(), judge), isStale: false };
+    return this.#podBudgets.judge;
   }
 
-  podsIn(namespace: string | undefined): Pod[] {
-    return this.pods.all().filter(({ metadata }) => metadata.namespace === namespace);
+  /** That of the least important pod that has a node, daemons aside. */
+  lowestPriority(): number {
+    return Math.min(...this.#priorities.keys());
   }
 
   podsOn(nodeName: string): readonly Pod[] {
@@ -343,6 +361,13 @@ export class ClusterState {
 
   claimOf({ spec }: Node): NodeClaim | undefined {
     return this.#claimsWithId(spec.providerID ?? "")[0];
+  }
+
+  #countPriority(pod: Pod | undefined, by: number): void {
+    if (!pod?.spec.nodeName || !isWorkload(pod)) return;
+    const { priority = 0 } = pod.spec;
+    increment(this.#priorities, priority, by);
+    if (this.#priorities.get(priority) === 0) this.#priorities.delete(priority);
   }
 
   /** Launching for some of a request's pods would defeat its all or nothing. */

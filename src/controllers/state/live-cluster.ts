@@ -1,7 +1,26 @@
 import type { NodePool } from "../../api/node-pool.ts";
 import type { Cluster } from "../../model/build-snapshot.ts";
+import { memo } from "../../model/collections.ts";
+import { hostAsItIs } from "../../model/hosts.ts";
+import { charge, poolNameOf } from "../../model/pools.ts";
+import { inTurns } from "../../runtime/async.ts";
 import type { Context } from "../context.ts";
 import { poolVerdicts } from "../pool-status/verdicts.ts";
+
+const warmed = memo<object, { isDone: boolean }>();
+
+/** Works out every host and its price ahead of their first use, which would otherwise hold up a large cluster's event loop. */
+export async function warmUp({ cluster, catalogs, clock }: Context): Promise<void> {
+  const [daemons, storage, byPool] = [cluster.daemons(), cluster.storage([]), catalogs.overlaid().catalogs];
+  const state = warmed(cluster, [daemons, byPool], () => ({ isDone: false }));
+  if (state.isDone) return;
+  await inTurns(cluster.nodes.all(), clock, (node) => {
+    const claim = cluster.claimOf(node);
+    hostAsItIs({ claim, node, pods: cluster.podsOn(node.metadata.name), daemons, storage });
+    charge({ claim, node }, byPool.get(poolNameOf({ claim, node }) ?? "") ?? []);
+  });
+  state.isDone = true;
+}
 
 /** The cache as the model takes it. */
 export function liveCluster<T extends Pick<Cluster, "storage" | "arrangements"> & Partial<Cluster>>(

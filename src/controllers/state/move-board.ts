@@ -44,6 +44,8 @@ export interface ActiveMove {
   seats: readonly HeldSeats[];
   /** By shape key, how many evicted pods have yet to turn up somewhere. */
   readonly inTransit: Map<string, number>;
+  /** How often its seats have been checked. */
+  checks: number;
   /** Whether pods are coming for the seats right now. */
   isLanding: boolean;
   /** Whether its replacements are kept closed to all other pods. */
@@ -72,15 +74,15 @@ export class MoveBoard {
   /** The cluster once every move is done. */
   planned() {
     const moves = [...this.moves];
-    return { leaving: sourcesOf(moves), taken: moves.flatMap(({ seats }) => seats) };
+    return { leaving: sourcesOf(moves), taken: seatsOf(moves) };
   }
 
   /** The cluster as a pod that is pending now finds it. */
   current() {
     const moves = [...this.moves];
     return {
-      reserved: moves.filter(({ isLanding }) => isLanding).flatMap(({ seats }) => seats),
-      setAside: moves.filter(({ isLanding }) => !isLanding).flatMap(({ seats }) => seats),
+      reserved: seatsOf(moves.filter(({ isLanding }) => isLanding)),
+      setAside: seatsOf(moves.filter(({ isLanding }) => !isLanding)),
     };
   }
 
@@ -90,8 +92,8 @@ export class MoveBoard {
     const inFlight = others.filter(({ inTransit }) => inTransit.size > 0);
     return {
       leaving: sourcesOf([move, ...inFlight]),
-      taken: inFlight.flatMap(({ seats }) => seats),
-      setAside: others.filter((each) => !inFlight.includes(each)).flatMap(({ seats }) => seats),
+      taken: seatsOf(inFlight),
+      setAside: seatsOf(others.filter(({ inTransit }) => inTransit.size === 0)),
     };
   }
 
@@ -103,6 +105,11 @@ export class MoveBoard {
       .some(({ shapes }) => [...shapes].some((key) => move.shapes.has(key)));
   }
 
+  get isAnyLanding(): boolean {
+    for (const { isLanding } of this.moves) if (isLanding) return true;
+    return false;
+  }
+
   markedIn(pool: string): Source[] {
     const marked = [];
     for (const { sources } of this.moves)
@@ -112,12 +119,12 @@ export class MoveBoard {
 
   /** Ids of the hosts that moves are counting on. */
   destinations(): Set<string> {
-    return new Set(
-      [...this.moves].flatMap(({ seats, replacements }) => [
-        ...seats.map(({ host }) => host),
-        ...replacements,
-      ]),
-    );
+    const hosts = new Set<string>();
+    for (const { seats, replacements } of this.moves) {
+      for (const { host } of seats) hosts.add(host);
+      for (const host of replacements) hosts.add(host);
+    }
+    return hosts;
   }
 
   /** Ids of the hosts that pods are moved to, or that have pods to move. */
@@ -172,6 +179,13 @@ export class MoveBoard {
     const factorOf = ({ metadata }: Pod) => (this.#arrivals.has(metadata.uid) ? RELUCTANCE.factor : 1);
     return (host) => (hosts.has(host) ? factorOf : undefined);
   }
+}
+
+function seatsOf(moves: readonly ActiveMove[]): HeldSeats[] {
+  // There can be tens of thousands, and flatMap is slow.
+  const all = [];
+  for (const { seats } of moves) for (const seat of seats) all.push(seat);
+  return all;
 }
 
 function sourcesOf(moves: readonly ActiveMove[]): Set<string> {

@@ -84,12 +84,9 @@ export function surges(context: Context): Controller {
     const deployment = await client.get(Deployments, { namespace, name: record.deployment });
     const { replicas = 1 } = deployment?.spec ?? {};
     // By owner, as a canary can match the Deployment's selector too.
-    const isOwn = (each: Pod) =>
-      ownerOf(each, "ReplicaSet")?.name ===
-      `${record.deployment}-${each.metadata.labels?.[POD_TEMPLATE_HASH]}`;
-    const serving = cluster
-      .podsIn(namespace)
-      .filter((each) => isPodReady(each) && !isDeleting(each) && isOwn(each));
+    const serving = (cluster.podsOfWorkload(`${namespace}/Deployment/${record.deployment}`)).filter(
+      (each) => isPodReady(each) && !isDeleting(each),
+    );
 
     let obstacle: string | undefined = "its successor was not Ready in time";
     if (deployment !== undefined && serving.length >= replicas && !isProtected(pod, clock.nowMs()))
@@ -111,6 +108,7 @@ export function surges(context: Context): Controller {
   }
 
   const queue = new WorkQueue({ ...context, name: "surge", concurrency: 8, reconcile });
-  cluster.pods.onChange((_, next) => queue.add(next && isSurging(next) ? keyOf(next) : undefined));
+  for (const pod of cluster.surgingPods()) queue.add(keyOf(pod));
+  cluster.pods.onNews((_, next) => next && isSurging(next) && queue.add(keyOf(next)));
   return queue;
 }

@@ -13,7 +13,7 @@ export interface Reseating {
   /** A pod that has no place any more. */
   readonly stranded: string | undefined;
   /** The hosts on which kube-scheduler could put one of the pods. */
-  readonly rivals: readonly Host[];
+  readonly rivals: () => readonly Host[];
 }
 
 /** Seats the pending pods where `planned` has them if it can, and else on any of the `spare` hosts. */
@@ -24,14 +24,16 @@ export function reseat(
 ): Reseating {
   const classes = pending.toSorted(compareClasses);
   const shapes = classes.map(({ shape }) => shape).filter(({ obstacle }) => !obstacle);
-  const seating = new Seating(
-    hosts,
-    new RuleBook(shapes, repellersOn(hosts), namespaces),
-    new Dimensions(shapes),
-  );
-  const rivals = hosts.filter((host) => shapes.some((shape) => seating.suits(shape, host)));
+  const book = new RuleBook(shapes, repellersOn(hosts), namespaces);
+  const dimensions = new Dimensions(shapes);
+  const seating = new Seating(hosts, book, dimensions);
+  const rivals = () => {
+    const untouched = new Seating([], book, dimensions);
+    return hosts.filter((host) => shapes.some((shape) => untouched.suits(shape, host)));
+  };
 
-  const byId = new Map(hosts.map((host) => [hostId(host), host]));
+  const ids = new Set(planned.map(({ host }) => host));
+  const byId = new Map(hosts.filter((host) => ids.has(hostId(host))).map((host) => [hostId(host), host]));
   const byKey = groupBy(planned, ({ shape }) => shape.key);
   const waiting = new Map(classes.map(({ shape, pods }) => [shape, pods.length]));
   const asPlanned = shapes.flatMap((shape) =>

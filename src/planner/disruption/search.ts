@@ -15,8 +15,8 @@ import { Trials, type Proposal } from "./trials.ts";
 /** These many nodes are tried together. */
 const GROUP_SIZES = [1, 2, 3, 5, 8];
 const MAX_ROUNDS = 8;
-/** In the usher's steps. A pass that reaches it stops, and the next one goes on from there. */
-const MAX_EFFORT = 20_000_000;
+/** In the usher's steps. A pass that reaches its limit stops, and the next one goes on from there. */
+const MAX_EFFORT = { least: 20_000_000, perPod: 1500 };
 
 export interface Move {
   readonly reason: Reason;
@@ -66,7 +66,7 @@ export function planDisruptions(
     const unfilled = pass.unfilled();
     for (const name of unfilled) doomed.add(name);
     effort += pass.effort;
-    if (unfilled.length === 0 || effort + pass.effort > MAX_EFFORT) break;
+    if (unfilled.length === 0 || effort + pass.effort > MAX_EFFORT.least) break;
   }
   return { moves: best!.moves, stays: best!.stays, searched: best!.searched };
 }
@@ -85,6 +85,7 @@ class Pass implements Disruptions {
   gain = 0;
   readonly #fleet: Fleet;
   readonly #binding: boolean;
+  readonly #maxEffort: number;
   readonly #trials: Trials;
   /** By pool, how many nodes the moves so far take of its budgets, and how many they launch. */
   readonly #leaving = new Map<string | undefined, number>();
@@ -99,6 +100,7 @@ class Pass implements Disruptions {
   ) {
     this.#fleet = appraisal.fleet;
     this.#binding = appraisal.problem.snapshot.binding;
+    this.#maxEffort = Math.max(MAX_EFFORT.least, MAX_EFFORT.perPod * appraisal.problem.podCount);
     this.#trials = new Trials(appraisal);
     this.stays = held;
 
@@ -119,6 +121,10 @@ class Pass implements Disruptions {
 
   get effort(): number {
     return this.#trials.effort;
+  }
+
+  get #isSpent(): boolean {
+    return this.effort > this.#maxEffort;
   }
 
   /** Names of the worst of the nodes that take moved pods and would still be worth replacing. */
@@ -150,12 +156,12 @@ class Pass implements Disruptions {
 
     let overflow: Site[] = [];
     for (const site of surplus) {
-      if (this.effort > MAX_EFFORT) break;
+      if (this.#isSpent) break;
       const outcome = this.#trials.attempt([site], "Underutilized", { mayLaunch: false });
       if (!("code" in outcome)) this.#adopt(outcome, "Underutilized");
       else if (outcome.code === "NotSearchedYet") overflow.push(site);
     }
-    while (overflow[0] !== undefined && this.effort < MAX_EFFORT) {
+    while (overflow[0] !== undefined && !this.#isSpent) {
       const best = minBy(this.#groupsAround(overflow[0], overflow), ({ gain }) => -gain);
       if (best !== undefined) this.#adopt(best, "Underutilized");
       overflow = overflow.slice(1).filter(isUndecided);
@@ -230,7 +236,7 @@ class Pass implements Disruptions {
     const { pool, capacityType } = site.node;
     const isWanted =
       capacityType === "spot" && isUndecided(site) && this.#trials.isBelowFloor(pool);
-    if (!isWanted || this.#allowed(pool, "OnDemandFloor") === 0 || this.effort > MAX_EFFORT) return;
+    if (!isWanted || this.#allowed(pool, "OnDemandFloor") === 0 || this.#isSpent) return;
     const outcome = this.#trials.attempt([site], "OnDemandFloor");
     if (!("code" in outcome)) this.#adopt(outcome, "OnDemandFloor");
   }
@@ -243,7 +249,7 @@ class Pass implements Disruptions {
     for (const site of sites) {
       const { name } = site.node;
       if (!isUndecided(site)) continue;
-      isCutShort ||= this.effort > MAX_EFFORT;
+      isCutShort ||= this.#isSpent;
       if (before.has(name) || !isCutShort) searched.add(name);
       if (before.has(name) || isCutShort) {
         this.stays.set(name, [{ code: "NotSearchedYet" }]);

@@ -1,7 +1,7 @@
 /** Rules about machines and who may act, judged from the raw objects with none of Joiner's code. */
 import { POOL, TYPE } from "../objects.ts";
 import { isGoing, isTrue } from "../safety.ts";
-import { LEASE } from "./process.ts";
+import { LEASE, LONGEST_LEG_MS } from "./process.ts";
 
 const MOST_LAUNCHES_PER_POD = 4;
 /** A launch can answer a need that has passed, as watches lag and launches are retried. */
@@ -12,7 +12,7 @@ export function machineOf({ data }) {
   if (!machinesRead.has(data)) machinesRead.set(data, JSON.parse(data["instance.json"] ?? "null"));
   return machinesRead.get(data);
 }
-const isDaemon = ({ metadata }) => metadata.ownerReferences[0].kind === "DaemonSet";
+const isDaemon = ({ metadata }) => metadata.ownerReferences[0]?.kind === "DaemonSet";
 const isLeaving = (claim) => isGoing(claim) || isTrue(claim, "DisruptionReason");
 
 /**
@@ -23,7 +23,7 @@ export function watchAccounts({ store, clock, violations }, { types, clusterLimi
   const report = (fault) => fault && violations.push(fault);
   const machines = () => store.list("configmaps").map(machineOf).filter(Boolean);
   const claimOf = (token) => store.list("nodeclaims").find(({ metadata }) => metadata.uid === token);
-  const tokens = new Set();
+  const [tokens, unmarkedAtMs] = [new Set(), new Map()];
   /** By the UID of a pod that needs a node, or did a moment ago. */
   const needs = new Map();
 
@@ -56,20 +56,25 @@ export function watchAccounts({ store, clock, violations }, { types, clusterLimi
     return Math.max(...types.filter(({ name }) => names.includes(name)).map(({ capacity }) => Number(capacity.cpu)));
   }
 
+  /** A mark can be lifted while the request for a claim that counted on it is on its way. */
+  const wasJustLeaving = (claim) => isLeaving(claim) || clock.monotonicMs() < unmarkedAtMs.get(claim.metadata.uid) + LONGEST_LEG_MS;
+
   function limitFault({ metadata }) {
     const pool = metadata.labels[POOL];
     const cores = store
       .list("nodeclaims")
-      .filter((each) => each.metadata.labels[POOL] === pool && !isLeaving(each))
+      .filter((each) => each.metadata.labels[POOL] === pool && !wasJustLeaving(each))
       .reduce((sum, each) => sum + coresOf(each), 0);
     const limit = Number(store.get("nodepools", pool).spec.limits?.cpu ?? Infinity);
     return cores > limit && `${metadata.name} takes its pool to ${cores} cores, over a limit of ${limit}`;
   }
 
-  store.listeners.add(({ plural, type, object }) => {
+  store.listeners.add(({ plural, type, object, previous }) => {
     if (plural === "configmaps" && type === "ADDED" && machineOf(object))
       report(launchFault(machineOf(object)));
     if (plural !== "nodeclaims") return;
+    if (previous && isLeaving(previous) && !isLeaving(object))
+      unmarkedAtMs.set(object.metadata.uid, clock.monotonicMs());
     if (type === "ADDED") noteNeeds();
     if (type === "ADDED") report(limitFault(object));
     if (type === "DELETED" && machines().some(({ token }) => token === object.metadata.uid))

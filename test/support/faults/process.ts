@@ -8,6 +8,7 @@ import { Replica } from "../../../src/simulation/replica.ts";
 
 export const LEASE = { namespace: "kube-system", name: "leader" };
 export const LONGEST_LAG_MS = 20_000;
+export const LONGEST_LEG_MS = 1500;
 export const FAIR = {
   /** Chances for each request, and for each batch of a watch. */
   refused: 0,

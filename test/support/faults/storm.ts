@@ -6,9 +6,10 @@ import { randomFleet, TYPES } from "../random-fleet.ts";
 import { unrest } from "../safety.ts";
 import { HOUR, MINUTE, SECOND, simulate } from "../simulating.ts";
 import { machineOf, watchAccounts } from "./accounts.ts";
-import { FAIR, LEASE, LONGEST_LAG_MS, startProcess } from "./process.ts";
+import { FAIR, LEASE, LONGEST_LAG_MS, LONGEST_LEG_MS, startProcess } from "./process.ts";
 
 const STEPS = 10;
+const EXPECTED_ERRORS = /\(HTTP \d+\)|other side closed|no longer the leader|refused the launch/;
 const CAPACITY = "karpenter.sh/capacity-type";
 const WITH_SPOT = TYPES.map((type) => ({
   ...type,
@@ -93,7 +94,7 @@ export async function storm(seed: number, bug?) {
     brokenWatches: () => worsen({ watchBroken: pick(0.05, 0.3) }),
     refusals: () => worsen({ refused: pick(0.03, 0.1, 0.3) }),
     lostReplies: () => worsen({ replyLost: pick(0.03, 0.1, 0.3) }),
-    slowNetwork: () => worsen({ longestLegMs: pick(200, 1500) }),
+    slowNetwork: () => worsen({ longestLegMs: pick(200, LONGEST_LEG_MS) }),
     clockJump: () => worsen({ clockErrorMs: pick(-1, 1) * pick(5 * SECOND, 2 * MINUTE, 20 * MINUTE) }),
     soldOut: () => sim.inject({ fault: "SoldOut", match: pick(anyZone(), { [CAPACITY]: "spot" }) }),
     neverJoins: () => sim.inject({ fault: "NeverJoins", match: pick(anyZone(), {}) }),
@@ -126,6 +127,8 @@ export async function storm(seed: number, bug?) {
   await pass(70 * SECOND);
   host.leaseStopsAtMs = clock.monotonicMs();
   await sim.advance(3 * HOUR);
+  const surprise = sim.logs.find(({ error }) => error && !EXPECTED_ERRORS.test(error));
+  if (surprise) throw new Error(`seed ${seed}: ${surprise.message}: ${surprise.error}`);
   const fault = await unrest(sim);
   if (fault) throw new Error(`seed ${seed}, once faults had stopped: ${fault}`);
   return { sim, struck, faults: Object.keys(faults), terms: sim.logged("leading").length };
