@@ -50,13 +50,20 @@ async function startWorld(nodes: number, signal: AbortSignal) {
   const [chance, log] = [new Chance(seed), createLog({ level: "error", outputPaths: ["stderr"] })];
   const server = new ApiServer(clock, chance);
   server.store.create("namespaces", namespace("default"));
-  server.store.create("namespaces", namespace("kube-system", { "joiner.sh/pause-disruption": "true" }));
+  server.store.create(
+    "namespaces",
+    namespace("kube-system", { "joiner.sh/pause-disruption": "true" }),
+  );
   await populate(server, { nodes, pods: nodes * PODS_PER_NODE, seed });
   const client = new KubeClient(new Link(server, () => Promise.resolve()));
   const world = watchWorld({ server, client, clock, chance, log });
   for (const informer of world.informers) void informer.run(signal);
   await Promise.all(world.informers.map(({ synced }) => synced));
-  const machines = { catalog: await builtInCatalog(), bootTimeMs: [5000, 15_000], kubelets: "quiet" };
+  const machines = {
+    catalog: await builtInCatalog(),
+    bootTimeMs: [5000, 15_000],
+    kubelets: "quiet",
+  };
   void new SimulatedProvider({ ...world, ...machines }).runKubelets(signal);
   for (const part of [scheduler(world), ...workloadControllers(world)]) void part.run(signal);
   await setTimeout(3000);
@@ -66,7 +73,9 @@ async function startWorld(nodes: number, signal: AbortSignal) {
 async function reportStatuses({ store }, signal: AbortSignal) {
   const { upTo, chance } = dice(seed);
   const kinds = Object.entries(STATUS_EVERY_MS).map(([plural, everyMs]) => {
-    const keys = store.list(plural).map(({ metadata }) => [metadata.namespace, metadata.name].filter(Boolean).join("/"));
+    const keys = store
+      .list(plural)
+      .map(({ metadata }) => [metadata.namespace, metadata.name].filter(Boolean).join("/"));
     return { plural, keys, perTick: (keys.length * 100) / everyMs, owed: 0 };
   });
   for (let tick = 0; !signal.aborted; tick++, await clock.sleep(100, signal))
@@ -75,7 +84,9 @@ async function reportStatuses({ store }, signal: AbortSignal) {
         const object = store.find(kind.plural, kind.keys[upTo(kind.keys.length - 1)]);
         if (object === undefined) continue;
         const flips = kind.plural === "pods" && chance(0.1);
-        const conditions = object.status.conditions?.map((each) => flips && each.type === "Ready" ? { ...each, status: "False" } : each);
+        const conditions = object.status.conditions?.map((each) =>
+          flips && each.type === "Ready" ? { ...each, status: "False" } : each,
+        );
         store.update(kind.plural, { ...object, status: { ...object.status, conditions, tick } });
       }
 }
@@ -88,13 +99,21 @@ async function startJoiner(server: string, folder: string) {
     clusters: [{ name: "replay", cluster: { server } }],
   };
   writeFileSync(KUBECONFIG, JSON.stringify(config));
-  const flags = "--provider=simulated --disable-kubelets --disable-leader-election --log-level=debug --metrics-port=0 --health-probe-port=0 --dashboard-port=0";
-  const child = spawn(process.execPath, [...(process.env.XFLAGS?.trim().split(" ") ?? []), JOINER, "run", ...flags.split(" ")], {
-    env: { KUBECONFIG },
-    stdio: ["ignore", "pipe", "inherit"],
-  });
+  const flags =
+    "--provider=simulated --disable-kubelets --disable-leader-election --log-level=debug --metrics-port=0 --health-probe-port=0 --dashboard-port=0";
+  const child = spawn(
+    process.execPath,
+    [...(process.env.XFLAGS?.trim().split(" ") ?? []), JOINER, "run", ...flags.split(" ")],
+    {
+      env: { KUBECONFIG },
+      stdio: ["ignore", "pipe", "inherit"],
+    },
+  );
+  process.once("SIGTERM", () => process.exit(1)).once("exit", () => child.kill("SIGKILL"));
   const logs = [];
-  createInterface(child.stdout).on("line", (line) => logs.push({ ...JSON.parse(line), atMs: performance.now() }));
+  createInterface(child.stdout).on("line", (line) =>
+    logs.push({ ...JSON.parse(line), atMs: performance.now() }),
+  );
   const logged = (message) => logs.filter((line) => line.message === message);
   const { metricsPort, dashboard } = await until("Joiner starts", () => logged("starting")[0]);
 
@@ -103,14 +122,21 @@ async function startJoiner(server: string, folder: string) {
   async function scrape() {
     const reply = await fetch(`http://127.0.0.1:${metricsPort}/metrics`);
     let head = "";
-    for await (const chunk of reply.body) if (head.length < 2 ** 17) head += Buffer.from(chunk).toString();
+    for await (const chunk of reply.body)
+      if (head.length < 2 ** 17) head += Buffer.from(chunk).toString();
     const seconds = Number(/^nodejs_eventloop_lag_max_seconds (.*)/m.exec(head)[1]);
-    if (process.env.V) console.log("stall", seconds, /VmRSS.*/.exec(readFileSync(`/proc/${child.pid}/status`, "utf8"))[0]);
+    if (process.env.V)
+      console.log(
+        "stall",
+        seconds,
+        /VmRSS.*/.exec(readFileSync(`/proc/${child.pid}/status`, "utf8"))[0],
+      );
     stallSeconds = Math.max(stallSeconds, seconds);
     await (await fetch(new URL("/api/view?nodes", dashboard))).arrayBuffer();
     return stallSeconds;
   }
-  const peakMib = () => Number(/VmHWM:\s*(\d+)/.exec(readFileSync(`/proc/${child.pid}/status`, "utf8"))[1]) / 1024;
+  const peakMib = () =>
+    Number(/VmHWM:\s*(\d+)/.exec(readFileSync(`/proc/${child.pid}/status`, "utf8"))[1]) / 1024;
   return { child, logs, logged, scrape, peakMib };
 }
 
@@ -120,8 +146,10 @@ async function lonePods({ server: { store }, client, claims }) {
   for (let index = 0; index < LONE_PODS; index++) {
     const seenAtMs = {};
     const listener = ({ plural, type, object }) => {
-      if (object.metadata.name === `lone${index}` && object.status.conditions) seenAtMs.pod ??= performance.now();
-      if (plural === NodeClaims.plural && type === "ADDED") Object.assign(seenAtMs, { claim: performance.now(), object });
+      if (object.metadata.name === `lone${index}` && object.status.conditions)
+        seenAtMs.pod ??= performance.now();
+      if (plural === NodeClaims.plural && type === "ADDED")
+        Object.assign(seenAtMs, { claim: performance.now(), object });
     };
     store.listeners.add(listener);
     const lone = await client.create(Pods, pod(`lone${index}`, { cpu: "31" }));
@@ -145,7 +173,11 @@ async function measure(nodes: number) {
   const startMs = performance.now();
   const joiner = await startJoiner(http.url, folder);
   try {
-    const { atMs: syncedAtMs } = await until("Joiner leads", () => joiner.logged("leading")[0], LONG_MS);
+    const { atMs: syncedAtMs } = await until(
+      "Joiner leads",
+      () => joiner.logged("leading")[0],
+      LONG_MS,
+    );
     if (process.env.V) console.log("synced", (syncedAtMs - startMs) / 1000, joiner.peakMib());
     void reportStatuses(world.server, stop.signal);
     await until("Joiner has looked at the fleet", () => joiner.logged("searched")[0], LONG_MS);
@@ -157,16 +189,38 @@ async function measure(nodes: number) {
     joiner.logs.length = 0;
     const resumedAtMs = performance.now();
     const annotations = { "joiner.sh/pause-disruption": null };
-    world.server.handle({ method: "PATCH", path: "/api/v1/namespaces/kube-system", body: { metadata: { annotations } } });
-    const pass = await until("a pass is over", () => joiner.logged("searched").find(({ moves }) => moves > 0), LONG_MS);
+    world.server.handle({
+      method: "PATCH",
+      path: "/api/v1/namespaces/kube-system",
+      body: { metadata: { annotations } },
+    });
+    const pass = await until(
+      "a pass is over",
+      () => joiner.logged("searched").find(({ moves }) => moves > 0),
+      LONG_MS,
+    );
     if (!pass.isComplete) throw new Error("the pass was cut short");
     while (performance.now() < resumedAtMs + 1000 * Number(values["moving-seconds"])) {
       await setTimeout(SCRAPE_EVERY_MS);
       await joiner.scrape();
     }
     const stallSeconds = await joiner.scrape();
-    for (const line of joiner.logs.filter(({ level }) => level === "ERROR").slice(0, 5)) console.log(line);
-    if (process.env.V) console.log(latencies, joiner.logged("searched").map(l => JSON.stringify([l.moves, l.seconds])).join(" "), joiner.logged("called off a disruption").map(l => l.cause).slice(0, 8), joiner.logged("called off a disruption").length, joiner.logged("disrupting nodes").length);
+    for (const line of joiner.logs.filter(({ level }) => level === "ERROR").slice(0, 5))
+      console.log(line);
+    if (process.env.V)
+      console.log(
+        latencies,
+        joiner
+          .logged("searched")
+          .map((l) => JSON.stringify([l.moves, l.seconds]))
+          .join(" "),
+        joiner
+          .logged("called off a disruption")
+          .map((l) => l.cause)
+          .slice(0, 8),
+        joiner.logged("called off a disruption").length,
+        joiner.logged("disrupting nodes").length,
+      );
     return {
       Pods: pods,
       "Synced (s)": ((syncedAtMs - startMs) / 1000).toFixed(1),
@@ -190,5 +244,13 @@ async function measure(nodes: number) {
 const sizes = values.nodes.split(",");
 const results = [];
 for (const nodes of sizes) results.push(await measure(Number(nodes)));
-const rows = Object.keys(results[0]).map((name) => [name, ...results.map((each) => `${each[name]}`)]);
-console.log(table([["Nodes", ...sizes], ...rows], sizes.map((_, index) => index + 1)));
+const rows = Object.keys(results[0]).map((name) => [
+  name,
+  ...results.map((each) => `${each[name]}`),
+]);
+console.log(
+  table(
+    [["Nodes", ...sizes], ...rows],
+    sizes.map((_, index) => index + 1),
+  ),
+);

@@ -13,7 +13,9 @@ export async function serveOverHttp(api) {
   /** Every page of a list comes from the moment of its first. The next is made while the client reads this one. */
   function page(path, query): Buffer {
     const token = query.get("continue");
-    const { body, makeNext } = token ? lists.get(token)() : pageOf(api.handle({ method: "GET", path }), 0, Number(query.get("limit")));
+    const { body, makeNext } = token
+      ? lists.get(token)()
+      : pageOf(api.handle({ method: "GET", path }), 0, Number(query.get("limit")));
     lists.delete(token);
     setTimeout(makeNext, 5);
     return body;
@@ -25,13 +27,17 @@ export async function serveOverHttp(api) {
     const makeNext = () => token && (next ??= pageOf(list, from + limit, limit));
     if (token) lists.set(token, makeNext);
     const items = list.items.slice(from, from + limit);
-    return { body: Buffer.from(JSON.stringify({ metadata: { ...list.metadata, continue: token }, items })), makeNext };
+    return {
+      body: Buffer.from(JSON.stringify({ metadata: { ...list.metadata, continue: token }, items })),
+      makeNext,
+    };
   }
 
   async function answer(request, response) {
     const { method, url: path } = request;
     const { query } = route(path);
     if (query.has("watch")) {
+      response.flushHeaders();
       const ended = new AbortController();
       response.on("close", () => ended.abort());
       for await (const batch of link.stream(path, ended.signal))
@@ -39,7 +45,9 @@ export async function serveOverHttp(api) {
       return response.end();
     }
     const body = JSON.parse((await text(request)) || "null");
-    return response.end(query.has("limit") ? page(path, query) : JSON.stringify(api.handle({ method, path, body })));
+    return response.end(
+      query.has("limit") ? page(path, query) : JSON.stringify(api.handle({ method, path, body })),
+    );
   }
 
   const server = createServer((request, response) => {

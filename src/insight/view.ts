@@ -3,7 +3,7 @@ import { conditionOf } from "../api/conditions.ts";
 import { keyOf } from "../api/kinds.ts";
 import { disruptionStatus } from "../controllers/pool-status/disruption-status.ts";
 import { Budgets } from "../model/budgets.ts";
-import { censusOf } from "../model/build-fleet.ts";
+import { censusOf } from "../model/census.ts";
 import { pairUp } from "../model/build-snapshot.ts";
 import { getOrCreate, groupBy, sumOf } from "../model/collections.ts";
 import { remedyFor } from "../model/gpu/idle.ts";

@@ -147,11 +147,11 @@ export class Informer<T extends KubeObject> extends Store<T> {
   }
 
   async #relist(): Promise<string> {
-    const [listed, refused] = [new Set<string>(), new Set<string>()];
+    const [unlisted, refused] = [this.keys(), new Set<string>()];
     // Each page is news in its own right. Only the whole list can tell what has gone.
     const version = await this.#ports.client.listPages(this.kind, this.#scope, (raw) => {
       const known = identified.parse(raw);
-      listed.add(keyOf(known));
+      unlisted.delete(keyOf(known));
       if (this.get(keyOf(known))?.metadata.resourceVersion === known.metadata.resourceVersion)
         return;
       const object = this.#read(raw, refused);
@@ -159,7 +159,7 @@ export class Informer<T extends KubeObject> extends Store<T> {
     });
     this.unreadable.clear();
     for (const key of refused) this.unreadable.add(key);
-    this.keepOnly(listed, version);
+    this.removeUnlisted(unlisted, version);
     this.#onSynced();
     return version;
   }

@@ -78,7 +78,11 @@ export class Store<T extends KubeObject> {
     if (previous !== undefined && versionOf(previous) >= versionOf(object)) return;
     const isSame = previous?.metadata.uid === object.metadata.uid;
     // Most updates, such as heartbeats, change nothing that is kept. All that was worked out from the object then still holds.
-    if (isSame && areAlike(previous, object, METADATA) && areAlike(previous.metadata, object.metadata, VERSION)) {
+    if (
+      isSame &&
+      areAlike(previous, object, METADATA) &&
+      areAlike(previous.metadata, object.metadata, VERSION)
+    ) {
       previous.metadata.resourceVersion = object.metadata.resourceVersion;
       return;
     }
@@ -99,9 +103,15 @@ export class Store<T extends KubeObject> {
     for (const listener of this.#listeners) listener(previous, undefined);
   }
 
-  /** Removes what a complete list lacks. Objects written after it was made are kept. */
-  keepOnly(listed: ReadonlySet<string>, listVersion: string): void {
-    for (const [key, object] of this.#objects)
-      if (!listed.has(key) && versionOf(object) <= BigInt(listVersion)) this.remove(object);
+  keys(): Set<string> {
+    return new Set(this.#objects.keys());
+  }
+
+  /** Removes what a complete list has lacked. Objects written after it was made are kept. */
+  removeUnlisted(keys: Iterable<string>, listVersion: string): void {
+    for (const key of keys) {
+      const object = this.#objects.get(key);
+      if (object && versionOf(object) <= BigInt(listVersion)) this.remove(object);
+    }
   }
 }

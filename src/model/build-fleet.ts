@@ -1,4 +1,4 @@
-import { conditionOf, isTrue } from "../api/conditions.ts";
+import { conditionOf } from "../api/conditions.ts";
 import type { Node } from "../api/core.ts";
 import { formatTimestamp } from "../api/duration.ts";
 import { isDeleting } from "../api/kinds.ts";
@@ -10,10 +10,11 @@ import type { Pod } from "../api/pod.ts";
 import { BUDGET_REASONS, Budgets } from "./budgets.ts";
 import { buildSnapshot, classesOfPods, pairUp, type Cluster } from "./build-snapshot.ts";
 import { groupBy, memo, sumOf } from "./collections.ts";
+import { censusOf } from "./census.ts";
 import { evictionWeight, isEvictee } from "./eviction.ts";
 import type { DisruptionPolicy, Due, Fleet, FleetNode, FleetPool, Hold, Reason } from "./fleet.ts";
 import { holdsOn, settlesAtMs, type Circumstances, type Standing } from "./holds.ts";
-import { hostAsItIs, isNodeReady, storageFor } from "./hosts.ts";
+import { hostAsItIs, storageFor } from "./hosts.ts";
 import { expiresAtMs, rotatesAtMs } from "./lifetime.ts";
 import type { PodShape } from "./pod-shape.ts";
 import { charge, isLeaving, poolNameOf, type Member } from "./pools.ts";
@@ -40,7 +41,11 @@ const loads = memo<readonly Pod[], ReturnType<typeof loadOf>>();
 
 function loadOf(pods: readonly Pod[], storage: Storage) {
   const evictees = pods.filter(isEvictee);
-  return { evictees, plainWeight: sumOf(evictees, evictionWeight), classes: classesOfPods(evictees, storage) };
+  return {
+    evictees,
+    plainWeight: sumOf(evictees, evictionWeight),
+    classes: classesOfPods(evictees, storage),
+  };
 }
 
 /** The snapshot has no pending pods: those that could be moved are the fleet's. */
@@ -78,8 +83,10 @@ export function fleetBuilder(cluster: Omit<Cluster, "pending">, sources: FleetSo
       { claim, node },
       cluster.catalogs.get(pool?.metadata.name ?? "") ?? [],
     );
-    const { evictees, plainWeight, classes } = loads(pods, [storageFor(pods, cluster.storage)], () =>
-      loadOf(pods, cluster.storage),
+    const { evictees, plainWeight, classes } = loads(
+      pods,
+      [storageFor(pods, cluster.storage)],
+      () => loadOf(pods, cluster.storage),
     );
     const spare = (spareOn.get((claim ?? node).metadata.name) ?? []).map(({ shape, count }) =>
       standbyClass(shape, `${shape.namespace}/buffer-on-${node.metadata.name}`, count),
@@ -198,23 +205,6 @@ function duesOf(node: Node, claim: NodeClaim | undefined, sources: FleetSources)
   if (crowded)
     dues.push({ reason: "DaemonRoom", detail: crowded.daemonSet, sinceMs: crowded.sinceMs });
   return dues;
-}
-
-/** A pool's initialized nodes, and how many of them are not Ready or are leaving, for any cause. */
-export function censusOf(members: readonly Member[]) {
-  return censuses(members, [], () => countMembers(members));
-}
-
-const censuses = memo<readonly Member[], ReturnType<typeof countMembers>>();
-
-function countMembers(members: readonly Member[]) {
-  const counted = members.filter(
-    ({ claim, node }) =>
-      node && (!claim || (isTrue(claim, "Initialized") && !isTrue(claim, "InstanceTerminating"))),
-  );
-  const isOut = (member: Member) =>
-    isLeaving(member) || (Boolean(member.node?.status.conditions) && !isNodeReady(member.node!));
-  return { total: counted.length, unavailable: counted.filter(isOut).length };
 }
 
 function fleetPool(pool: NodePool, members: readonly Member[], nowMs: number): FleetPool {

@@ -6,14 +6,15 @@ import type { Pod, PodTemplate } from "../api/pod.ts";
 import type { KubeObject } from "../api/schema.ts";
 import { podShape, type PodShape } from "./pod-shape.ts";
 
-const shapes = new WeakMap<Pod, PodShape>();
+/** A hidden field. In a WeakMap, so many entries would lengthen every pause of the garbage collector. */
+const SHAPE = Symbol("shape");
 
 /** Replicas share one shape, which is then worked out, stored and sent to a thread only once. */
 const lastOfWorkload = new Map<string, Pod>();
 const MOST_WORKLOADS = 20_000;
 
-export function shapeOf(pod: Pod): PodShape {
-  const known = shapes.get(pod);
+export function shapeOf(pod: Pod & { [SHAPE]?: PodShape }): PodShape {
+  const known = pod[SHAPE];
   if (known !== undefined) return known;
   const { namespace = "default", labels = {}, annotations } = pod.metadata;
   const workload = `${namespace} ${Object.values(labels).join()}`;
@@ -23,10 +24,10 @@ export function shapeOf(pod: Pod): PodShape {
     areAlike(last.metadata.labels, pod.metadata.labels) &&
     areAlike(last.metadata.annotations, annotations) &&
     areAlike(last.spec, pod.spec, NOT_OF_SHAPE);
-  const shape = isTwin ? shapes.get(last)! : podShape(namespace, pod);
+  const shape = isTwin ? shapeOf(last) : podShape(namespace, pod);
   if (lastOfWorkload.size >= MOST_WORKLOADS) lastOfWorkload.clear();
   lastOfWorkload.set(workload, pod);
-  shapes.set(pod, shape);
+  Object.defineProperty(pod, SHAPE, { value: shape });
   return shape;
 }
 

@@ -18,6 +18,8 @@ export interface Group {
   readonly covers?: (labels: Labels, taints: readonly Taint[]) => boolean;
 }
 
+export const EVERY_NODE = () => true;
+
 export type Rule =
   | { readonly kind: "antiAffinity" | "affinity" | "volume"; readonly group: Group }
   | { readonly kind: "hostPort"; readonly group: Group; readonly port: string }
@@ -41,6 +43,7 @@ export class RuleBook {
   /** By a `key=value` that every match must have, or under "" if there is none. */
   readonly #matchers = new Map<string, Matcher[]>();
   readonly #rules = new Map<string, ShapeRules>();
+  readonly #members = new Map<readonly Resident[], Resident[]>();
   readonly #pending: ReadonlySet<string>;
 
   /** Of the `others`, which are already placed or are daemons, only anti-affinity still acts. */
@@ -76,6 +79,16 @@ export class RuleBook {
         }
         return { memberOf: [...new Set(memberOf)], rules };
       })
+    );
+  }
+
+  /** Those that are in some group, which few are. */
+  membersAmong(residents: readonly Resident[]): readonly Resident[] {
+    return (
+      this.#members.get(residents) ??
+      getOrCreate(this.#members, residents, () =>
+        residents.filter(({ shape }) => this.of(shape).memberOf.length > 0),
+      )
     );
   }
 
@@ -154,7 +167,7 @@ export class RuleBook {
       (terms?.[0]?.length ?? 0) === 0 &&
       terms?.length !== 0;
     const covers = isOpenToAll
-      ? () => true
+      ? EVERY_NODE
       : (labels: Labels, taints: readonly Taint[]) =>
           keys.every((key) => labelValue(labels, key) !== undefined) &&
           (terms === undefined || meetsSome(labels, terms)) &&

@@ -1,8 +1,9 @@
+import { getOrCreate } from "../model/collections.ts";
 import { labelValue, type Labels } from "../model/labels.ts";
 import type { PodShape } from "../model/pod-shape.ts";
 import type { Host } from "../model/snapshot.ts";
 import type { Taint } from "../model/taints.ts";
-import type { Group, Rule, RuleBook } from "./rule-book.ts";
+import { EVERY_NODE, type Group, type Rule, type RuleBook } from "./rule-book.ts";
 
 /** The hostname of a node that is only a possibility. It is not a legal label value. */
 export const UNNAMED = "(new node)";
@@ -40,6 +41,7 @@ export class Topology {
   readonly #hosts: readonly Host[];
   /** By group id. */
   readonly #tallies: (Tally | undefined)[] = [];
+  readonly #samples = new Map<string, Map<string | undefined, Host>>();
   #journal: Change[] | undefined;
 
   constructor(book: RuleBook, hosts: readonly Host[]) {
@@ -125,13 +127,21 @@ export class Topology {
 
   #fewest(group: Group, minDomains: number): number {
     const tally = this.#tally(group);
-    if (!tally.complete) for (const host of this.#hosts) this.#count(group, host, 0);
+    if (!tally.complete) for (const host of this.#samplesFor(group)) this.#count(group, host, 0);
     tally.complete = true;
     const { counts } = tally;
     let fewest = counts.length < minDomains ? 0 : counts[0]!;
     for (let index = 1; index < counts.length && fewest > 0; index++)
       fewest = Math.min(fewest, counts[index]!);
     return fewest;
+  }
+
+  /** Enough hosts to show each of the group's domains. */
+  #samplesFor({ covers, topologyKey }: Group): Iterable<Host> {
+    if (covers !== EVERY_NODE) return this.#hosts;
+    const byDomain = () =>
+      new Map(this.#hosts.map((host) => [labelValue(host.labels, topologyKey), host]));
+    return getOrCreate(this.#samples, topologyKey, byDomain).values();
   }
 
   #membersIn(group: Group, { labels }: Place): number | undefined {
@@ -143,7 +153,9 @@ export class Topology {
   }
 
   #countResidents(host: Host, times: number, withPull: boolean): void {
-    for (const { shape, count, terminating, departing } of host.residents) {
+    for (const { shape, count, terminating, departing } of this.#book.membersAmong(
+      host.residents,
+    )) {
       for (const group of this.#book.of(shape).memberOf) {
         const counts = group.attracts
           ? withPull
@@ -157,7 +169,7 @@ export class Topology {
     const { labels, taints } = place;
     const domain = labelValue(labels, group.topologyKey);
     if (domain === undefined || group.covers?.(labels, taints) === false) return;
-    this.#journal?.push({ group, place, count });
+    if (count !== 0) this.#journal?.push({ group, place, count });
     const tally = this.#tally(group);
     tally.total += count;
     if (domain === UNNAMED) return;

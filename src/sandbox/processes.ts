@@ -17,9 +17,12 @@ wait $child; status=$?; kill $watcher 2>/dev/null; exit $status`;
 /** Programs that live and die together, each logging to a file in `folder`. */
 export class Processes {
   readonly #folder: string;
-  readonly #started: { child: ChildProcess; exited: Promise<void> }[] = [];
+  /** By name. */
+  readonly #started = new Map<
+    string,
+    { command: readonly string[]; child: ChildProcess; exited: Promise<void> }
+  >();
   readonly #failed = new AbortController();
-  #stopping = false;
 
   constructor(folder: string) {
     this.#folder = folder;
@@ -43,11 +46,20 @@ export class Processes {
     const exited = new Promise<void>((resolve) => {
       child.once("close", () => resolve()).once("error", () => resolve());
     }).then(() => {
-      if (this.#stopping) return;
+      if (this.#started.get(name)?.child !== child) return;
       const tail = readFileSync(logPath, "utf8").trimEnd().split("\n").slice(-5).join("\n  ");
       this.#failed.abort(new UserError(`${name} stopped unexpectedly. Its log ends with:`, tail));
     });
-    this.#started.push({ child, exited });
+    this.#started.set(name, { command, child, exited });
+  }
+
+  /** Kills one program, and returns the command that would start it again. */
+  async kill(name: string): Promise<readonly string[]> {
+    const { command, child, exited } = this.#started.get(name)!;
+    this.#started.delete(name);
+    child.stdin?.destroy();
+    await exited;
+    return command;
   }
 
   /** Polls until `check` gives true. Errors from it only mean "not yet". */
@@ -67,8 +79,6 @@ export class Processes {
   }
 
   async stop(): Promise<void> {
-    this.#stopping = true;
-    for (const { child } of this.#started) child.stdin?.destroy();
-    await Promise.all(this.#started.map(({ exited }) => exited));
+    await Promise.all([...this.#started.keys()].map((name) => this.kill(name)));
   }
 }

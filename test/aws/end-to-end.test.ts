@@ -1,5 +1,6 @@
 // The built command with its default provider, on the real control plane and moto.
 import { execFile } from "node:child_process";
+import { readFile } from "node:fs/promises";
 import { promisify } from "node:util";
 import { ListInstanceProfilesCommand } from "@aws-sdk/client-iam";
 import { GetQueueAttributesCommand } from "@aws-sdk/client-sqs";
@@ -29,6 +30,7 @@ import {
 
 const CAPACITY = "karpenter.sh/capacity-type";
 const TAINT = { key: "team", value: "web", effect: "NoSchedule" };
+const [USER_SECRET, AWS_SECRET] = ["a-secret-in-user-data", "a-dummy-secret-key"];
 let cluster: TestCluster;
 let account: Account;
 let joiner;
@@ -52,7 +54,10 @@ const heal = () => undo.splice(0).forEach((each) => each());
 let stopKubelets;
 beforeAll(async () => {
   account = await openAccount();
-  cluster = await startCluster(undefined, environmentFor(account.proxy.url));
+  cluster = await startCluster(undefined, {
+    ...environmentFor(account.proxy.url),
+    AWS_SECRET_ACCESS_KEY: AWS_SECRET,
+  });
   stopKubelets = playKubelets(cluster, account.machines);
   joiner = await startJoiner();
   const requirements = [oneOf(TYPE, ...Object.keys(PRICES)), oneOf(CAPACITY, "spot", "on-demand")];
@@ -210,6 +215,20 @@ test.each([
     () => addPod().then(() => polled(4)),
   ],
   [
+    "an outage of the whole cloud",
+    () => inject("*", () => ec2Error(503, "Unavailable")),
+    async () => {
+      const failed = (message) => {
+        const before = joiner.logged(message).length;
+        return until(`it logs: ${message}`, () => joiner.logged(message).length > before);
+      };
+      await Promise.all([
+        addPod(),
+        Promise.all(["launch failed", "reconcile failed"].map(failed)).then(heal),
+      ]);
+    },
+  ],
+  [
     "expired credentials",
     () =>
       ["CreateFleet", "DescribeInstances", "DescribeSubnets", "DescribeImages"].forEach((action) =>
@@ -274,6 +293,42 @@ test("a missing permission shows on the class", async () => {
     EC2NodeClasses,
     await cluster.client.get(EC2NodeClasses, { name: "denied" }),
   );
+});
+
+test("no credential or user data is in a log, an event, a metric, a snapshot or the dashboard", async () => {
+  const userData = `[settings.kubernetes]\nbootstrap-token = "${USER_SECRET}" and no TOML`;
+  await cluster.apply(
+    nodeClass("leaky", {
+      amiSelectorTerms: [{ id: account.images.current }],
+      amiFamily: "Bottlerocket",
+      userData,
+    }),
+  );
+  const leaky = () => cluster.client.get(EC2NodeClasses, { name: "leaky" });
+  const { message } = await until("the class is refused", async () => {
+    const condition = conditionOf(await leaky(), "ValidationSucceeded");
+    return condition?.status === "False" && condition;
+  });
+  expect(message).toContain("not valid TOML at line 2");
+
+  const [{ dashboard }] = joiner.logged("starting");
+  const [{ metadata }] = await cluster.nodes();
+  const pages = ["view?nodes", `node?name=${metadata.name}`].map(async (path) =>
+    (await fetch(`${dashboard}/api/${path}`)).json(),
+  );
+  const shown = JSON.stringify([
+    message,
+    joiner.logs,
+    await cluster.get("/api/v1/events"),
+    await joiner.metrics(),
+    await cluster.joiner("snapshot"),
+    await Promise.all(pages),
+  ]);
+  const { token } = JSON.parse(await readFile(joiner.env.KUBECONFIG, "utf8")).users[0].user;
+  expect(shown).toContain(metadata.name);
+  expect([USER_SECRET, AWS_SECRET, token].filter((secret) => shown.includes(secret))).toEqual([]);
+  await cluster.client.delete(EC2NodeClasses, await leaky());
+  await until("the class is gone", async () => !(await leaky()));
 });
 
 test("joiner catalog --live marks what is estimated, and writes a table that reads back", async () => {

@@ -74,7 +74,8 @@ export async function startProxy(motoUrl: string) {
     async function answer([rule, ...rest]) {
       if (rule)
         return (
-          (rule.action === call.action && (await rule.handle(call, () => answer(rest)))) ||
+          ([call.action, "*"].includes(rule.action) &&
+            (await rule.handle(call, () => answer(rest)))) ||
           answer(rest)
         );
       const headers = Object.fromEntries(

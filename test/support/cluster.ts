@@ -49,8 +49,14 @@ export async function startCluster(instanceTypes?, env = {}) {
     for (const object of objects) await createObject(transport, object);
   }
 
-  /** Runs Joiner as the chart's pod would, with these flags after the chart's own. */
   async function startJoiner(...flags) {
+    const joiner = await spawnJoiner(...flags);
+    await until("Joiner is ready", async () => (await joiner.probe("/readyz")).ok);
+    return joiner;
+  }
+
+  /** Runs Joiner as the chart's pod would, with these flags after the chart's own. */
+  async function spawnJoiner(...flags) {
     const valueOf = (name) => flags.find((flag) => flag.startsWith(`--${name}=`))?.split("=")[1];
     const settings = {
       provider: valueOf("provider") ?? "simulated",
@@ -90,9 +96,18 @@ export async function startCluster(instanceTypes?, env = {}) {
     );
     const fetchFrom = (port) => (path) => fetch(`http://127.0.0.1:${port}${path}`);
     const probe = fetchFrom(healthProbePort);
-    await until("Joiner is ready", async () => (await probe("/readyz")).ok);
     const metrics = async () => (await fetchFrom(metricsPort)("/metrics")).text();
-    return { child, exited, logs, logged, kill, probe, metrics, fetch: fetchFrom(metricsPort) };
+    return {
+      child,
+      exited,
+      env: pod.env,
+      logs,
+      logged,
+      kill,
+      probe,
+      metrics,
+      fetch: fetchFrom(metricsPort),
+    };
   }
 
   const pods = (labelSelector?) => client.list(Pods, { labelSelector });
@@ -118,6 +133,7 @@ export async function startCluster(instanceTypes?, env = {}) {
     },
     get,
     startJoiner,
+    spawnJoiner,
     pods,
     claims: (labelSelector?) => client.list(NodeClaims, { labelSelector }),
     nodes: (labelSelector?) => client.list(Nodes, { labelSelector }),

@@ -8,6 +8,7 @@ import type { Interruption } from "../provider.ts";
 import type { AwsPorts } from "./settings.ts";
 
 const NOTICE_MS = 2 * 60_000;
+const BELIEVED_MS = 12 * 60 * 60_000;
 const IMPAIRED_FOR_MS = 2 * 60_000;
 const SCHEDULED = [
   "instance-reboot",
@@ -55,8 +56,11 @@ export function noticesIn(body: string, nowMs: number): Notice[] {
   const instanceId = detail["instance-id"];
   if (source !== "aws.ec2" || instanceId === undefined) return [];
 
+  // Date.parse makes something of almost any text, and a deadline in the past leaves pods no grace.
+  const timeOf = (text: string) =>
+    Math.abs(Date.parse(text) - nowMs) < BELIEVED_MS ? Date.parse(text) : undefined;
   const endsAtMs =
-    Date.parse(detail["instance-termination-time"]) || (Date.parse(time) || nowMs) + NOTICE_MS;
+    timeOf(detail["instance-termination-time"]) ?? (timeOf(time) ?? nowMs) + NOTICE_MS;
   if (type === "EC2 Spot Instance Interruption Warning")
     return [{ kind: "spot_interrupted", instanceId, endsAtMs }];
   if (type.endsWith("Capacity Reservation Instance Interruption Warning"))

@@ -4,7 +4,7 @@ import { createdAtMs, isDeleting } from "../../api/kinds.ts";
 import type { NodeClaim } from "../../api/node-claim.ts";
 import type { Pod } from "../../api/pod.ts";
 import { Budgets } from "../../model/budgets.ts";
-import { censusOf } from "../../model/build-fleet.ts";
+import { censusOf } from "../../model/census.ts";
 import { sumOf } from "../../model/collections.ts";
 import { evictionWeight, isEvictee } from "../../model/eviction.ts";
 import { budgetReasonOf } from "../../model/fleet.ts";
@@ -41,7 +41,7 @@ export function checkSource(
   if (objects === undefined || objects.pool.metadata.generation !== source.generation)
     return callOff(`NodePool ${source.pool} or its node has changed`);
   const pods = livePods ?? cluster.podsOn(objects.node.metadata.name);
-  const standing = { ...objects, pods, total: censusOf(cluster.membersOf(source.pool)).total };
+  const standing = { ...objects, pods, total: cluster.censusOf(source.pool).total };
   const guards = guardsOn(standing, reason, now);
   // Pods that this very move has evicted can hold a PodDisruptionBudget shut until they are Ready.
   const firm = guards.find((hold) => hold.code !== "PodDisruptionBudget" || hold.lasting);
@@ -90,7 +90,7 @@ export function checkReplacements(context: Context, move: ActiveMove): Verdict {
 /** How many more nodes of its pool may be marked or, for a source that is marked, deleted. */
 export function budgetLeft(context: Context, { reason }: ActiveMove, source: Source): number {
   const { cluster, board, clock } = context;
-  const { total, unavailable } = censusOf(cluster.membersOf(source.pool));
+  const { total, unavailable } = cluster.censusOf(source.pool);
   const budgets = Budgets.of(cluster.pools.get(source.pool)!);
   const left = budgets.cap(budgetReasonOf(reason), total, clock.nowMs()) - unavailable;
   if (source.stage !== "marked")
@@ -101,9 +101,6 @@ export function budgetLeft(context: Context, { reason }: ActiveMove, source: Sou
 }
 
 function brakeAllowsDrift({ cluster, brake }: Context): boolean {
-  const fleet = sumOf(
-    cluster.pools.all(),
-    ({ metadata }) => censusOf(cluster.membersOf(metadata.name)).total,
-  );
+  const fleet = sumOf(cluster.pools.all(), ({ metadata }) => cluster.censusOf(metadata.name).total);
   return brake.allows("drift", cluster.claimsChosenFor("Drifted").length + 1, fleet);
 }

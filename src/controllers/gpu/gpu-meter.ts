@@ -7,6 +7,7 @@ import { metadata, stringMap } from "../../api/schema.ts";
 import type { KubeClient } from "../../kube/client.ts";
 import { groupBy } from "../../model/collections.ts";
 import { Activity, ACTIVITY_METRICS, type Reading } from "../../model/gpu/activity.ts";
+import { readingsIn } from "../../model/gpu/metrics-text.ts";
 import { messageOf } from "../../runtime/errors.ts";
 
 const TIMEOUT_MS = 30_000;
@@ -160,18 +161,4 @@ async function fetchText(url: URL, token?: string): Promise<string> {
       `${url.origin}${url.pathname} answered ${reply.status}: ${text.slice(0, 200).trim()}`,
     );
   return text;
-}
-
-/** From Prometheus's text format. */
-function readingsIn(text: string): Reading[] {
-  return text.split("\n").flatMap((line) => {
-    const [, metric = "", pairs = "", value] = /^(\w+)\{(.*)\} (\S+)/.exec(line) ?? [];
-    const full = ACTIVITY_METRICS.get(metric);
-    if (full === undefined) return [];
-    const labels = Array.from(
-      pairs.matchAll(/(\w+)="((?:[^"\\]|\\.)*)"/g),
-      ([, key, given]) => [key!, given!] as const,
-    );
-    return { labels: Object.fromEntries(labels), use: Number(value) / full };
-  });
 }

@@ -4,7 +4,7 @@ import { formatTimestamp } from "../../api/duration.ts";
 import type { NodePool } from "../../api/node-pool.ts";
 import type { KubeObject } from "../../api/schema.ts";
 import { BUDGET_REASONS, Budgets } from "../../model/budgets.ts";
-import { censusOf } from "../../model/build-fleet.ts";
+import { censusOf } from "../../model/census.ts";
 import { pausedBy } from "../../model/holds.ts";
 import type { Member } from "../../model/pools.ts";
 

@@ -7,7 +7,7 @@ import type { PodShape } from "../../model/pod-shape.ts";
 import type { Host, PodClass, Resident } from "../../model/snapshot.ts";
 
 /** Copying this many takes a few milliseconds. */
-const PER_PARCEL = 200;
+const PER_PARCEL = 100;
 /** Shapes that no part uses any more are forgotten by starting afresh. */
 const MOST_SHAPES = 50_000;
 

@@ -26,6 +26,7 @@ import { Informer, type InformerPorts } from "../../kube/informer.ts";
 import type { Index, Listener } from "../../kube/store.ts";
 import type { Policies } from "../../model/admission.ts";
 import { classesOfPods } from "../../model/build-snapshot.ts";
+import type { Census } from "../../model/census.ts";
 import { getOrCreate, increment } from "../../model/collections.ts";
 import { podCompactor } from "../../model/compact.ts";
 import { awaitedNodeOf } from "../../model/daemon-room.ts";
@@ -46,6 +47,7 @@ import {
 import type { PodClass } from "../../model/snapshot.ts";
 import { consumedRequestOf } from "../../model/standby.ts";
 import { hasVolumes, Storage } from "../../model/volumes.ts";
+import { keepCensuses } from "./censuses.ts";
 
 const NO_STORAGE = new Storage({ claims: [], volumes: [], classes: [] }, []);
 const WAITING = "waiting";
@@ -83,6 +85,7 @@ export class ClusterState {
   readonly podsOfWorkload: Index<Pod>;
   /** By pool name. */
   readonly claimsOf: Index<NodeClaim>;
+  readonly censusOf: (pool: string) => Readonly<Census>;
   /** By the reason for which they are going. */
   readonly claimsChosenFor: Index<NodeClaim>;
   /** By node name, the daemon pods that were made for it and cannot be scheduled. */
@@ -173,12 +176,16 @@ export class ClusterState {
     this.#withVolumes = this.pods.index((pod) =>
       pod.spec.nodeName && hasVolumes(pod) ? BOUND : undefined,
     );
-    this.podsOfWorkload = this.pods.index((pod) => workloadOf(pod) && `${pod.metadata.namespace}/${workloadOf(pod)}`);
+    this.podsOfWorkload = this.pods.index(
+      (pod) => workloadOf(pod) && `${pod.metadata.namespace}/${workloadOf(pod)}`,
+    );
     const surging = this.pods.index((pod) => (isSurging(pod) ? SURGING : undefined));
     this.surgingPods = () => surging(SURGING);
     this.daemonPodsAwaiting = this.pods.index(awaitedNodeOf);
     this.claimsOf = this.claims.index(({ metadata }) => metadata.labels?.[NODE_POOL]);
-    this.claimsChosenFor = this.claims.index((claim) => conditionOf(claim, "DisruptionReason")?.reason);
+    this.claimsChosenFor = this.claims.index(
+      (claim) => conditionOf(claim, "DisruptionReason")?.reason,
+    );
     this.#deletingClaims = this.claims.index((claim) => (isDeleting(claim) ? DELETING : undefined));
     this.#nodesWithId = this.nodes.index(({ spec }) => spec.providerID);
     this.#claimsWithId = this.claims.index(({ status }) => status?.providerID);
@@ -200,6 +207,7 @@ export class ClusterState {
     for (const store of [this.daemonSets, this.#limitRanges])
       store.onChange(() => (this.#daemons.isStale = true));
     for (const store of [this.claims, this.nodes]) store.onChange(() => this.#members.clear());
+    this.censusOf = keepCensuses(this);
   }
 
   async run(signal: AbortSignal): Promise<void> {
@@ -235,7 +243,10 @@ export class ClusterState {
   podBudgets(): PodBudgets {
     const { judge, isStale } = this.#podBudgets;
     if (isStale)
-      this.#podBudgets = { judge: new PodBudgets(this.disruptionBudgets.all(), judge), isStale: false };
+      this.#podBudgets = {
+        judge: new PodBudgets(this.disruptionBudgets.all(), judge),
+        isStale: false,
+      };
     return this.#podBudgets.judge;
   }
 

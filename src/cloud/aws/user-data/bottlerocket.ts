@@ -1,4 +1,4 @@
-import { parse, stringify } from "smol-toml";
+import { parse, stringify, TomlError } from "smol-toml";
 import { groupBy } from "../../../model/collections.ts";
 import type { Bootstrap } from "./bootstrap.ts";
 
@@ -12,6 +12,19 @@ function tableAt(parent: Table, key: string): Table {
   return (parent[key] = { ...value });
 }
 
+function read(text: string): Table {
+  try {
+    // Without this, and `numbersAsFloat`, 1.0 would come back as 1, which Bottlerocket refuses for a float.
+    return parse(text, { integersAsBigInt: true });
+  } catch (error) {
+    if (!(error instanceof TomlError)) throw error;
+    // oxlint-disable-next-line preserve-caught-error -- its message quotes the text, which can hold secrets
+    throw new Error(
+      `spec.userData is not valid TOML at line ${error.line}, column ${error.column}`,
+    );
+  }
+}
+
 /** The user's settings, with the node's own laid over them. */
 export function bottlerocket({
   cluster,
@@ -22,8 +35,7 @@ export function bottlerocket({
   custom,
   imageVersion,
 }: Bootstrap): string {
-  // Without these two options, 1.0 would come back as 1, which Bottlerocket refuses for a float.
-  const root: Table = parse(custom, { integersAsBigInt: true });
+  const root = read(custom);
   const settings = tableAt(root, "settings");
   const kubernetes = tableAt(settings, "kubernetes");
   const whole = (amount: number | undefined) => (amount === undefined ? undefined : BigInt(amount));

@@ -1,0 +1,37 @@
+import type { NodeClaim } from "../../api/node-claim.ts";
+import { censusOf, type Census } from "../../model/census.ts";
+import { getOrCreate } from "../../model/collections.ts";
+import { poolNameOf } from "../../model/pools.ts";
+import type { ClusterState } from "./cluster-state.ts";
+
+type Sources = Pick<ClusterState, "claims" | "nodes" | "nodesOf" | "claimOf">;
+
+/** Returns a function that gives a pool's census, which is kept current one change at a time. */
+export function keepCensuses(cluster: Sources): (pool: string) => Readonly<Census> {
+  const byPool = new Map<string | undefined, Census>();
+  const byClaim = new Map<string, { pool: string | undefined; own: Census }>();
+  const of = (pool: string | undefined) => getOrCreate(byPool, pool, () => censusOf([]));
+
+  function recount(name: string | undefined): void {
+    if (name === undefined) return;
+    const [old, claim] = [byClaim.get(name), cluster.claims.get(name)];
+    if (old) add(of(old.pool), old.own, -1);
+    if (claim === undefined) return void byClaim.delete(name);
+    const [pool, own] = [
+      poolNameOf({ claim }),
+      censusOf([{ claim, node: cluster.nodesOf(claim)[0] }]),
+    ];
+    byClaim.set(name, { pool, own });
+    add(of(pool), own, 1);
+  }
+
+  const nameOf = (claim: NodeClaim | undefined) => claim?.metadata.name;
+  cluster.claims.onChange((previous, next) => recount(nameOf(next ?? previous)));
+  cluster.nodes.onChange((previous, next) => recount(nameOf(cluster.claimOf(next ?? previous!))));
+  return of;
+}
+
+function add(sum: Census, { total, unavailable }: Census, times: number): void {
+  sum.total += times * total;
+  sum.unavailable += times * unavailable;
+}

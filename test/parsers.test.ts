@@ -1,0 +1,240 @@
+// Each parser gets valid input whose meaning is known, and the same input damaged at random.
+import { parse as parseToml } from "smol-toml";
+import { expect, test } from "vitest";
+import { formatTimestamp, parseDurationMs } from "../src/api/duration.ts";
+import { EC2NodeClasses } from "../src/api/kinds.ts";
+import { labelSelector } from "../src/api/pod.ts";
+import { parseQuantity } from "../src/api/quantity.ts";
+import { parseSchedule } from "../src/api/schedule.ts";
+import { noticesIn } from "../src/cloud/aws/signals.ts";
+import { userDataFor } from "../src/cloud/aws/user-data/user-data.ts";
+import { LaunchError } from "../src/cloud/provider.ts";
+import { readingsIn } from "../src/model/gpu/metrics-text.ts";
+import { meetsAll, selectorRequirements } from "../src/model/labels.ts";
+import { dice } from "./support/dice.ts";
+import { nodeClass } from "./support/objects.ts";
+
+const ODDITIES = [
+  " ",
+  "\n",
+  "\0",
+  "-",
+  ".",
+  ",",
+  "*",
+  "/",
+  '"',
+  "\\",
+  "{",
+  "}",
+  "[",
+  "=",
+  "e",
+  "0",
+  "é",
+  "😀",
+  "__proto__",
+  "9".repeat(400),
+  "a".repeat(50_000),
+];
+
+function forSeeds(count, check) {
+  for (let seed = 1; seed <= count; seed++) {
+    const luck = dice(seed);
+    const damage = (text: string) => {
+      const at = luck.upTo(text.length);
+      return luck.pick(
+        text.slice(0, at),
+        text.slice(0, at) + text.slice(at + 1),
+        text.slice(0, at) + luck.pick(...ODDITIES) + text.slice(at),
+      );
+    };
+    try {
+      check({ ...luck, damage });
+    } catch (error) {
+      throw new Error(`seed ${seed}: ${error.message.slice(0, 500)}`, { cause: error });
+    }
+  }
+}
+
+const isAllZeros = (text) => !/[1-9]/.test(text);
+
+test("quantities", () => {
+  const factors = {
+    m: 0.001,
+    "": 1,
+    k: 1e3,
+    M: 1e6,
+    G: 1e9,
+    Ki: 2 ** 10,
+    Mi: 2 ** 20,
+    Gi: 2 ** 30,
+    e3: 1e3,
+  };
+  forSeeds(1000, ({ upTo, pick, damage }) => {
+    const [count, suffix] = [upTo(999), pick(...Object.keys(factors))];
+    expect(parseQuantity(`${count}${suffix}`, 1000)).toBe(
+      Math.round(count * factors[suffix] * 1000),
+    );
+    const damaged = damage(`${count}.5${suffix}`);
+    const amount = parseQuantity(damaged, 1);
+    if (amount === undefined) return;
+    expect(Number.isInteger(amount)).toBe(true);
+    expect(amount === 0).toBe(isAllZeros(damaged.split(/e/i)[0]));
+  });
+});
+
+test("durations", () => {
+  forSeeds(1000, ({ upTo, damage }) => {
+    const [hours, minutes, seconds] = [upTo(999), upTo(99), upTo(99)];
+    const text = `${hours}h${minutes}m${seconds}.5s`;
+    expect(parseDurationMs(text)).toBe(((hours * 60 + minutes) * 60 + seconds) * 1000 + 500);
+    const damaged = damage(text);
+    const ms = parseDurationMs(damaged);
+    if (ms === undefined) return;
+    expect(ms === 0).toBe(isAllZeros(damaged));
+    expect(formatTimestamp(Date.UTC(2026, 0) + ms)).toMatch(/^2\d{3}-/);
+  });
+});
+
+test("label selectors", () => {
+  const [keys, values] = [
+    ["app", "constructor", "toString", "a/b"],
+    ["x", "y", ""],
+  ];
+  const holds = {
+    In: (value, listed) => listed.includes(value),
+    NotIn: (value, listed) => !listed.includes(value),
+    Exists: (value) => value !== undefined,
+    DoesNotExist: (value) => value === undefined,
+  };
+  forSeeds(1000, ({ upTo, pick, times, damage }) => {
+    const pairs = (most) => times(upTo(most), () => [pick(...keys), pick(...values)]);
+    const [labels, wanted] = [new Map(pairs(4)), new Map(pairs(1))];
+    const matchExpressions = times(upTo(2), () => ({
+      key: pick(...keys),
+      operator: pick(...Object.keys(holds)),
+      values: times(1 + upTo(1), () => pick(...values)),
+    }));
+    const selector = labelSelector.parse({
+      matchLabels: Object.fromEntries(wanted),
+      matchExpressions,
+    });
+    expect(meetsAll(Object.fromEntries(labels), selectorRequirements(selector))).toBe(
+      [...wanted].every(([key, value]) => labels.get(key) === value) &&
+        matchExpressions.every((each) => holds[each.operator](labels.get(each.key), each.values)),
+    );
+    const operator = damage(pick(...Object.keys(holds)));
+    const { error } = labelSelector.safeParse({ matchExpressions: [{ key: "app", operator }] });
+    expect(error?.issues[0].path.at(-1)).toBe(
+      Object.hasOwn(holds, operator) ? undefined : "operator",
+    );
+  });
+});
+
+test("schedules", () => {
+  forSeeds(300, ({ upTo, pick, damage }) => {
+    const [minute, hour, day] = [upTo(59), upTo(23), upTo(6)];
+    const afterMs = Date.UTC(2026, 0, 1 + upTo(364), upTo(23), upTo(59));
+    const next = new Date(parseSchedule(`${minute} ${hour} * * ${day}`, "UTC")(afterMs));
+    expect([next.getUTCMinutes(), next.getUTCHours(), next.getUTCDay()]).toEqual([
+      minute,
+      hour,
+      day,
+    ]);
+    expect(Math.ceil((next.getTime() - afterMs) / (7 * 86_400_000))).toBe(1);
+    const text = pick(
+      "*/5 9-17 * * mon-fri",
+      "0 0 29 2 *",
+      "0 0 31 2 *",
+      "30 2 1,15 */2 *",
+      "@weekly",
+    );
+    const damaged = parseSchedule(damage(text), pick("UTC", "Europe/Berlin"));
+    if (damaged) expect(damaged(afterMs)).toBeGreaterThan(afterMs);
+  });
+});
+
+test("queue messages", () => {
+  const nowMs = Date.UTC(2026, 0, 5);
+  forSeeds(1000, ({ upTo, pick, damage }) => {
+    const sentAtMs = nowMs - 1000 * upTo(100);
+    const message = {
+      source: "aws.ec2",
+      "detail-type": "EC2 Spot Instance Interruption Warning",
+      time: formatTimestamp(sentAtMs),
+      detail: { "instance-id": "i-0abc" },
+    };
+    expect(noticesIn(JSON.stringify(message), nowMs)).toEqual([
+      { kind: "spot_interrupted", instanceId: "i-0abc", endsAtMs: sentAtMs + 120_000 },
+    ]);
+    const odd = { ...message, [pick(...Object.keys(message))]: pick(null, 0, [], {}, "") };
+    for (const text of [damage(JSON.stringify(message)), JSON.stringify(odd)])
+      for (const { kind, endsAtMs } of noticesIn(text, nowMs)) {
+        expect(kind).toBe("spot_interrupted");
+        // A deadline that is long past would have pods deleted with no grace.
+        expect(Math.abs(endsAtMs - nowMs)).toBeLessThanOrEqual(24 * 3_600_000);
+      }
+  });
+});
+
+test("metrics text", () => {
+  forSeeds(1000, ({ upTo, pick, damage }) => {
+    const [percent, pod] = [11 + upTo(88), pick("a", "a} 0", 'a\\"b', "a,b=c")];
+    const text = `# TYPE DCGM_FI_DEV_GPU_UTIL gauge\nDCGM_FI_DEV_GPU_UTIL{gpu="0",pod="${pod}"} ${percent}\n`;
+    expect(readingsIn(text)).toEqual([{ labels: { gpu: "0", pod }, use: percent / 100 }]);
+    expect(readingsIn(text.slice(0, upTo(text.length - 1)))).toEqual([]);
+    expect(
+      readingsIn(text.replace(/\d+\n$/, `${pick("NaN", "N/A", "", "+Inf", "0x0")}\n`)),
+    ).toEqual([]);
+    for (const { use } of readingsIn(damage(text))) expect(use).not.toBeNaN();
+  });
+});
+
+test("user data keeps the user's part beside the node's, or is refused without being quoted", () => {
+  const SECRET = "hunter2hunter2";
+  const script = `#!/bin/bash\nexport TOKEN=${SECRET}\n`;
+  const mime = `MIME-Version: 1.0\nContent-Type: multipart/mixed; boundary="B"\n\n--B\nContent-Type: text/x-shellscript\n\n${script}--B--\n`;
+  const samples = [
+    ...["al2023", "al2"].flatMap((family) => [
+      [family, script],
+      [family, mime],
+    ]),
+    ["al2023", `apiVersion: node.eks.aws/v1alpha1\nkind: NodeConfig\nspec: { token: ${SECRET} }\n`],
+    ["bottlerocket", `[settings.kubernetes]\nbootstrap-token = "${SECRET}"\nmax-pods = 5\n`],
+    ["windows2022", `<powershell>\n$token = "${SECRET}"\n</powershell>`],
+  ];
+  const cluster = {
+    name: "the-cluster",
+    endpoint: "https://example.com",
+    caBundle: "Q0E=",
+    serviceCidr: "10.96.0.0/16",
+  };
+  const merged = (family, userData) =>
+    userDataFor(
+      EC2NodeClasses.schema.parse(
+        nodeClass("c", { amiSelectorTerms: [{ alias: `${family}@latest` }], userData }),
+      ),
+      cluster,
+      { labels: {}, taints: [], maxPods: 29 },
+    );
+
+  const refusals = new Set();
+  forSeeds(1000, ({ pick, damage }) => {
+    const [family, own] = pick(...samples);
+    expect(merged(family, own)).toContain(SECRET);
+    const damaged = damage(own);
+    let text;
+    try {
+      text = merged(family, damaged);
+    } catch (error) {
+      if (!(error instanceof LaunchError)) throw error;
+      expect(error.message).not.toContain(SECRET);
+      return void refusals.add(error.reason);
+    }
+    expect(text).toContain("the-cluster");
+    if (damaged.includes(SECRET)) expect(text).toContain(SECRET);
+    if (family === "bottlerocket") expect(parseToml(text).settings.kubernetes["max-pods"]).toBe(29);
+  });
+  expect(refusals).toEqual(new Set(["UserDataInvalid", "UserDataSizeLimitExceeded"]));
+});
