@@ -19,7 +19,7 @@ import { ApiServer } from "../src/simulation/api-server.ts";
 import { Chance } from "../src/simulation/chance.ts";
 import { Link } from "../src/simulation/link.ts";
 import { scheduler } from "../src/simulation/scheduler.ts";
-import { workloadControllers } from "../src/simulation/workloads.ts";
+import { collectGarbage, disruptionBudgets, replicaSets } from "../src/simulation/workloads.ts";
 import { watchWorld } from "../src/simulation/world.ts";
 import { JOINER, until } from "../test/support/cluster.ts";
 import { dice } from "../test/support/dice.ts";
@@ -65,7 +65,9 @@ async function startWorld(nodes: number, signal: AbortSignal) {
     kubelets: "quiet",
   };
   void new SimulatedProvider({ ...world, ...machines }).runKubelets(signal);
-  for (const part of [scheduler(world), ...workloadControllers(world)]) void part.run(signal);
+  // The stand-in for the DaemonSet controller would take a core of its own at this size.
+  for (const part of [scheduler, replicaSets, disruptionBudgets]) void part(world).run(signal);
+  collectGarbage(world);
   await setTimeout(3000);
   return world;
 }

@@ -2,18 +2,10 @@ import { spawnSync } from "node:child_process";
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { JOINER } from "./support/cluster.ts";
+import { joiner } from "./support/command.ts";
 import { deployment, nodeClass, oneOf, pod, pool, SIZES } from "./support/objects.ts";
 import { hyperpodClass, hyperpodPool } from "./support/sagemaker.ts";
 import { folderWith } from "./support/scratch.ts";
-
-function joiner(args, { input = "", env = {} } = {}) {
-  return spawnSync(process.execPath, [JOINER, ...args], {
-    input,
-    encoding: "utf8",
-    env: { HOME: folderWith(), ...env },
-  });
-}
 
 test("plan prints a table with the cost per hour and month", () => {
   const { status, stdout } = joiner(["plan", "-f", "-"], {
@@ -145,4 +137,19 @@ test("variables set flags: a malformed number is ignored, and a bad choice stops
   expect(joiner(["run", "--provider=simulated"], { env: { LOG_LEVEL: "loud" } }).stderr).toContain(
     "LOG_LEVEL",
   );
+});
+
+test.each([
+  ["joiner si", "simulate"],
+  ["joiner gpu ", "idle --help"],
+  ["joiner top --sort w", "waste"],
+  ["joiner plan --cat", "--catalog"],
+])("bash completes %j", (line, words) => {
+  const script = `${joiner(["completion", "bash"]).stdout}
+    COMP_WORDS=("$@"); COMP_CWORD=$(($# - 1)); _joiner; echo "\${COMPREPLY[*]}"`;
+  expect(
+    spawnSync("bash", ["-c", script, "bash", ...line.split(" ")], {
+      encoding: "utf8",
+    }).stdout.trim(),
+  ).toBe(words);
 });

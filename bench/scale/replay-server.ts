@@ -5,6 +5,8 @@ import { text } from "node:stream/consumers";
 import { route } from "../../src/simulation/api-server.ts";
 import { Link } from "../../src/simulation/link.ts";
 
+const BOOKMARK_MS = 60_000;
+
 export async function serveOverHttp(api) {
   const link = new Link(api, () => Promise.resolve());
   const lists = new Map();
@@ -40,8 +42,22 @@ export async function serveOverHttp(api) {
       response.flushHeaders();
       const ended = new AbortController();
       response.on("close", () => ended.abort());
-      for await (const batch of link.stream(path, ended.signal))
-        response.write(batch.map((event) => `${JSON.stringify(event)}\n`).join(""));
+      const send = (...events) =>
+        response.write(events.map((event) => `${JSON.stringify(event)}\n`).join(""));
+      const bookmarks = setInterval(
+        () =>
+          send({
+            type: "BOOKMARK",
+            object: { metadata: { resourceVersion: `${api.store.version}` } },
+          }),
+        BOOKMARK_MS,
+      );
+      try {
+        for await (const batch of link.stream(path, ended.signal)) send(...batch);
+      } catch ({ status: code, message }) {
+        send({ type: "ERROR", object: { code, message } });
+      }
+      clearInterval(bookmarks);
       return response.end();
     }
     const body = JSON.parse((await text(request)) || "null");

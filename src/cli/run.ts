@@ -27,7 +27,6 @@ import { policySettingsOf, type RunOptions } from "./run-flags.ts";
 import { openLog, ownNamespaceOf, startService } from "./service.ts";
 import { stopOnSignals } from "./signals.ts";
 
-
 export async function runCommand(options: RunOptions, version: string): Promise<void> {
   if (options.filename)
     throw new InputError(
@@ -82,6 +81,7 @@ export async function runCommand(options: RunOptions, version: string): Promise<
     log,
   });
 
+  const catalog = await loadCatalog(options.catalog);
   const planners = { provisioning: new PlannerThread(), disruption: new PlannerThread() };
   const watching = stopSwitch();
   let service: Awaited<ReturnType<typeof startService>> | undefined;
@@ -116,7 +116,7 @@ export async function runCommand(options: RunOptions, version: string): Promise<
     void followLogLevel({ client, clock, log }, ownNamespaceOf(connection), watching.signal);
     await Promise.race([cluster.synced(), untilAborted(stop.signal)]);
     synced = !stop.signal.aborted;
-    const [metrics, catalog] = [createMetrics(registry), await loadCatalog(options.catalog)];
+    const metrics = createMetrics(registry);
     const ports = { settings, cluster, client, metrics, nameSuffix, clock, log };
     const lead = () => {
       const context = createContext({

@@ -46,7 +46,7 @@ export async function startService(options: RunOptions, service: Service) {
   const { version, connection, log, routes } = service;
   checkDashboardSettings(dashboardSettingsOf(options));
   // By itself V8 lets garbage grow to several times the live heap, and a pod is killed for that.
-  setFlagsFromString("--heap-growing-percent=25");
+  setFlagsFromString("--heap-growing-percent=50");
   const registry = new Registry();
   collectDefaultMetrics({ register: registry });
   // The names of these end in _total, which only a counter's may.

@@ -100,7 +100,7 @@ describe("a starting node", () => {
       daemons: [],
     };
     const taintsAt = (nowMs, pods = []) =>
-      hostAsExpected({ ...parts, pods }, { nowMs, initializationTimeoutMs: 0 }).taints;
+      hostAsExpected({ ...parts, pods }, parts.claim, { nowMs, initializationTimeoutMs: 0 }).taints;
     expect([taintsAt(61_000), taintsAt(180_000), taintsAt(0, [pod("a")])]).toEqual([
       [],
       [taint],

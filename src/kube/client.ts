@@ -5,7 +5,8 @@ import type { KubeObject } from "../api/schema.ts";
 import { readAs } from "./read.ts";
 import { ApiError, ignoring, type Transport } from "./transport.ts";
 
-const PAGE_SIZE = 500;
+/** A page of real pods is a few megabytes, and is parsed in one go. */
+const PAGE_SIZE = 250;
 const WATCH_SECONDS = 480;
 
 export interface Scope {

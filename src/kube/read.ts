@@ -2,34 +2,39 @@ import { z } from "zod";
 import type { Kind } from "../api/kinds.ts";
 import type { KubeObject } from "../api/schema.ts";
 
-/**
- * An in-memory API server gives every reader the same frozen object, and its later versions share
- * what has not changed. Each object, and each spec, is then parsed once.
- */
-const objects = new WeakMap<object, KubeObject>();
-const specs = new WeakMap<object, unknown>();
-const withoutSpec = new WeakMap<Kind, z.ZodType>();
+const readers = new WeakMap<Kind, (raw: object) => KubeObject>();
 
 /** Throws a ZodError for an object that the kind's schema refuses. */
 export function readAs<T extends KubeObject>(kind: Kind<T>, raw: unknown): T {
   if (!isObject(raw) || !Object.isFrozen(raw)) return kind.schema.parse(raw);
-  if (!objects.has(raw)) objects.set(raw, readShared(kind, raw));
-  // oxlint-disable-next-line typescript/no-unsafe-type-assertion -- an object has one kind
-  return objects.get(raw) as T;
+  if (!readers.has(kind)) readers.set(kind, sharedReader(kind));
+  // oxlint-disable-next-line typescript/no-unsafe-type-assertion -- the reader is this kind's
+  return readers.get(kind)!(raw) as T;
 }
 
-function readShared(kind: Kind, raw: { spec?: unknown }): KubeObject {
-  const { schema } = kind;
-  if (!isObject(raw.spec) || !(schema instanceof z.ZodObject)) return schema.parse(raw);
-  if (!specs.has(raw.spec)) {
-    const object = kind.schema.parse(raw);
-    specs.set(raw.spec, Reflect.get(object, "spec"));
+/**
+ * An in-memory API server gives every reader the same frozen object, and its later versions share
+ * what has not changed. Each object, and each spec, is then parsed once.
+ */
+function sharedReader({ schema }: Kind) {
+  const [objects, specs] = [new WeakMap<object, KubeObject>(), new WeakMap<object, unknown>()];
+  const butForSpec =
+    schema instanceof z.ZodObject && z.object({ ...schema.shape, spec: z.unknown() });
+
+  function read(raw: { spec?: unknown }): KubeObject {
+    if (butForSpec && isObject(raw.spec) && specs.has(raw.spec))
+      // oxlint-disable-next-line typescript/no-unsafe-type-assertion -- the two parts make up the schema
+      return Object.assign(butForSpec.parse(raw) as unknown as KubeObject, {
+        spec: specs.get(raw.spec),
+      });
+    const object = schema.parse(raw);
+    if (isObject(raw.spec) && "spec" in object) specs.set(raw.spec, object.spec);
     return object;
   }
-  if (!withoutSpec.has(kind)) withoutSpec.set(kind, z.object({ ...schema.shape, spec: z.unknown() }));
-  // oxlint-disable-next-line typescript/no-unsafe-type-assertion -- it is the kind's schema, but for the spec
-  const object = withoutSpec.get(kind)!.parse(raw) as KubeObject;
-  return Object.assign(object, { spec: specs.get(raw.spec) });
+  return (raw: object) => {
+    if (!objects.has(raw)) objects.set(raw, read(raw));
+    return objects.get(raw)!;
+  };
 }
 
 function isObject(value: unknown): value is object {

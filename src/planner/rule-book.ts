@@ -37,7 +37,12 @@ interface Matcher {
   readonly repelledBy?: Group;
 }
 
+/** For more pending shapes than this, finding out which rules concern them costs more than it saves. */
+const FEW = 50;
+
 export class RuleBook {
+  /** Without any, it makes no difference to the pending pods where the others are. */
+  readonly hasRules: boolean;
   readonly #namespaces: ReadonlyMap<string, Labels>;
   readonly #groups = new Map<string, Group>();
   /** By a `key=value` that every match must have, or under "" if there is none. */
@@ -55,7 +60,11 @@ export class RuleBook {
     this.#namespaces = namespaces;
     this.#pending = new Set(pending.map(({ key }) => key));
     for (const shape of pending) this.#declared(shape);
-    for (const shape of others) for (const term of shape.antiAffinity) this.#antiGroups(term);
+    const mayRepel = ({ selector }: PodTerm) =>
+      pending.length > FEW || pending.some((shape) => this.#selects(selector, shape));
+    for (const shape of others)
+      for (const term of shape.antiAffinity) if (mayRepel(term)) this.#antiGroups(term);
+    this.hasRules = this.#groups.size > 0;
   }
 
   /** Group ids are below this, once every shape has been looked up. */

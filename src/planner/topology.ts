@@ -47,7 +47,7 @@ export class Topology {
   constructor(book: RuleBook, hosts: readonly Host[]) {
     this.#book = book;
     this.#hosts = hosts;
-    if (book.groupCount > 0) for (const host of hosts) this.#countResidents(host, 1, true);
+    if (book.hasRules) for (const host of hosts) this.#countResidents(host, 1, true);
   }
 
   /** Stops counting the host's pods, but for the pull that they have until they are gone. */

@@ -7,6 +7,19 @@ export async function allFinished(work: readonly Promise<unknown>[]): Promise<vo
   if (failure !== undefined) throw failure.reason;
 }
 
+const PER_BATCH = 50;
+
+/** The same for work that is too much to start at once, as it would use up a rate limit that others share. */
+export async function inBatches(steps: readonly (() => Promise<unknown>)[]): Promise<void> {
+  const started: Promise<unknown>[] = [];
+  for (let from = 0; from < steps.length; from += PER_BATCH) {
+    const batch = steps.slice(from, from + PER_BATCH).map((step) => step());
+    started.push(...batch);
+    await Promise.allSettled(batch);
+  }
+  await allFinished(started);
+}
+
 const TURN_MS = 10;
 const NEVER = new AbortController().signal;
 
@@ -20,7 +33,11 @@ export function takingTurns(clock: Clock): () => Promise<void> | undefined {
   return () => (clock.monotonicMs() < endsAtMs ? undefined : giveWay());
 }
 
-export async function inTurns<T>(items: Iterable<T>, clock: Clock, visit: (item: T) => void): Promise<void> {
+export async function inTurns<T>(
+  items: Iterable<T>,
+  clock: Clock,
+  visit: (item: T) => void,
+): Promise<void> {
   const turn = takingTurns(clock);
   for (const item of items) {
     visit(item);

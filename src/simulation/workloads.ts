@@ -44,7 +44,7 @@ function reconciling<T extends KubeObject>(
 }
 
 const revisions = memo<PodTemplate, string>();
-export const revisionOf = (template: PodTemplate) =>
+const revisionOf = (template: PodTemplate) =>
   revisions(template, [], () => hash("sha256", JSON.stringify(template)).slice(0, 8));
 const daemons = memo<KubeObject, Daemon>();
 const isActive = (pod: Pod) => !isDeleting(pod) && !isTerminal(pod);
@@ -103,7 +103,7 @@ function deployments(world: World): WorkQueue {
   return queue;
 }
 
-function replicaSets(world: World): WorkQueue {
+export function replicaSets(world: World): WorkQueue {
   return reconciling(world, world.replicaSets, async (replicaSet) => {
     const { replicas = 1, template } = replicaSet.spec;
     const own = world.podsOwnedBy(replicaSet.metadata.uid).filter(isActive);
@@ -175,7 +175,7 @@ function daemonSets(world: World): WorkQueue {
   return queue;
 }
 
-function disruptionBudgets(world: World): WorkQueue {
+export function disruptionBudgets(world: World): WorkQueue {
   const { disruptionBudgets: budgets, server } = world;
   const queue = reconciling(world, budgets, (budget) =>
     budgets.patch(budget, { status: statusOf(server.store, budget) }),
@@ -189,7 +189,7 @@ function disruptionBudgets(world: World): WorkQueue {
 }
 
 /** Deletes what a deleted object owned, and the pods of a deleted node. */
-function collectGarbage({ client, podsOn, podsOwnedBy, ...world }: World): void {
+export function collectGarbage({ client, podsOn, podsOwnedBy, ...world }: World): void {
   const owners: Pick<Informer<KubeObject>, "onChange">[] = [
     world.deployments,
     world.replicaSets,

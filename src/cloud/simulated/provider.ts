@@ -7,6 +7,7 @@ import type { NodeClaim } from "../../api/node-claim.ts";
 import { classKindOf } from "../../api/node-class.ts";
 import type { ClassRef } from "../../api/node-template.ts";
 import { Informer } from "../../kube/informer.ts";
+import { readAs } from "../../kube/read.ts";
 import { ignoring } from "../../kube/transport.ts";
 import { offeringLabels, type Catalog, type OfferingRef } from "../../model/catalog.ts";
 import { catalogForClass } from "../../model/class-catalog.ts";
@@ -140,7 +141,11 @@ export class SimulatedProvider implements CloudProvider {
 
   async list(): Promise<Instance[]> {
     const scope = { namespace: NAMESPACE, labelSelector: INSTANCE_LABEL };
-    return (await this.#settings.client.list(ConfigMaps, scope)).map(recordOf);
+    const instances: Instance[] = [];
+    await this.#settings.client.listPages(ConfigMaps, scope, (raw) =>
+      instances.push(recordOf(readAs(ConfigMaps, raw))),
+    );
+    return instances;
   }
 
   /** A simulated instance has no image, subnet or security group that could change. */

@@ -7,7 +7,7 @@ import { DISRUPTED_TAINT, LEAVING_SOON_TAINT } from "../../api/names.ts";
 import type { NodeClaim } from "../../api/node-claim.ts";
 import type { Reason } from "../../model/fleet.ts";
 import { DISRUPTED, LEAVING_SOON } from "../../model/taints.ts";
-import { allFinished } from "../../runtime/async.ts";
+import { inBatches } from "../../runtime/async.ts";
 import { isOurs, type Context } from "../context.ts";
 import { addTaint, hasTaint, removeTaint, writeClaimStatus } from "../writes.ts";
 
@@ -60,19 +60,19 @@ export class Marks {
     const expected = [...soon]
       .flatMap((name) => cluster.claims.get(name) ?? [])
       .flatMap((claim) => cluster.nodesOf(claim));
-    await allFinished([
-      ...[...new Set([...this.#nodes(), ...expected])].map(async (node) => {
-        const claim = cluster.claimOf(node);
-        if (!isInPlay(claim) || isDeleting(node) || isMarked(claim)) return;
-        const { name } = claim.metadata;
-        const open = await removeTaint(cluster.nodes, node, DISRUPTED_TAINT);
-        await (soon.has(name)
-          ? addTaint(cluster.nodes, open, LEAVING_SOON)
-          : removeTaint(cluster.nodes, open, LEAVING_SOON_TAINT));
-      }),
+    const alignNode = async (node: Node) => {
+      const claim = cluster.claimOf(node);
+      if (!isInPlay(claim) || isDeleting(node) || isMarked(claim)) return;
+      const open = await removeTaint(cluster.nodes, node, DISRUPTED_TAINT);
+      await (soon.has(claim.metadata.name)
+        ? addTaint(cluster.nodes, open, LEAVING_SOON)
+        : removeTaint(cluster.nodes, open, LEAVING_SOON_TAINT));
+    };
+    await inBatches([
+      ...Array.from(new Set([...this.#nodes(), ...expected]), (node) => () => alignNode(node)),
       ...this.#claims()
         .filter((claim) => isInPlay(claim) && !isMarked(claim))
-        .map((claim) => writeClaimStatus(context, claim, { DisruptionReason: null })),
+        .map((claim) => () => writeClaimStatus(context, claim, { DisruptionReason: null })),
     ]);
   }
 }

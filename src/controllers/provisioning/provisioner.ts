@@ -159,6 +159,7 @@ export class Provisioner implements Controller {
       ...nodes.map((node) => this.#launch(pools.get(node.nodePool)!, node)),
       // A move looks after its own nodes.
       ...snapshot.hosts
+        .filter((host) => host.reserved.size > 0 || existing.has(host.name))
         .filter((host) => !inMoves.has(hostId(host)))
         .map((host) => this.#reserve(host, existing.get(host.name))),
     ]);

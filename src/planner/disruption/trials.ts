@@ -302,6 +302,7 @@ function termsFor(sites: readonly Site[]) {
   };
   /** Given the worth of the pods that would need new nodes. */
   const hopeless = (least: number) => {
+    if (!pays(least)) return tooDear(least);
     const likely = least + Math.min(toll, least * USUAL_WASTE);
     if (!pays(likely)) return tooDear(likely);
     return !pays(worth) && least > price * (1 - LEAST_SHRINKAGE) ? tooDear(worth) : undefined;

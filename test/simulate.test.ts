@@ -1,0 +1,188 @@
+import { readFileSync } from "node:fs";
+import { join } from "node:path";
+import { describe, expect, test } from "vitest";
+import { readReplicaCsv } from "../src/simulation/replay/replica-csv.ts";
+import { inBackground, joiner } from "./support/command.ts";
+import {
+  deployment,
+  instanceType,
+  node,
+  nodeClass,
+  pod,
+  POOL,
+  pool,
+  SIZES,
+  TYPE,
+  warmPool,
+} from "./support/objects.ts";
+import { folderWith } from "./support/scratch.ts";
+
+const BURSTS = "time,web\n00:00,1\n00:10,9\n00:15,1\n00:20,9\n00:25,1\n00:55,1\n";
+
+function simulate(files, ...flags) {
+  const objects = [nodeClass(), pool(), deployment("web", 1, { cpu: "1500m" })];
+  const cwd = folderWith({
+    "in.json": JSON.stringify(objects),
+    "catalog.json": JSON.stringify({ instanceTypes: SIZES }),
+    "day.csv": BURSTS,
+    ...files,
+  });
+  const timeline = "day.yaml" in files ? "day.yaml" : "day.csv";
+  const args = [
+    "simulate",
+    "-f",
+    "in.json",
+    "--catalog",
+    "catalog.json",
+    "--timeline",
+    timeline,
+    "-o",
+    "json",
+    ...flags,
+  ];
+  const { status, stdout, stderr } = joiner(args, { cwd });
+  return { cwd, status, stderr, ...(status === 0 && JSON.parse(stdout)) };
+}
+
+test("the same seed gives the same result, and another does not", () => {
+  const [first, again, other] = ["1", "1", "2"].map((seed) => simulate({}, "--seed", seed).runs);
+  expect(again).toEqual(first);
+  expect(other).not.toEqual(first);
+  expect(first[0]).toMatchObject({ newPods: 16, podsStillWaiting: 0, finalCostPerHour: 0.1 });
+});
+
+test("a longer consolidateAfter costs money and buys less waiting, and the report has both", () => {
+  const change = "NodePool/general:spec.disruption.consolidateAfter=10m";
+  const {
+    cwd,
+    runs: [eager, patient],
+  } = simulate({}, "--compare-set", change, "--report", "day.html");
+  expect(patient.cost).toBeGreaterThan(eager.cost);
+  expect(patient.waitSeconds.mean).toBeLessThan(eager.waitSeconds.mean);
+  expect(patient.nodesLaunched).toBeLessThan(eager.nodesLaunched);
+  expect(readFileSync(join(cwd, "day.html"), "utf8")).toMatch(/As given[^]*Changed[^]*<svg/);
+});
+
+test("so does a warm pool", () => {
+  const warm = warmPool("general", {
+    slot: { from: { kind: "Deployment", name: "web" } },
+    size: { fixed: 8 },
+  });
+  const {
+    runs: [cold, warmed],
+  } = simulate({ "warm.json": JSON.stringify(warm) }, "--compare", "warm.json");
+  expect(warmed.cost).toBeGreaterThan(cold.cost);
+  expect(warmed.waitSeconds.median).toBeLessThan(cold.waitSeconds.median / 10);
+});
+
+test("a snapshot's nodes are where the day starts", () => {
+  const labels = { [POOL]: "general", [TYPE]: "XL", "karpenter.sh/capacity-type": "on-demand" };
+  const running = pod("web-1", { nodeName: "big" });
+  running.metadata.ownerReferences = [
+    { apiVersion: "apps/v1", kind: "ReplicaSet", name: "web", uid: "1" },
+  ];
+  const files = {
+    "in.json": JSON.stringify([pool(), node("big", { cpu: "16", labels }), running]),
+    "day.yaml": "duration: 1h",
+  };
+  const [run] = simulate(files).runs;
+  expect([run.samples[0].costPerHour, run.finalCostPerHour, run.evictions]).toEqual([0.8, 0.1, 1]);
+});
+
+test("jobs, spot interruptions and sold-out zones each leave their mark", () => {
+  const type = instanceType("S", 2, 0.1, { zones: ["a"] });
+  type.offerings.push({ zone: "a", capacityType: "spot", price: 0.04 });
+  const run = (timeline) =>
+    simulate({
+      "catalog.json": JSON.stringify({ instanceTypes: [type] }),
+      "day.yaml": JSON.stringify({ duration: "2h", ...timeline }),
+    }).runs[0];
+  const job = { name: "report", at: "10m", pods: 2, duration: "20m", requests: { cpu: 2 } };
+  expect(run({ jobs: [job] })).toMatchObject({ newPods: 2, nodesLaunched: 2, nodesRemoved: 2 });
+  expect(run({ spotInterruptions: [{ at: "10m" }] }).evictions).toBeGreaterThan(0);
+  expect(
+    run({ jobs: [job], soldOut: [{ zone: "a", duration: "40m" }] }).waitSeconds.max,
+  ).toBeGreaterThan(30 * 60);
+});
+
+test("a workload that the input lacks is named, with its line", () => {
+  const { status, stderr } = simulate({ "day.csv": "time,wob\n00:00,1\n01:00,2\n" });
+  expect([status, stderr]).toEqual([2, expect.stringMatching(/day\.csv:2.*wob/)]);
+});
+
+describe("a CSV", () => {
+  const rows = (first, second, delimiter = ",") =>
+    [
+      ["time", "web", "api"],
+      [first, 2, 1],
+      [second, 5, 1],
+    ]
+      .map((cells) => cells.join(delimiter))
+      .join("\n");
+  const plain = rows("2026-01-19 08:00", "2026-01-19 14:30");
+  function read(text, order?) {
+    const { startMs, scalings } = readReplicaCsv({ name: "day.csv", text }, order);
+    return [
+      startMs,
+      scalings.map(({ atMs, workload, replicas }) => `${atMs / 60_000} ${workload} ${replicas}`),
+    ];
+  }
+
+  test.each([
+    ["nothing odd", plain],
+    ["semicolons", rows("2026-01-19 08:00", "2026-01-19 14:30", ";")],
+    ["tabs", rows("2026-01-19 08:00", "2026-01-19 14:30", "\t")],
+    ["a title row", `Replicas, January\n\n${plain}\n`],
+    [
+      "Excel's sep= line and CRLF",
+      `sep=;\n${plain.replaceAll(",", ";")}\n;;\n`.replaceAll("\n", "\r\n"),
+    ],
+    ["quotes and spaces", plain.replaceAll(/[^,\n]+/g, ' "$&"')],
+    ["ISO times with an offset", rows("2026-01-19T09:00:00+01:00", "2026-01-19T14:30:00.000Z")],
+    ["German dates", rows("19.01.2026 08:00", "19.01.2026 14:30", ";")],
+    ["American dates", rows("1/19/2026 8:00 AM", "1/19/26 2:30 PM")],
+    ["month names", rows('"Jan 19, 2026 08:00"', "19-Jan-2026 14:30")],
+    ["Unix times", rows("1768809600", "1768833000000")],
+    [
+      "a row for each workload",
+      "time,workload,replicas\n2026-01-19 08:00,web,2\n2026-01-19 08:00,api,1\n2026-01-19 14:30,web,5\n2026-01-19 14:30,api,1",
+    ],
+  ])("with %s reads the same", (_, text) => {
+    expect(read(text)).toEqual([
+      Date.UTC(2026, 0, 19, 8),
+      ["0 web 2", "0 api 1", "390 web 5", "390 api 1"],
+    ]);
+  });
+
+  test("with a BOM, in UTF-8 or UTF-16, gives the same day", () => {
+    const texts = [BURSTS, `\uFEFF${BURSTS}`, Buffer.from(`\uFEFF${BURSTS}`, "utf16le")];
+    const [first, ...others] = texts.map((text) => simulate({ "day.csv": text }).runs);
+    expect(others).toEqual([first, first]);
+    expect(first).toHaveLength(1);
+  });
+
+  test.each([
+    [
+      rows("02/03/2026 08:00", "02/03/2026 14:30"),
+      /day\.csv:2: .*day or the month[^]*--date-order/,
+    ],
+    [`${plain}\nTotal,7,2`, /day\.csv:4: "Total" is not a time/],
+    [plain.replace(",5,", ",five,"), /day\.csv:3: "five" is not a number/],
+    [plain.replace(",5,", ",1,000,"), /day\.csv:3: .*4 cells/],
+    [plain.slice(plain.indexOf("\n") + 1), /no row above this one names the columns/],
+    ["", /no row has a time and a count/],
+  ])("that cannot be read is refused with its cause: %#", (text, message) => {
+    expect(() => read(text)).toThrow(message);
+  });
+});
+
+test("with no control plane, the tour says so and plays in the simulator", async () => {
+  const shown = inBackground(["sandbox", "--tour", "--boot-time=1s"], {
+    JOINER_SANDBOX_BIN: folderWith(),
+  });
+  await shown(/the tour plays in the simulator/);
+  const [, address] = await shown(/Dashboard: (\S+)/);
+  await shown(/2 of 4/);
+  const { mode, view } = await (await fetch(`${address}/api/view`)).json();
+  expect([mode, view.totals.spotShare > 0]).toEqual(["simulation", true]);
+}, 120_000);
