@@ -1,6 +1,5 @@
 // Scales a workload up, halves it and takes it away on a real control plane, with nodes that boot in 5 to 15 s.
 // Usage: npm run bench:cluster -- [--seed N] [--minutes 7,5,10] [--disable-binding] SCENARIO|LIST.json
-import { readFileSync } from "node:fs";
 import { setTimeout } from "node:timers/promises";
 import { parseArgs } from "node:util";
 import { NodeClaims, Pods } from "../src/api/kinds.ts";
@@ -12,6 +11,7 @@ import { createLog } from "../src/runtime/log.ts";
 import { conditionOf, startCluster, until } from "../test/support/cluster.ts";
 import { pod, TYPE } from "../test/support/objects.ts";
 import { freshPlan, median } from "./fresh-plan.ts";
+import { metricIn, peakMibOf } from "./scale/controller.ts";
 import { itemsOf } from "./scenarios.ts";
 
 const LONE_PODS = 5;
@@ -152,12 +152,9 @@ try {
 
   await scaleUp();
   await halve();
-  const cpu = Number(/^process_cpu_seconds_total (.*)/m.exec(await joiner.metrics())[1]);
-  const peakKib = Number(
-    /VmHWM:\s*(\d+)/.exec(readFileSync(`/proc/${joiner.child.pid}/status`, "utf8"))[1],
-  );
+  const cpu = metricIn(await joiner.metrics(), "process_cpu_seconds_total");
   console.log(
-    `controller, with its simulated kubelets: ${cpu.toFixed(0)} s of CPU, ${(peakKib / 1024).toFixed(0)} MiB at the peak`,
+    `controller, with its simulated kubelets: ${cpu.toFixed(0)} s of CPU, ${peakMibOf(joiner.child).toFixed(0)} MiB at the peak`,
   );
   await scaleToZero();
   await lonePods();

@@ -102,7 +102,7 @@ test.skipIf(browser.isSkipped)("plan --report is one file that shows the plan", 
 test("top shows each node's use and cost, as text and as JSON", () => {
   const { flags } = files();
   const { stdout } = joiner(["top", ...flags]);
-  expect(stdout).toMatch(/^\$0\.20 an hour[^]*\nworker +general +M +0\.2000 +█{8}░░ +75%/);
+  expect(stdout).toMatch(/^\$0\.200 an hour[^]*\nworker +general +M +0\.2000 +█{8}░░ +75%/);
   expect(stdout).not.toContain("\u001B");
   expect(JSON.parse(joiner(["top", "-o", "json", ...flags]).stdout)).toMatchObject({
     costPerHour: 0.2,

@@ -151,7 +151,7 @@ test("schedules", () => {
       "@weekly",
     );
     const damaged = parseSchedule(damage(text), pick("UTC", "Europe/Berlin"));
-    if (damaged) expect(damaged(afterMs)).toBeGreaterThan(afterMs);
+    expect(damaged?.(afterMs) ?? Infinity).toBeGreaterThan(afterMs);
   });
 });
 
@@ -224,17 +224,21 @@ test("user data keeps the user's part beside the node's, or is refused without b
     const [family, own] = pick(...samples);
     expect(merged(family, own)).toContain(SECRET);
     const damaged = damage(own);
-    let text;
+    let [text, refusal] = [];
     try {
       text = merged(family, damaged);
     } catch (error) {
       if (!(error instanceof LaunchError)) throw error;
-      expect(error.message).not.toContain(SECRET);
-      return void refusals.add(error.reason);
+      refusal = error;
     }
-    expect(text).toContain("the-cluster");
-    if (damaged.includes(SECRET)) expect(text).toContain(SECRET);
-    if (family === "bottlerocket") expect(parseToml(text).settings.kubernetes["max-pods"]).toBe(29);
+    expect(refusal?.message ?? "").not.toContain(SECRET);
+    if (refusal) return void refusals.add(refusal.reason);
+    expect([text.includes("the-cluster"), text.includes(SECRET)]).toEqual([
+      true,
+      damaged.includes(SECRET),
+    ]);
+    if (family !== "bottlerocket") return;
+    expect(parseToml(text).settings.kubernetes["max-pods"]).toBe(29);
   });
   expect(refusals).toEqual(new Set(["UserDataInvalid", "UserDataSizeLimitExceeded"]));
 });

@@ -12,7 +12,13 @@ const managed = (manager, fieldsV1) => ({
 const keyed = (key, names, fields) =>
   Object.fromEntries(names.map((name) => [`k:{"${key}":"${name}"}`, fields(name)]));
 
-const CONDITIONS = ["PodReadyToStartContainers", "Initialized", "Ready", "ContainersReady", "PodScheduled"];
+const CONDITIONS = [
+  "PodReadyToStartContainers",
+  "Initialized",
+  "Ready",
+  "ContainersReady",
+  "PodScheduled",
+];
 const VARIABLES = Array.from({ length: 12 }, (_, index) => `SETTING_NUMBER_${index}`);
 const probe = { httpGet: { path: "/healthz", port: 8080, scheme: "HTTP" }, periodSeconds: 10 };
 const dressed = (container) => ({
@@ -36,15 +42,24 @@ export function realisticTemplate({ metadata, spec }) {
   }));
   return {
     metadata: {
-      labels: { ...metadata.labels, "app.kubernetes.io/version": "1.2.3", "pod-template-hash": "5d8f7c9b64" },
-      annotations: { "prometheus.io/scrape": "true", "checksum/config": "0123456789abcdef".repeat(4) },
+      labels: {
+        ...metadata.labels,
+        "app.kubernetes.io/version": "1.2.3",
+        "pod-template-hash": "5d8f7c9b64",
+      },
+      annotations: {
+        "prometheus.io/scrape": "true",
+        "checksum/config": "0123456789abcdef".repeat(4),
+      },
     },
     spec: {
       ...spec,
       initContainers: [extra("migrate")],
       containers: [...spec.containers.map(dressed), extra("proxy")],
       tolerations: spec.tolerations ?? tolerations,
-      volumes: [{ name: "token", projected: { sources: [{ serviceAccountToken: { path: "token" } }] } }],
+      volumes: [
+        { name: "token", projected: { sources: [{ serviceAccountToken: { path: "token" } }] } },
+      ],
       schedulerName: "default-scheduler",
       serviceAccountName: "default",
       terminationGracePeriodSeconds: 30,
@@ -64,7 +79,9 @@ export const POD_FIELDS = [
   }),
   managed("kubelet", {
     "f:status": {
-      "f:conditions": keyed("type", CONDITIONS, () => fieldsOf("lastTransitionTime", "status", "type")),
+      "f:conditions": keyed("type", CONDITIONS, () =>
+        fieldsOf("lastTransitionTime", "status", "type"),
+      ),
       ...fieldsOf("containerStatuses", "hostIP", "phase", "podIP", "startTime"),
     },
   }),

@@ -19,7 +19,7 @@ export async function serveOverHttp(api) {
       ? lists.get(token)()
       : pageOf(api.handle({ method: "GET", path }), 0, Number(query.get("limit")));
     lists.delete(token);
-    setTimeout(makeNext, 5);
+    setTimeout(() => makeNext(), 5);
     return body;
   }
 

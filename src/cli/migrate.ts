@@ -149,9 +149,9 @@ async function fromNodeGroups(options: MigrateOptions): Promise<Migration> {
   }
   const exposed = await withClient(options, async (client) =>
     exposedPods(await client.list(PodsWithDisks), await client.list(DisruptionBudgets)),
-  ).catch(
-    (error: unknown) =>
-      void console.error(printable(`warning: the pods could not be checked: ${messageOf(error)}`)),
-  );
+  ).catch((error: unknown) => {
+    console.error(printable(`warning: the pods could not be checked: ${messageOf(error)}`));
+    return undefined;
+  });
   return { drafts, exposed, steps: groupSteps(groups, clusterName) };
 }

@@ -66,8 +66,9 @@ export async function lookAt(
       );
     const [stop, errors] = [stopSwitch(), new Set<string>()];
     // Only a failure before the first look is told. A later one shows as staleness.
-    const write = (line: string) =>
-      void (errors.size === 0 && errors.add(logLine.parse(JSON.parse(line)).error));
+    const write = (line: string) => {
+      if (errors.size === 0) errors.add(logLine.parse(JSON.parse(line)).error);
+    };
     const { observer, run } = await observe(options, {
       client,
       clock,

@@ -32,11 +32,7 @@ export function* leaderLines(
   hasObjects: boolean,
 ): Iterable<string> {
   const soldOut = history.soldOut();
-  yield* single(
-    "karpenter_cluster_state_node_count",
-    "Nodes in the cache.",
-    cluster.nodes.size,
-  );
+  yield* single("karpenter_cluster_state_node_count", "Nodes in the cache.", cluster.nodes.size);
   yield* gaugeLines(
     "joiner_brake_engaged",
     "1 while the removal of an implausible share of the fleet is held back.",

@@ -176,7 +176,7 @@ export function replacing(old: object, next: object): object {
   const isMap = (value: unknown): value is object =>
     typeof value === "object" && value !== null && !Array.isArray(value);
   const fields = Object.keys({ ...old, ...next }).map((key) => {
-    const [before, after]: unknown[] = [Reflect.get(old, key), Reflect.get(next, key)];
+    const [before, after] = [old, next].map((each): unknown => Reflect.get(each, key));
     return [
       key,
       isMap(before) && isMap(after) ? replacing(before, after) : (after ?? null),

@@ -87,7 +87,10 @@ export function buildSnapshot(
 
 /** Only the snapshot's hosts. */
 export function buildHosts(cluster: Cluster): Host[] {
-  const attachLimits = attachLimitsFor(cluster, cluster.pending.map(({ shape }) => shape));
+  const attachLimits = attachLimitsFor(
+    cluster,
+    cluster.pending.map(({ shape }) => shape),
+  );
   return hostsOf(cluster, pairUp(cluster.claims, cluster.nodes), attachLimits);
 }
 
@@ -114,13 +117,15 @@ function hostsOf(cluster: Cluster, members: readonly Member[], attachLimits: Att
     const machine =
       claim && !isTrue(claim, "Initialized") ? machineOf(claim, cluster.catalogs) : undefined;
     const host = claim
-      ? hostAsExpected(
-          parts,
-          claim,
-          { nowMs, initializationTimeoutMs, planned: claim.status?.providerID ? undefined : machine },
-        )
+      ? hostAsExpected(parts, claim, {
+          nowMs,
+          initializationTimeoutMs,
+          planned: claim.status?.providerID ? undefined : machine,
+        })
       : hostAsItIs(parts);
-    const limits = attachLimits.areNeeded ? attachLimits.onNode(host.name, machine?.type) : undefined;
+    const limits = attachLimits.areNeeded
+      ? attachLimits.onNode(host.name, machine?.type)
+      : undefined;
     return equipped(host, [cluster.forecast, limits && JSON.stringify(limits)], () => {
       const rations = cluster.forecast.rationsOn(host.labels);
       if (Object.keys({ ...rations, ...limits }).length === 0) return host;

@@ -134,7 +134,8 @@ const guardedPods = memo<readonly Pod[], Pod[]>();
 function guardedAmong(pods: readonly Pod[], { coverage }: PodBudgets): Pod[] {
   return guardedPods(pods, [coverage], () =>
     pods.filter(
-      (pod) => protectedUntilMs(pod) > -Infinity || isPlaceholder(pod) || coverage.of(pod).length > 0,
+      (pod) =>
+        protectedUntilMs(pod) > -Infinity || isPlaceholder(pod) || coverage.of(pod).length > 0,
     ),
   );
 }
@@ -161,7 +162,5 @@ function timersOn(standing: Standing, reason: Reason, now: Circumstances): Hold[
   const ends = pods
     .filter((pod) => isWorkload(pod) && isDeleting(pod) && !isStuck(pod, now.nowMs))
     .map(({ metadata }) => Date.parse(metadata.deletionTimestamp!) + STUCK_AFTER_MS + 1);
-  return ends.length > 0
-    ? [{ code: "PodsStopping", untilMs: Math.max(...ends) }]
-    : [];
+  return ends.length > 0 ? [{ code: "PodsStopping", untilMs: Math.max(...ends) }] : [];
 }

@@ -28,7 +28,11 @@ export interface Assortment {
   readonly number: number;
   readonly cheapest: Listing;
   /** Cheapest first. The frontier has those that no cheaper one can replace. */
-  sized(sizing: Sizing): { readonly id: number; readonly all: readonly Sized[]; readonly frontier: readonly Sized[] };
+  sized(sizing: Sizing): {
+    readonly id: number;
+    readonly all: readonly Sized[];
+    readonly frontier: readonly Sized[];
+  };
 }
 
 const memories = new WeakMap<OfferingIndex, ReturnType<typeof newMemory>>();

@@ -136,7 +136,12 @@ export class Market {
 
     const machines = new Map<Sized, Machine>();
     const toMachine = (each: Sized) =>
-      getOrCreate(machines, each, () => ({ type: each.type, offering: each.offering, niche, room: each.room }));
+      getOrCreate(machines, each, () => ({
+        type: each.type,
+        offering: each.offering,
+        niche,
+        room: each.room,
+      }));
     const frontier: Machine[] = [];
     let all: Machine[] | undefined;
     const niche: Niche = {
@@ -186,4 +191,3 @@ export function offeringsMeeting(index: OfferingIndex, variant: Labels, terms: N
     .map((term) => term.reduce((left, each) => intersection(left, meeting(each)), index.all))
     .reduce(union, none);
 }
-

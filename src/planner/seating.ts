@@ -162,7 +162,9 @@ const rooms = memo<Host, Vector>(2);
 
 function roomOn({ allocatable, residents }: Host, names: readonly string[]): Vector {
   const shared = new Map(
-    residents.flatMap(({ shape }) => shape.sharedVolumes.map(({ id, resource }) => [id, resource] as const)),
+    residents.flatMap(({ shape }) =>
+      shape.sharedVolumes.map(({ id, resource }) => [id, resource] as const),
+    ),
   );
   return names.map((name) => {
     let room = allocatable[name] ?? 0;

@@ -55,7 +55,9 @@ export function valuate(
   for (const machine of machines) {
     let alike = byRoom.get(machine.room);
     if (alike === undefined) byRoom.set(machine.room, (alike = []));
-    let position = alike.find((at) => sellers[at]!.sample.offering.price === machine.offering.price);
+    let position = alike.find(
+      (at) => sellers[at]!.sample.offering.price === machine.offering.price,
+    );
     if (position === undefined)
       alike.push((position = sellers.push({ sample: machine, niches: emptySet(nicheCount) }) - 1));
     insert(sellers[position]!.niches, machine.niche.id);
@@ -126,7 +128,8 @@ function bestShares(
     if (typical === 0 && step > 0) return;
     let total = 0;
     for (let at = from; at < from + axes; at++) {
-      if (typical > 0) shares[at]! *= Math.exp(step * Math.log(Math.min(4, loads[at]! / typical + 1e-3)));
+      if (typical > 0)
+        shares[at]! *= Math.exp(step * Math.log(Math.min(4, loads[at]! / typical + 1e-3)));
       total += shares[at]!;
       loads[at] = 0;
     }

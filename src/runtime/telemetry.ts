@@ -5,8 +5,8 @@ function topic<T>(name: string) {
   const own = channel(`joiner:${name}`);
   return {
     tell: (message: T): void => own.publish(message),
-    // oxlint-disable-next-line typescript/no-unsafe-type-assertion -- only `tell` publishes here
     listen: (listener: (message: T) => void): void =>
+      // oxlint-disable-next-line typescript/no-unsafe-type-assertion -- only `tell` publishes here
       own.subscribe((message) => listener(message as T)),
   };
 }

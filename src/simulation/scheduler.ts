@@ -63,8 +63,11 @@ export function scheduler(world: World): WorkQueue {
         minBy(feasible, (each) => demerit(seating, shape, each) + chance.roll() / 100);
       if (host === undefined) {
         stuck.add(shape);
-        const outranks = ({ residents }: Host) => residents.some((each) => each.shape.priority < shape.priority);
-        await giveUpOn(pod, hosts.some(outranks) ? await preempt(shape, hosts, seating, spokenFor) : undefined,
+        const outranks = ({ residents }: Host) =>
+          residents.some((each) => each.shape.priority < shape.priority);
+        await giveUpOn(
+          pod,
+          hosts.some(outranks) ? await preempt(shape, hosts, seating, spokenFor) : undefined,
         );
         continue;
       }

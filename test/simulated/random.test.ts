@@ -29,11 +29,14 @@ async function run(seed: number) {
   return sim;
 }
 
-test.each(seedsToRun(20))("seed %i breaks no budget, PDB or protection, and comes to rest", async (seed) => {
-  const sim = await run(seed);
-  expect(await unrest(sim)).toBeUndefined();
-  expect(sim.logs.filter(({ level }) => level >= 50)).toEqual([]);
-});
+test.each(seedsToRun(20))(
+  "seed %i breaks no budget, PDB or protection, and comes to rest",
+  async (seed) => {
+    const sim = await run(seed);
+    expect(await unrest(sim)).toBeUndefined();
+    expect(sim.logs.filter(({ level }) => level >= 50)).toEqual([]);
+  },
+);
 
 test("a seed replays to the same history, and another does not", async () => {
   const [first, again, other] = [await run(1), await run(1), await run(2)];

@@ -23,7 +23,14 @@ const isDaemon = (pod) => pod.metadata.ownerReferences?.[0]?.kind === "DaemonSet
 
 export function simulate(
   objects,
-  { seed = 1, types = SIZES, catalog, startMs = Date.UTC(2026, 0, 5), isUnforeseen, ...settings } = {},
+  {
+    seed = 1,
+    types = SIZES,
+    catalog,
+    startMs = Date.UTC(2026, 0, 5),
+    isUnforeseen,
+    ...settings
+  } = {},
 ) {
   const logs = [];
   const log = pino(

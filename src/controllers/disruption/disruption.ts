@@ -78,8 +78,7 @@ export class Disruption implements Controller {
       const host = (node && cluster.claimOf(node)) ?? node;
       if (next && host && !previous?.spec.nodeName) board.arrived(next, host.metadata.name);
       else if (host && !isDeleting(host)) board.disturbed(host.metadata.name);
-      if (!board.isAnyLanding)
-        this.#lullAtMs = clock.monotonicMs() + LULL_MS;
+      if (!board.isAnyLanding) this.#lullAtMs = clock.monotonicMs() + LULL_MS;
     });
     this.#changedAtMs = clock.monotonicMs();
     await this.#queue.run(signal);
@@ -161,7 +160,9 @@ export class Disruption implements Controller {
       { consolidation_type: "multi" },
       Number(found.searched !== undefined),
     );
-    this.#restedAtMs = clock.monotonicMs() + Math.max(SEARCH_GAP_MS[isBusy ? "busy" : "idle"], tookMs / SEARCH_SHARE);
+    this.#restedAtMs =
+      clock.monotonicMs() +
+      Math.max(SEARCH_GAP_MS[isBusy ? "busy" : "idle"], tookMs / SEARCH_SHARE);
     this.#last = { ...seen, searched: isBusy ? this.#last?.searched : found.searched };
     if (found.searched !== undefined) this.#changedAtMs = startedAtMs;
     const [moves, isComplete] = [found.moves.length, !isBusy && found.searched === undefined];
@@ -193,4 +194,3 @@ export class Disruption implements Controller {
     return this.#asked!.answer;
   }
 }
-

@@ -83,7 +83,8 @@ async function prepare(context: Context, checks: readonly Seated[]): Promise<voi
   const include = (names: Iterable<string>) => {
     for (const name of names) {
       const claim = cluster.claims.get(name);
-      const isOpen = claim && isOurs(cloud, claim) && isTrue(claim, "Initialized") && !isLeaving({ claim });
+      const isOpen =
+        claim && isOurs(cloud, claim) && isTrue(claim, "Initialized") && !isLeaving({ claim });
       if (isOpen && !isWanted({ claim })) claims.add(claim);
     }
   };

@@ -29,15 +29,18 @@ export function circumstances({
     isWanted: ({ claim }) =>
       isBooked(claim?.metadata.name ?? "") ||
       clock.monotonicMs() < (wantedUntilMs.get(claim?.metadata.name ?? "") ?? -Infinity),
-    awaitsMovedPods: ({ claim }) => (destinations ??= board.destinations()).has(claim?.metadata.name ?? ""),
+    awaitsMovedPods: ({ claim }) =>
+      (destinations ??= board.destinations()).has(claim?.metadata.name ?? ""),
     lastPodEventMs: ({ metadata }) => podEventAtMs.get(metadata.name),
     backoff({ claim, pool, pods }, reason) {
-      const [ofPod] = (hasSurgeFailures ? pods.filter(wantsSurge) : []).flatMap(({ metadata: { uid, name } }) => {
-        const failure = surgeFailures.of(uid);
-        return failure
-          ? { ...failure, cause: `pod ${name} could not be moved: ${failure.cause}` }
-          : [];
-      });
+      const [ofPod] = (hasSurgeFailures ? pods.filter(wantsSurge) : []).flatMap(
+        ({ metadata: { uid, name } }) => {
+          const failure = surgeFailures.of(uid);
+          return failure
+            ? { ...failure, cause: `pod ${name} could not be moved: ${failure.cause}` }
+            : [];
+        },
+      );
       const setback = ofPod ?? setbackOf(claim?.metadata.name ?? "", pool, reason);
       return setback && { code: "BackingOff", ...setback };
     },
@@ -48,7 +51,9 @@ export async function liveFleet(context: Context) {
   const { cluster, cloud, board, standby, settings, clock } = context;
   const [{ leaving, taken }, spare = []] = [board.planned(), standby.of(BUFFERS)];
   // Pods that move while the fleet is being built must not count twice.
-  const pods = new Map(cluster.nodes.all().map(({ metadata: { name } }) => [name, cluster.podsOn(name)]));
+  const pods = new Map(
+    cluster.nodes.all().map(({ metadata: { name } }) => [name, cluster.podsOn(name)]),
+  );
   const { members, add, finish } = fleetBuilder(
     liveCluster(context, {
       podsOn: (name: string) => pods.get(name) ?? [],

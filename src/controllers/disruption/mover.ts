@@ -66,7 +66,10 @@ export class Mover {
     const chosen = new Set(due.toSorted((a, b) => a.checks - b.checks).slice(0, MOST_CHECKED));
     for (const move of due.filter((each) => chosen.has(each))) {
       await giveWay();
-      const seated = move.sources.some((source) => source.stage === "marked" && budgetLeft(this.#context, move, source) > 0) && reseatMove(this.#context, move);
+      const seated =
+        move.sources.some(
+          (source) => source.stage === "marked" && budgetLeft(this.#context, move, source) > 0,
+        ) && reseatMove(this.#context, move);
       move.checks++;
       if (!seated) continue;
       if (seated.verdict.kind === "go") ready.push(seated);

@@ -17,7 +17,11 @@ export function newMove(
   fleet: Fleet,
   generations: ReadonlyMap<string, number | undefined>,
 ): ActiveMove | undefined {
-  const byName = nodesByName(fleet, [], () => new Map(fleet.nodes.map((node) => [node.name, node])));
+  const byName = nodesByName(
+    fleet,
+    [],
+    () => new Map(fleet.nodes.map((node) => [node.name, node])),
+  );
   const nodes = planned.remove.map((name) => byName.get(name)!);
   const sources = nodes.flatMap(({ name, pool = "", price }): Source | [] => {
     const node = cluster.nodes.get(name);

@@ -35,7 +35,12 @@ export function reseatMove(
   const storage = cluster.storage([]);
   const { setAside = [], ...arrangements } = board.arrangementsFor(move);
   const pending = classesOfPods(evictees, storage);
-  const live = liveCluster(context, { storage, pending, departing: new Set(evictees), arrangements });
+  const live = liveCluster(context, {
+    storage,
+    pending,
+    departing: new Set(evictees),
+    arrangements,
+  });
   const hosts = buildHosts(live);
 
   // Most moves find their seats as planned, and then what other moves hold on other hosts makes no difference.

@@ -43,7 +43,10 @@ export function garbageCollection(context: Context): Controller {
     const ours = cluster.claims.all().filter((claim) => isOurs(cloud, claim));
     const [nodeless, dead, strays] = await Promise.all([
       confirmed(ours.filter(seemsNodeless), isNodeless),
-      confirmed(garbage.claims, async (claim) => isOurs(cloud, claim) && isGone(claim.status?.providerID)),
+      confirmed(
+        garbage.claims,
+        async (claim) => isOurs(cloud, claim) && isGone(claim.status?.providerID),
+      ),
       confirmed(garbage.nodes, ({ spec }) => isGone(spec.providerID)),
     ]);
     const claims = new Map([...nodeless, ...dead].map((claim) => [claim.metadata.uid, claim]));
@@ -52,7 +55,9 @@ export function garbageCollection(context: Context): Controller {
         await cloud.terminate(providerId);
         log.info({ providerID: providerId }, "terminated an instance that no nodeclaim owns");
       }),
-      ...[...claims.values()].map((claim) => () => deleteClaim(context, claim, "garbage_collected")),
+      ...[...claims.values()].map(
+        (claim) => () => deleteClaim(context, claim, "garbage_collected"),
+      ),
       ...strays.map((node) => () => removeNode(context, node)),
     ];
     const fleet = Math.max(instances.length, ours.length, nodes.length);

@@ -6,7 +6,7 @@ import { Pods, type Kind } from "../../api/kinds.ts";
 import { metadata, stringMap } from "../../api/schema.ts";
 import type { KubeClient } from "../../kube/client.ts";
 import { groupBy } from "../../model/collections.ts";
-import { Activity, ACTIVITY_METRICS, type Reading } from "../../model/gpu/activity.ts";
+import { Activity, ACTIVITY_METRICS } from "../../model/gpu/activity.ts";
 import { readingsIn } from "../../model/gpu/metrics-text.ts";
 import { messageOf } from "../../runtime/errors.ts";
 

@@ -96,7 +96,10 @@ export class Placement implements Controller {
     const closed = this.#closed().filter(({ spec }) => cloud.owns(spec.providerID ?? ""));
     if (closed.length === 0) return undefined;
     // A node must be opened on time even if nothing can be read.
-    const isCurrent = await this.#catchUp().then(() => true, () => false);
+    const isCurrent = await this.#catchUp().then(
+      () => true,
+      () => false,
+    );
 
     const toOpen: string[] = [];
     const usable = new Set<string>();

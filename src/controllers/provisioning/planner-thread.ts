@@ -93,7 +93,9 @@ export class PlannerThread implements Planner {
   }
 
   #start() {
-    const worker = new Worker(new URL("./planner-worker.js", import.meta.url), { resourceLimits: { maxYoungGenerationSizeMb: 24 } });
+    const worker = new Worker(new URL("./planner-worker.js", import.meta.url), {
+      resourceLimits: { maxYoungGenerationSizeMb: 24 },
+    });
     // The job that was running is told, and the next one gets a new thread.
     const discard = () => {
       if (this.#thread?.worker === worker) this.#thread = undefined;

@@ -11,7 +11,11 @@ const warmed = memo<object, { isDone: boolean }>();
 
 /** Works out every host and its price ahead of their first use, which would otherwise hold up a large cluster's event loop. */
 export async function warmUp({ cluster, catalogs, clock }: Context): Promise<void> {
-  const [daemons, storage, byPool] = [cluster.daemons(), cluster.storage([]), catalogs.overlaid().catalogs];
+  const [daemons, storage, byPool] = [
+    cluster.daemons(),
+    cluster.storage([]),
+    catalogs.overlaid().catalogs,
+  ];
   const state = warmed(cluster, [daemons, byPool], () => ({ isDone: false }));
   if (state.isDone) return;
   await inTurns(cluster.nodes.all(), clock, (node) => {

@@ -113,7 +113,8 @@ export class MoveBoard {
   markedIn(pool: string): Source[] {
     const marked = [];
     for (const { sources } of this.moves)
-      for (const each of sources) if (each.stage === "marked" && each.pool === pool) marked.push(each);
+      for (const each of sources)
+        if (each.stage === "marked" && each.pool === pool) marked.push(each);
     return marked;
   }
 
@@ -176,7 +177,8 @@ export class MoveBoard {
       if (this.#clock.monotonicMs() - atMs < RELUCTANCE.forMs) hosts.add(host);
       else this.#arrivals.delete(uid);
     }
-    const factorOf = ({ metadata }: Pod) => (this.#arrivals.has(metadata.uid) ? RELUCTANCE.factor : 1);
+    const factorOf = ({ metadata }: Pod) =>
+      this.#arrivals.has(metadata.uid) ? RELUCTANCE.factor : 1;
     return (host) => (hosts.has(host) ? factorOf : undefined);
   }
 }

@@ -84,9 +84,9 @@ export function surges(context: Context): Controller {
     const deployment = await client.get(Deployments, { namespace, name: record.deployment });
     const { replicas = 1 } = deployment?.spec ?? {};
     // By owner, as a canary can match the Deployment's selector too.
-    const serving = (cluster.podsOfWorkload(`${namespace}/Deployment/${record.deployment}`)).filter(
-      (each) => isPodReady(each) && !isDeleting(each),
-    );
+    const serving = cluster
+      .podsOfWorkload(`${namespace}/Deployment/${record.deployment}`)
+      .filter((each) => isPodReady(each) && !isDeleting(each));
 
     let obstacle: string | undefined = "its successor was not Ready in time";
     if (deployment !== undefined && serving.length >= replicas && !isProtected(pod, clock.nowMs()))

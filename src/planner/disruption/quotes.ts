@@ -17,7 +17,10 @@ export function quoteFor(problem: Problem, items: readonly Item[], unspent: Allo
   const market = getOrCreate(marketNumbers, problem, () => {
     const niches = problem.market.niches.map(({ frontierId, pool, soldOut, daemons }) => [
       [frontierId, pool.name, pool.weight, soldOut],
-      hostCaps(problem, daemons.map(({ shape }) => shape)),
+      hostCaps(
+        problem,
+        daemons.map(({ shape }) => shape),
+      ),
     ]);
     return markets(JSON.stringify(niches), () => ++lastNumber);
   });

@@ -33,7 +33,9 @@ export function reseat(
   };
 
   const ids = new Set(planned.map(({ host }) => host));
-  const byId = new Map(hosts.filter((host) => ids.has(hostId(host))).map((host) => [hostId(host), host]));
+  const byId = new Map(
+    hosts.filter((host) => ids.has(hostId(host))).map((host) => [hostId(host), host]),
+  );
   const byKey = groupBy(planned, ({ shape }) => shape.key);
   const waiting = new Map(classes.map(({ shape, pods }) => [shape, pods.length]));
   const asPlanned = shapes.flatMap((shape) =>

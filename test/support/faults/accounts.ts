@@ -13,6 +13,8 @@ export function machineOf({ data }) {
   return machinesRead.get(data);
 }
 const isDaemon = ({ metadata }) => metadata.ownerReferences[0]?.kind === "DaemonSet";
+const isReplacement = ({ metadata }) =>
+  Object.keys(JSON.parse(metadata.annotations["joiner.sh/plan"]).pods).length === 0;
 const isLeaving = (claim) => isGoing(claim) || isTrue(claim, "DisruptionReason");
 
 /**
@@ -22,26 +24,36 @@ const isLeaving = (claim) => isGoing(claim) || isTrue(claim, "DisruptionReason")
 export function watchAccounts({ store, clock, violations }, { types, clusterLimits, doomed }) {
   const report = (fault) => fault && violations.push(fault);
   const machines = () => store.list("configmaps").map(machineOf).filter(Boolean);
-  const claimOf = (token) => store.list("nodeclaims").find(({ metadata }) => metadata.uid === token);
+  const claimOf = (token) =>
+    store.list("nodeclaims").find(({ metadata }) => metadata.uid === token);
   const [tokens, unmarkedAtMs] = [new Set(), new Map()];
   /** By the UID of a pod that needs a node, or did a moment ago. */
   const needs = new Map();
 
-  function noteNeeds() {
-    const leaving = new Set(store.list("nodeclaims").filter(isLeaving).map(({ status }) => status?.nodeName));
+  /** A move launches for all of its nodes at once, before their turns to leave have come. */
+  function noteNeeds(claim) {
+    const leaving = new Set(
+      store
+        .list("nodeclaims")
+        .filter(isLeaving)
+        .map(({ status }) => status?.nodeName),
+    );
     for (const pod of store.list("pods")) {
-      if (isDaemon(pod) || (pod.spec.nodeName && !leaving.has(pod.spec.nodeName))) continue;
+      const hasPlace = pod.spec.nodeName && !leaving.has(pod.spec.nodeName);
+      if (isDaemon(pod) || (hasPlace && !isReplacement(claim))) continue;
       const { uid } = pod.metadata;
       needs.set(uid, { launches: 0, ...needs.get(uid), seenAtMs: clock.monotonicMs() });
     }
   }
 
   function launchFault({ token, nodeName }) {
-    if (!claimOf(token)?.metadata.finalizers?.length) return `${nodeName} is leaked: no claim holds it`;
-    if (tokens.size === tokens.add(token).size) return `${nodeName} is a second launch for one claim`;
+    if (!claimOf(token)?.metadata.finalizers?.length)
+      return `${nodeName} is leaked: no claim holds it`;
+    if (tokens.size === tokens.add(token).size)
+      return `${nodeName} is a second launch for one claim`;
     if (machines().length > (clusterLimits.nodes ?? Infinity))
       return `${machines().length} instances are over the cluster's limit`;
-    noteNeeds();
+    noteNeeds(claimOf(token));
     const [least] = [...needs.values()]
       .filter(({ seenAtMs }) => clock.monotonicMs() - seenAtMs < NEED_REMEMBERED_MS)
       .toSorted((a, b) => a.launches - b.launches);
@@ -52,12 +64,19 @@ export function watchAccounts({ store, clock, violations }, { types, clusterLimi
   /** A claim that has no machine yet counts as the largest that it allows. */
   function coresOf({ metadata, spec }) {
     const machine = machines().find(({ token }) => token === metadata.uid);
-    const names = machine ? [machine.labels[TYPE]] : spec.requirements.find(({ key }) => key === TYPE).values;
-    return Math.max(...types.filter(({ name }) => names.includes(name)).map(({ capacity }) => Number(capacity.cpu)));
+    const names = machine
+      ? [machine.labels[TYPE]]
+      : spec.requirements.find(({ key }) => key === TYPE).values;
+    return Math.max(
+      ...types
+        .filter(({ name }) => names.includes(name))
+        .map(({ capacity }) => Number(capacity.cpu)),
+    );
   }
 
   /** A mark can be lifted while the request for a claim that counted on it is on its way. */
-  const wasJustLeaving = (claim) => isLeaving(claim) || clock.monotonicMs() < unmarkedAtMs.get(claim.metadata.uid) + LONGEST_LEG_MS;
+  const wasJustLeaving = (claim) =>
+    isLeaving(claim) || clock.monotonicMs() < unmarkedAtMs.get(claim.metadata.uid) + LONGEST_LEG_MS;
 
   function limitFault({ metadata }) {
     const pool = metadata.labels[POOL];
@@ -66,7 +85,9 @@ export function watchAccounts({ store, clock, violations }, { types, clusterLimi
       .filter((each) => each.metadata.labels[POOL] === pool && !wasJustLeaving(each))
       .reduce((sum, each) => sum + coresOf(each), 0);
     const limit = Number(store.get("nodepools", pool).spec.limits?.cpu ?? Infinity);
-    return cores > limit && `${metadata.name} takes its pool to ${cores} cores, over a limit of ${limit}`;
+    return (
+      cores > limit && `${metadata.name} takes its pool to ${cores} cores, over a limit of ${limit}`
+    );
   }
 
   store.listeners.add(({ plural, type, object, previous }) => {
@@ -75,7 +96,7 @@ export function watchAccounts({ store, clock, violations }, { types, clusterLimi
     if (plural !== "nodeclaims") return;
     if (previous && isLeaving(previous) && !isLeaving(object))
       unmarkedAtMs.set(object.metadata.uid, clock.monotonicMs());
-    if (type === "ADDED") noteNeeds();
+    if (type === "ADDED") noteNeeds(object);
     if (type === "ADDED") report(limitFault(object));
     if (type === "DELETED" && machines().some(({ token }) => token === object.metadata.uid))
       report(`the instance of ${object.metadata.name} is leaked: its claim has gone`);
@@ -92,7 +113,9 @@ export function watchAccounts({ store, clock, violations }, { types, clusterLimi
     const running =
       plural === "configmaps" &&
       !doomed.has(name) &&
-      store.list("pods").find((each) => each.spec.nodeName === name && !isDaemon(each) && !isGoing(each));
+      store
+        .list("pods")
+        .find((each) => each.spec.nodeName === name && !isDaemon(each) && !isGoing(each));
     report(running && `${name} was terminated under the pod ${running.metadata.name}`);
   };
 }

@@ -68,7 +68,9 @@ export function startProcess(simulation, host, identity: string) {
       await awake;
       if (chance(host.weather.watchBroken))
         throw pick(new Error("other side closed"), new ApiError(410, "injected"));
-      yield (chance(host.weather.watchBroken) ? shuffled(batch) : batch).map(bug.read ?? ((each) => each));
+      yield (chance(host.weather.watchBroken) ? shuffled(batch) : batch).map(
+        bug.read ?? ((each) => each),
+      );
     }
   }
 

@@ -61,7 +61,10 @@ export async function storm(seed: number, bug?) {
   }
 
   function reclaimSpot() {
-    const spot = store.list("configmaps").map(machineOf).filter((each) => each?.labels[CAPACITY] === "spot");
+    const spot = store
+      .list("configmaps")
+      .map(machineOf)
+      .filter((each) => each?.labels[CAPACITY] === "spot");
     for (const { nodeName } of shuffled(spot).slice(0, pick(1, 3, Infinity))) {
       if (doomed.has(nodeName)) continue;
       const noticeMs = store.find("nodes", nodeName) && chance(0.8) ? 2 * MINUTE : 0;
@@ -69,7 +72,9 @@ export async function storm(seed: number, bug?) {
       doomed.set(nodeName, clock.monotonicMs() + noticeMs);
       if (noticeMs > 0) sim.patch("nodes", nodeName, { metadata: { annotations } });
       const key = `kube-system/${nodeName}`;
-      void clock.sleep(noticeMs).then(() => store.find("configmaps", key) && sim.remove("configmaps", key));
+      void clock
+        .sleep(noticeMs)
+        .then(() => store.find("configmaps", key) && sim.remove("configmaps", key));
     }
   }
   const editPool = (spec) => sim.patch("nodepools", pick(...pools).metadata.name, { spec });
@@ -90,12 +95,22 @@ export async function storm(seed: number, bug?) {
       leader()?.pause(pick(3, 12, 25, 60) * SECOND);
       if (living().length < 2) start();
     },
-    lag: () => worsen({ lagging: shuffled(["pods", "nodes", "nodeclaims", "nodepools", "poddisruptionbudgets"]).slice(upTo(4)) }),
+    lag: () =>
+      worsen({
+        lagging: shuffled([
+          "pods",
+          "nodes",
+          "nodeclaims",
+          "nodepools",
+          "poddisruptionbudgets",
+        ]).slice(upTo(4)),
+      }),
     brokenWatches: () => worsen({ watchBroken: pick(0.05, 0.3) }),
     refusals: () => worsen({ refused: pick(0.03, 0.1, 0.3) }),
     lostReplies: () => worsen({ replyLost: pick(0.03, 0.1, 0.3) }),
     slowNetwork: () => worsen({ longestLegMs: pick(200, LONGEST_LEG_MS) }),
-    clockJump: () => worsen({ clockErrorMs: pick(-1, 1) * pick(5 * SECOND, 2 * MINUTE, 20 * MINUTE) }),
+    clockJump: () =>
+      worsen({ clockErrorMs: pick(-1, 1) * pick(5 * SECOND, 2 * MINUTE, 20 * MINUTE) }),
     soldOut: () => sim.inject({ fault: "SoldOut", match: pick(anyZone(), { [CAPACITY]: "spot" }) }),
     neverJoins: () => sim.inject({ fault: "NeverJoins", match: pick(anyZone(), {}) }),
     launchErrors: () => sim.inject({ fault: "LaunchError" }),
@@ -121,7 +136,8 @@ export async function storm(seed: number, bug?) {
   clearUp();
   for (const each of living()) each.killAfter(Infinity);
   delete clusterLimits.nodes;
-  for (const { metadata } of pools) sim.patch("nodepools", metadata.name, { spec: { limits: null } });
+  for (const { metadata } of pools)
+    sim.patch("nodepools", metadata.name, { spec: { limits: null } });
   const annotations = { "joiner.sh/release-brake-until": "2100-01-01T00:00:00Z" };
   sim.patch("namespaces", "kube-system", { metadata: { annotations } });
   await pass(70 * SECOND);
