@@ -35,7 +35,8 @@ export function tally(names: readonly string[], most = 4): string {
   const all = [...counts]
     .toSorted((a, b) => b[1] - a[1])
     .map(([name, count]) => (count > 1 ? `${count} × ${name}` : name));
-  return [...all.slice(0, most), ...(all.length > most ? [`${all.length - most} more`] : [])].join(
-    ", ",
-  );
+  return [
+    ...all.slice(0, most),
+    ...(all.length > most ? [`and ${all.length - most} more`] : []),
+  ].join(", ");
 }

@@ -34,7 +34,7 @@ export function writePlanReport(path: string, plan: Plan, moves: readonly Move[]
           note={`${dollars(costPerHour * HOURS_PER_MONTH)} a month`}
         />
         <Figure
-          label="Above the best possible"
+          label="Gap to the best"
           value={bound > 0 ? percent(Math.max(0, costPerHour / bound - 1)) : "–"}
           note={bound > 0 && `no plan costs less than ${dollars(bound)}`}
         />
@@ -69,7 +69,7 @@ export function writePlanReport(path: string, plan: Plan, moves: readonly Move[]
               <>
                 {node.instanceType}
                 <br />
-                <small>
+                <small style={{ whiteSpace: "nowrap" }}>
                   {node.capacityType}, {node.zone}
                 </small>
               </>

@@ -33,7 +33,8 @@ const RULES = [
   (app) => spreadBy(HOST, app, { maxSkew: 2 }),
 ];
 
-export function randomFleet({ pick, times, upTo, chance }) {
+/** `size` is the most apps, and the most replicas of each. */
+export function randomFleet({ pick, times, upTo, chance }, size = 8) {
   const pools = times(1 + upTo(1), (index) =>
     pool(
       `pool${index}`,
@@ -47,14 +48,14 @@ export function randomFleet({ pick, times, upTo, chance }) {
       }),
     ),
   );
-  const apps = times(3 + upTo(5), (index) => {
+  const apps = times(3 + upTo(size - 3), (index) => {
     const name = `app${index}`;
     const annotations = {
       ...(chance(0.12) ? PROTECTED : chance(0.15) && { "joiner.sh/surge": "true" }),
       "joiner.sh/simulated-startup": pick("0s", "5s", "40s"),
       "joiner.sh/simulated-shutdown": pick("0s", "0s", "20s"),
     };
-    return deployment(name, 1 + upTo(8), {
+    return deployment(name, 1 + upTo(size), {
       cpu: `${pick(200, 500, 900, 1700, 3000)}m`,
       memory: `${pick(1, 2, 5)}Gi`,
       annotations,

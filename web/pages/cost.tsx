@@ -25,7 +25,7 @@ export function Cost({ view: { costs, totals } }: Props) {
     <>
       <p>
         A pod pays for the share of its node's CPU and memory that it requests, or on a GPU node for
-        its share of the GPUs. No pod requests {dollars(unrequested)} of the{" "}
+        its share of the GPUs. Room that no pod requests costs {dollars(unrequested)} of the{" "}
         {dollars(totals.costPerHour)} an hour.
       </p>
       <div class="pair">

@@ -26,9 +26,9 @@ export function Overview({ view: { totals, decisions, pending }, page: { history
           note={`${dollars(costPerHour * HOURS_PER_MONTH)} a month${totals.hasEstimates ? ", with estimates" : ""}${unpriced > 0 ? `. No price for ${counted(unpriced, "node")}` : ""}`}
         />
         <Figure
-          label="Above the best possible"
+          label="Gap to the best"
           value={gap === undefined ? "–" : percent(gap)}
-          note={gap === undefined ? "No bound yet" : "at most, when last settled"}
+          note={gap === undefined ? "No bound yet" : "at most, when last at rest"}
         />
         <Figure
           label="CPU requested"

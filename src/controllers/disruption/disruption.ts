@@ -80,7 +80,7 @@ export class Disruption implements Controller {
       else if (host && !isDeleting(host)) board.disturbed(host.metadata.name);
       if (!board.isAnyLanding) this.#lullAtMs = clock.monotonicMs() + LULL_MS;
     });
-    this.#changedAtMs = clock.monotonicMs();
+    changed();
     await this.#queue.run(signal);
 
     board.moves.clear();

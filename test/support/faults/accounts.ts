@@ -49,7 +49,8 @@ export function watchAccounts({ store, clock, violations }, { types, clusterLimi
   function launchFault({ token, nodeName }) {
     if (!claimOf(token)?.metadata.finalizers?.length)
       return `${nodeName} is leaked: no claim holds it`;
-    if (tokens.size === tokens.add(token).size)
+    // The cloud can take an instance back before Joiner has heard of it.
+    if (tokens.size === tokens.add(token).size && !doomed.delete(nodeName))
       return `${nodeName} is a second launch for one claim`;
     if (machines().length > (clusterLimits.nodes ?? Infinity))
       return `${machines().length} instances are over the cluster's limit`;

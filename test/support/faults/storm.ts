@@ -23,7 +23,9 @@ const WITH_SPOT = TYPES.map((type) => ({
 export async function storm(seed: number, bug?) {
   const luck = dice(seed);
   const { pick, upTo, chance, shuffled } = luck;
-  const { pools, apps, others } = randomFleet(luck);
+  // A race needs only a few nodes, and many short runs meet more of them than a few long ones.
+  const size = pick(3, 3, 3, 4, 4, 8);
+  const { pools, apps, others } = randomFleet(luck, size);
   for (const { spec } of pools) {
     if (chance(0.6)) spec.template.spec.requirements = [oneOf(CAPACITY, "on-demand")];
     if (chance(0.4)) spec.limits = { cpu: `${pick(8, 16, 32)}` };
@@ -81,8 +83,8 @@ export async function storm(seed: number, bug?) {
   const worsen = (change) => (host.weather = { ...host.weather, ...change });
   const anyZone = () => ({ [ZONE]: pick("a", "b", "c") });
   const changes = [
-    () => sim.scale(pick(...apps).metadata.name, upTo(10)),
-    () => sim.scale(pick(...apps).metadata.name, upTo(10)),
+    () => sim.scale(pick(...apps).metadata.name, upTo(size + 2)),
+    () => sim.scale(pick(...apps).metadata.name, upTo(size + 2)),
     () => sim.scale(pick(...apps).metadata.name, upTo(2)),
     () => sim.scale(pick(...apps).metadata.name, upTo(2)),
     () => editPool({ template: { metadata: { labels: { version: `${upTo(99)}` } } } }),
