@@ -5,6 +5,7 @@ import type { Labels } from "../model/labels.ts";
 import type { PodSelector, PodShape, PodTerm, Spread } from "../model/pod-shape.ts";
 import type { Host, Resident } from "../model/snapshot.ts";
 import { untolerated, type Taint } from "../model/taints.ts";
+import { anchorsOf, mayHaveSome } from "./label-filter.ts";
 
 export interface Group {
   readonly id: number;
@@ -49,6 +50,7 @@ export class RuleBook {
   readonly #matchers = new Map<string, Matcher[]>();
   readonly #rules = new Map<string, ShapeRules>();
   readonly #members = new Map<readonly Resident[], Resident[]>();
+  readonly #mayConcern: (residents: readonly Resident[]) => boolean;
   readonly #pending: ReadonlySet<string>;
 
   /** Of the `others`, which are already placed or are daemons, only anti-affinity still acts. */
@@ -65,6 +67,13 @@ export class RuleBook {
     for (const shape of others)
       for (const term of shape.antiAffinity) if (mayRepel(term)) this.#antiGroups(term);
     this.hasRules = this.#groups.size > 0;
+    const goesByLabels =
+      pending.length <= FEW &&
+      !this.#matchers.has("") &&
+      pending.every(
+        ({ hostPorts, sharedVolumes }) => hostPorts.length + sharedVolumes.length === 0,
+      );
+    this.#mayConcern = goesByLabels ? mayHaveSome([...this.#matchers.keys()]) : () => true;
   }
 
   /** Group ids are below this, once every shape has been looked up. */
@@ -91,8 +100,9 @@ export class RuleBook {
     );
   }
 
-  /** Those that are in some group, which few are. */
+  /** Those that are in a group that matters to the pending pods, and perhaps some others. */
   membersAmong(residents: readonly Resident[]): readonly Resident[] {
+    if (!this.#mayConcern(residents)) return [];
     return (
       this.#members.get(residents) ??
       getOrCreate(this.#members, residents, () =>
@@ -198,9 +208,7 @@ export class RuleBook {
     const group = this.#group([identity, selectors], topologyKey, more);
     if (group.id < known) return group;
 
-    const anchor = selectors[0]?.labels?.find(({ operator }) => operator === "In");
-    const pairs = anchor?.values?.map((value) => `${anchor.key}=${value}`) ?? [""];
-    for (const pair of pairs) {
+    for (const pair of anchorsOf(selectors[0])) {
       getOrCreate(this.#matchers, pair, (): Matcher[] => []).push({ selectors, group, repelledBy });
     }
     return group;

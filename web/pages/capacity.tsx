@@ -22,7 +22,9 @@ const allowanceFor =
         <span class={allowed === 0 ? "warn" : undefined}>{amount(allowed)} now</span>
         <br />
         <small>
-          {next ? `up to ${amount(next.allowed)} from ${moment(next.atMs)}` : "no change ahead"}
+          {next
+            ? `${next.allowed === 0 ? "none" : `up to ${amount(next.allowed)}`} from ${moment(next.atMs)}`
+            : "no change ahead"}
         </small>
       </>
     );

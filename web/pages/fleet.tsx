@@ -53,7 +53,8 @@ export function Fleet({ view: { nodes }, query }: Props) {
         </label>
         <small>
           {counted(shown.length, "node")}. Each colour is a workload's share of the fullest
-          resource. Dashed nodes are starting or leaving.
+          resource. An outline marks nodes that are starting (blue), leaving (amber) or unready
+          (red).
         </small>
       </div>
       {groups.map(([name, tiles]) => (

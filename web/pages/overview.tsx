@@ -58,7 +58,7 @@ export function Overview({ view: { totals, decisions, pending }, page: { history
               title="Cost per hour"
               series={series}
               xLabel={clockTime}
-              yLabel={(y) => dollars(y, y < 100 ? 2 : 0)}
+              yLabel={(y) => dollars(y, costPerHour < 100 ? 2 : 0)}
             />
           ) : (
             <Empty>The first readings are on their way.</Empty>

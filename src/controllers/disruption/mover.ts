@@ -1,5 +1,6 @@
 /** Takes each move from its start, through the replacements and the removals, to its end. */
 import { isDeleting } from "../../api/kinds.ts";
+import { sumOf } from "../../model/collections.ts";
 import { isEvictee, isSurging } from "../../model/eviction.ts";
 import { isWorkload } from "../../model/pods.ts";
 import { hasStatus } from "../../kube/transport.ts";
@@ -24,12 +25,16 @@ const SEATS_KEPT_MS = 15_000;
 const LANDING_GAP_MS = 2000;
 /** Checking a move's seats takes a look at every node, so only these many are checked for one landing. */
 const MOST_CHECKED = 25;
+/** More would only keep their nodes closed while they wait to be checked. */
+const MOST_UNDER_WAY = 2 * MOST_CHECKED;
 
 export class Mover {
   readonly #context: Context;
   readonly #marks: Marks;
   readonly #audits: Audits;
   #landedAtMs = -Infinity;
+  /** Of the moves that seat pods. */
+  #underWay = 0;
 
   constructor(context: Context, marks: Marks, audits: Audits) {
     this.#context = context;
@@ -48,6 +53,9 @@ export class Mover {
     const heed = async (move: ActiveMove, verdict: Verdict) => {
       if (verdict.kind === "callOff") await this.#callOff(move, verdict).catch(report);
     };
+    this.#underWay = sumOf(board.moves, ({ seatsPods, toLaunch }) =>
+      Number(seatsPods && !toLaunch),
+    );
     const giveWay = takingTurns(clock);
     for (const move of board.moves) {
       await giveWay();
@@ -216,7 +224,9 @@ export class Mover {
     const mayStart = (source: Source) =>
       checkSource(context, move, source, now).kind === "go" &&
       budgetLeft(context, move, source) > 0;
-    if (isStale || !move.sources.every(mayStart)) return { kind: "wait" };
+    const isFull = move.seatsPods && this.#underWay >= MOST_UNDER_WAY;
+    if (isStale || isFull || !move.sources.every(mayStart)) return { kind: "wait" };
+    this.#underWay += Number(move.seatsPods);
 
     await this.#markMore(move);
     const launches = move.toLaunch!;
