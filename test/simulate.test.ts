@@ -132,6 +132,7 @@ describe("a CSV", () => {
     ["nothing odd", plain],
     ["semicolons", rows("2026-01-19 08:00", "2026-01-19 14:30", ";")],
     ["tabs", rows("2026-01-19 08:00", "2026-01-19 14:30", "\t")],
+    ["the time last", "web,api,time\n2,1,2026-01-19 08:00\n5,1E+00,2026-01-19 14:30"],
     ["a title row", `Replicas, January\n\n${plain}\n`],
     [
       "Excel's sep= line and CRLF",

@@ -28,7 +28,7 @@ export function readReplicaCsv(
   source: Source,
   order?: DateOrder,
 ): { startMs: number | undefined; timeOfDayMs: number; scalings: Scaling[] } {
-  const all = rowsOf(source);
+  const all = withTimeFirst(rowsOf(source));
   const isTimed = ({ cells }: Row) =>
     cells.length > 1 && ORDERS.some((each) => readTime(cells[0]!, each));
   // Whatever stands above the row that names the columns is a title.
@@ -77,7 +77,7 @@ export function readReplicaCsv(
       const scaling = {
         atMs: moments[index]!.ms - startMs,
         workload,
-        replicas: readCount(cell, where),
+        replicas: readCount(cell, where, workload),
         where,
       };
       const key = `${scaling.atMs} ${workload}`;
@@ -140,6 +140,20 @@ function rowsOf({ name, text }: Source): Row[] {
   return rows;
 }
 
+function withTimeFirst(rows: Row[]): Row[] {
+  const columnOf = ({ cells }: Row) =>
+    cells.findIndex((cell) => /^(time(stamp)?|date(time)?)$/i.test(cell));
+  const headerAt = rows.findIndex((row) => columnOf(row) >= 0);
+  const column = headerAt < 0 ? 0 : columnOf(rows[headerAt]!);
+  if (column === 0) return rows;
+  return rows
+    .slice(headerAt)
+    .map(({ where, cells }) => ({
+      where,
+      cells: [cells[column] ?? "", ...cells.toSpliced(column, 1)],
+    }));
+}
+
 function momentsOf(rows: readonly Row[], order: DateOrder | undefined): Moment[] {
   const readings = (order ? [order] : ORDERS).map((each) =>
     rows.map(({ cells }) => readTime(cells[0]!, each)),
@@ -184,12 +198,16 @@ function notATime({ where, cells: [text] }: Row): InputError {
   );
 }
 
-function readCount(cell: string, where: string): number {
-  const count = /^\d+([.,]00?)?$/.test(cell) ? parseInt(cell, 10) : NaN;
-  if (count <= MOST_REPLICAS) return count;
+function readCount(cell: string, where: string, workload: string): number {
+  const count = /^\d+([.,]00?)?$/.test(cell)
+    ? parseInt(cell, 10)
+    : /^\d(\.\d+)?e\+?\d+$/i.test(cell)
+      ? Number(cell)
+      : NaN;
+  if (Number.isInteger(count) && count <= MOST_REPLICAS) return count;
   throw new InputError(
     where,
-    `${JSON.stringify(cell.slice(0, 60))} is not a number of replicas.`,
-    `Write a whole number up to ${MOST_REPLICAS}, with no separator.`,
+    `${JSON.stringify(cell.slice(0, 60))} is not a number of replicas for ${workload.slice(0, 60)}.`,
+    `Write a whole number up to ${MOST_REPLICAS}, with no separator, or remove the column if it is no workload.`,
   );
 }

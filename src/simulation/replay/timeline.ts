@@ -87,6 +87,12 @@ export async function readTimeline(
 ) {
   const isCsv = path !== undefined && !/\.(ya?ml|json)$/i.test(path);
   const [document] = path === undefined || isCsv ? [] : parseDocuments(await readSource(path));
+  if (path !== undefined && !isCsv && document === undefined)
+    throw new InputError(
+      path,
+      "the timeline is empty.",
+      "Give it at least a duration, such as duration: 24h.",
+    );
   const given = document
     ? validate({ ...document, title: "The timeline" }, schema, true)
     : schema.parse({});
