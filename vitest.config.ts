@@ -2,7 +2,8 @@ import { defineConfig } from "vitest/config";
 
 export default defineConfig({
   test: {
-    maxWorkers: 2,
+    // One more than there are cores, as the end-to-end tests mostly wait.
+    maxWorkers: 3,
     projects: [
       {
         test: {

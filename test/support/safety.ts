@@ -74,10 +74,10 @@ export function deletionFault(claim, { claims, nodes, pods, pools, isUnforeseen 
 }
 
 /**
- * Returns a list to which each violation is added as it happens. `isUnforeseen` tells of a claim
- * whose machine was lost too recently for Joiner to know.
+ * Returns a list to which each violation is added as it happens. `isTaken` tells of a claim whose
+ * machine the cloud takes back, and `isUnforeseen` of one lost too recently for Joiner to know.
  */
-export function watchSafety({ store, evictionListeners }, clock, isUnforeseen?) {
+export function watchSafety({ store, evictionListeners }, clock, { isTaken, isUnforeseen } = {}) {
   const violations: string[] = [];
   const report = (fault) => fault && violations.push(fault);
   evictionListeners.add((pod) => {
@@ -100,7 +100,8 @@ export function watchSafety({ store, evictionListeners }, clock, isUnforeseen?) 
     const [claims, nodes, pods, pools] = ["nodeclaims", "nodes", "pods", "nodepools"].map((each) =>
       store.list(each),
     );
-    if (!hasExpired) report(deletionFault(object, { claims, nodes, pods, pools, isUnforeseen }));
+    if (!hasExpired && !isTaken?.(object))
+      report(deletionFault(object, { claims, nodes, pods, pools, isUnforeseen }));
   });
   return violations;
 }

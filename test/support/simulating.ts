@@ -23,14 +23,7 @@ const isDaemon = (pod) => pod.metadata.ownerReferences?.[0]?.kind === "DaemonSet
 
 export function simulate(
   objects,
-  {
-    seed = 1,
-    types = SIZES,
-    catalog,
-    startMs = Date.UTC(2026, 0, 5),
-    isUnforeseen,
-    ...settings
-  } = {},
+  { seed = 1, types = SIZES, catalog, startMs = Date.UTC(2026, 0, 5), losses, ...settings } = {},
 ) {
   const logs = [];
   const log = pino(
@@ -49,7 +42,7 @@ export function simulate(
   const { clock, world } = simulation;
   const { server } = world;
   const { store } = server;
-  const violations = watchSafety(server, clock, isUnforeseen);
+  const violations = watchSafety(server, clock, losses);
   const evictions = [];
   server.evictionListeners.add(
     (pod) => isDaemon(pod) || evictions.push({ atMs: clock.monotonicMs(), pod }),

@@ -38,8 +38,11 @@ export async function storm(seed: number, bug?) {
     types: WITH_SPOT,
     policy: { ...POLICY, clusterLimits },
     garbageCollectionIntervalMs: 10 * MINUTE,
-    isUnforeseen: ({ status }) =>
-      sim.clock.monotonicMs() < doomed.get(status.nodeName) + 2 * LONGEST_LAG_MS,
+    losses: {
+      isTaken: ({ status }) => doomed.has(status?.nodeName),
+      isUnforeseen: ({ status }) =>
+        sim.clock.monotonicMs() < doomed.get(status.nodeName) + 2 * LONGEST_LAG_MS,
+    },
   });
   const { simulation, store, clock } = sim;
   simulation.kill();
