@@ -151,6 +151,8 @@ export async function storm(seed: number, bug?) {
   const surprise = sim.logs.find(({ error }) => error && !EXPECTED_ERRORS.test(error));
   if (surprise) throw new Error(`seed ${seed}: ${surprise.message}: ${surprise.error}`);
   const fault = await unrest(sim);
+  // Node keeps a signal that is made of others, and with it the whole run, until it has aborted.
+  for (const each of processes) each.kill();
   if (fault) throw new Error(`seed ${seed}, once faults had stopped: ${fault}`);
   return { sim, struck, faults: Object.keys(faults), terms: sim.logged("leading").length };
 }
