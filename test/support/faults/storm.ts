@@ -3,7 +3,7 @@ import { dice } from "../dice.ts";
 import { oneOf, ZONE } from "../objects.ts";
 import { POLICY } from "../planning.ts";
 import { randomFleet, TYPES } from "../random-fleet.ts";
-import { unrest } from "../safety.ts";
+import { evictionFault, isGoing, unrest } from "../safety.ts";
 import { HOUR, MINUTE, SECOND, simulate } from "../simulating.ts";
 import { machineOf, watchAccounts } from "./accounts.ts";
 import { FAIR, LEASE, LONGEST_LAG_MS, LONGEST_LEG_MS, startProcess } from "./process.ts";
@@ -18,6 +18,21 @@ const WITH_SPOT = TYPES.map((type) => ({
     { ...each, capacityType: "spot", price: each.price * 0.4 },
   ]),
 }));
+
+/** Those that rightly hold a drain for ever, as when their Deployment has shrunk to its PDB's minimum. Their owner has to delete them. */
+function heldPods({ store, claims }) {
+  const [pods, budgets, deployments] = ["pods", "poddisruptionbudgets", "deployments"].map(
+    (plural) => store.list(plural),
+  );
+  const draining = new Set(
+    claims()
+      .filter(isGoing)
+      .map(({ status }) => status.nodeName),
+  );
+  return pods.filter(
+    (pod) => draining.has(pod.spec.nodeName) && evictionFault(pod, { pods, budgets, deployments }),
+  );
+}
 
 /** It rejects with the seed and the first rule that was broken. */
 export async function storm(seed: number, bug?) {
@@ -148,6 +163,9 @@ export async function storm(seed: number, bug?) {
   await pass(70 * SECOND);
   host.leaseStopsAtMs = clock.monotonicMs();
   await sim.advance(3 * HOUR);
+  const held = heldPods(sim);
+  for (const { metadata } of held) sim.remove("pods", metadata.name);
+  if (held.length > 0) await sim.advance(3 * HOUR);
   const surprise = sim.logs.find(({ error }) => error && !EXPECTED_ERRORS.test(error));
   if (surprise) throw new Error(`seed ${seed}: ${surprise.message}: ${surprise.error}`);
   const fault = await unrest(sim);
