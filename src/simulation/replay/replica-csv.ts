@@ -146,12 +146,10 @@ function withTimeFirst(rows: Row[]): Row[] {
   const headerAt = rows.findIndex((row) => columnOf(row) >= 0);
   const column = headerAt < 0 ? 0 : columnOf(rows[headerAt]!);
   if (column === 0) return rows;
-  return rows
-    .slice(headerAt)
-    .map(({ where, cells }) => ({
-      where,
-      cells: [cells[column] ?? "", ...cells.toSpliced(column, 1)],
-    }));
+  return rows.slice(headerAt).map(({ where, cells }) => ({
+    where,
+    cells: [cells[column] ?? "", ...cells.toSpliced(column, 1)],
+  }));
 }
 
 function momentsOf(rows: readonly Row[], order: DateOrder | undefined): Moment[] {
