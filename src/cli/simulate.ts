@@ -1,4 +1,4 @@
-import { pino } from "pino";
+import { Worker } from "node:worker_threads";
 import { parse } from "yaml";
 import { formatTimestamp } from "../api/duration.ts";
 import { keyOf } from "../api/kinds.ts";
@@ -6,8 +6,8 @@ import { isRecord } from "../manifests/documents.ts";
 import { Manifests, PLANNED_KINDS } from "../manifests/manifests.ts";
 import type { Source } from "../manifests/sources.ts";
 import { InputError } from "../runtime/errors.ts";
-import { castOf } from "../simulation/replay/cast.ts";
-import { replay } from "../simulation/replay/replay.ts";
+import { castOf, roleOf } from "../simulation/replay/cast.ts";
+import type { Outcome } from "../simulation/replay/meter.ts";
 import { readTimeline } from "../simulation/replay/timeline.ts";
 import type { DateOrder } from "../simulation/replay/times.ts";
 import { SIMULATED_TIMES } from "../simulation/settings.ts";
@@ -17,6 +17,7 @@ import { catalogFor } from "./catalog.ts";
 import { readAllSources, readFiles, warnOf, type PlanOptions } from "./plan.ts";
 import { progress } from "./progress.ts";
 import { policySettingsOf } from "./run-flags.ts";
+import type { Play, Word } from "./simulate-worker.ts";
 import { printable, table } from "./table.ts";
 
 export interface SimulateOptions extends PlanOptions {
@@ -50,16 +51,19 @@ export async function simulateCommand(options: SimulateOptions): Promise<void> {
     catalog,
     bootTimeMs,
     settings: { ...SIMULATED_TIMES, ...policySettingsOf(options) },
-    log: pino({ level: "silent" }),
   };
-  const runs = [];
-  for (const [name, cast] of casts)
-    runs.push({
+  // An error about the input would lose its class on the way back from a thread.
+  for (const cast of casts.values()) for (const each of timeline.scalings) roleOf(cast, each);
+  const done = Array.from(casts, () => 0);
+  const runs = await Promise.all(
+    Array.from(casts, async ([name, cast], index) => ({
       name,
-      ...(await replay(cast, timeline, setup, (share) =>
-        progress(`Simulating: ${name.toLowerCase()}, ${percent(share)}`),
-      )),
-    });
+      ...(await playInThread({ cast, timeline, setup }, (share) => {
+        done[index] = share;
+        progress(`Simulating: ${percent(Math.min(...done))}`);
+      })),
+    })),
+  );
   progress();
 
   const { startMs, durationMs } = timeline;
@@ -79,6 +83,20 @@ export async function simulateCommand(options: SimulateOptions): Promise<void> {
         )
       : printable(`${notes.join("\n")}\n\n${table(comparisonOf(runs), [1, 2, 3])}`),
   );
+}
+
+function playInThread(workerData: Play, onProgress: (share: number) => void): Promise<Outcome> {
+  const worker = new Worker(new URL("./simulate-worker.js", import.meta.url), {
+    workerData,
+    // Nearly all that a simulation allocates dies young, given the room.
+    resourceLimits: { maxYoungGenerationSizeMb: 192 },
+  });
+  return new Promise((resolve, reject) => {
+    worker.on("error", reject);
+    worker.on("message", (word: Word) =>
+      typeof word === "number" ? onProgress(word) : resolve(word),
+    );
+  });
 }
 
 /** The object with one field changed, as a source to lay over the others. */

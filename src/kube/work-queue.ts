@@ -7,6 +7,8 @@ import { hasStatus } from "./transport.ts";
 
 const SHORT_BACKLOG = 100;
 const TURN_MS = 10;
+/** Quicker than `queueMicrotask`, which tracks an async resource for each call. */
+const SOON = Promise.resolve();
 
 /** When to look at the key again even if nothing changes. */
 export type Next = { readonly afterMs: number } | undefined;
@@ -38,7 +40,7 @@ export class WorkQueue {
     if (key === undefined || this.#ready.has(key)) return;
     this.#ready.add(key);
     // Listeners call this in the middle of a cache update, which must finish first.
-    queueMicrotask(() => this.#dispatch());
+    void SOON.then(() => this.#dispatch());
   }
 
   /** An earlier wake-up for the key stands. */

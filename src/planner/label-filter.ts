@@ -1,11 +1,18 @@
 /** A Bloom filter of each host's pods, so that a rule about a few workloads need not look at every pod in the cluster. */
 import { memo } from "../model/collections.ts";
-import type { PodSelector } from "../model/pod-shape.ts";
+import type { PodSelector, PodShape } from "../model/pod-shape.ts";
 import type { Resident } from "../model/snapshot.ts";
 import { emptySet, has, insert, type Bitset } from "./bitset.ts";
 
 const BITS = 2048;
 const filters = memo<readonly Resident[], Bitset>();
+
+const pairs = memo<PodShape, string[]>();
+
+/** Its labels, each as `key=value`. */
+export function pairsOf(shape: PodShape): readonly string[] {
+  return pairs(shape, [], () => Object.entries(shape.labels).map((pair) => pair.join("=")));
+}
 
 /** Each is a `key=value`, and every match has one of them. Just "" if there are no such. */
 export function anchorsOf(selector: PodSelector | undefined): string[] {
@@ -24,16 +31,15 @@ export function mayHaveSome(
   };
 }
 
-const shapeBits = memo<Resident["shape"], number[]>();
+const shapeBits = memo<PodShape, number[]>();
 
 function filterOf(residents: readonly Resident[]): Bitset {
   const filter = emptySet(BITS);
   for (const { shape } of residents) {
     const bits = shapeBits(shape, [], () =>
-      [
-        ...Object.entries(shape.labels).map((pair) => pair.join("=")),
-        ...shape.antiAffinity.flatMap(({ selector }) => anchorsOf(selector)),
-      ].map(bitOf),
+      [...pairsOf(shape), ...shape.antiAffinity.flatMap(({ selector }) => anchorsOf(selector))].map(
+        bitOf,
+      ),
     );
     for (const bit of bits) insert(filter, bit);
   }

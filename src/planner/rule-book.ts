@@ -5,7 +5,7 @@ import type { Labels } from "../model/labels.ts";
 import type { PodSelector, PodShape, PodTerm, Spread } from "../model/pod-shape.ts";
 import type { Host, Resident } from "../model/snapshot.ts";
 import { untolerated, type Taint } from "../model/taints.ts";
-import { anchorsOf, mayHaveSome } from "./label-filter.ts";
+import { anchorsOf, mayHaveSome, pairsOf } from "./label-filter.ts";
 
 export interface Group {
   readonly id: number;
@@ -87,8 +87,7 @@ export class RuleBook {
       getOrCreate(this.#rules, shape.key, () => {
         const { memberOf, rules } = this.#declared(shape);
         if (this.#matchers.size === 0) return { memberOf, rules };
-        const labelPairs = Object.entries(shape.labels).map(([key, value]) => `${key}=${value}`);
-        for (const pair of ["", ...labelPairs]) {
+        for (const pair of ["", ...pairsOf(shape)]) {
           for (const { selectors, group, repelledBy } of this.#matchers.get(pair) ?? []) {
             if (!selectors.every((selector) => this.#selects(selector, shape))) continue;
             memberOf.push(group);

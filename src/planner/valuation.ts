@@ -39,8 +39,6 @@ const LAST_SHARPNESS = 400;
 /** Sharper buyers react more to a change of price, so steps shrink as this over the sharpness. */
 const STEP = 12;
 const MAX_BUYERS = 110;
-/** A seller with less than e to the minus this of a buyer's custom is left out. */
-const NEGLIGIBLE = 12;
 
 export function valuate(
   machines: readonly Machine[],
@@ -175,8 +173,7 @@ function shop(
   const steepness = sharpness / least;
   let total = 0;
   for (let index = 0; index < offsets.length; index++) {
-    const dearness = steepness * (charges[index]! - least);
-    total += charges[index] = dearness < NEGLIGIBLE ? Math.exp(-dearness) : 0;
+    total += charges[index] = decay(steepness * (charges[index]! - least));
   }
   for (let index = 0; index < offsets.length; index++) {
     if (charges[index] === 0) continue;
@@ -187,6 +184,15 @@ function shop(
     loads[at + PODS]! += pods * bought;
     for (let axis = PODS + 1; axis < axes; axis++) loads[at + axis]! += demand[axis]! * bought;
   }
+}
+
+/** Close to e to the minus `x`, but several times quicker, and 0 from 16 on. */
+function decay(x: number): number {
+  let power = Math.max(0, 1 - x / 16);
+  power *= power;
+  power *= power;
+  power *= power;
+  return power * power;
 }
 
 /** Averages demands of about the same size, so that the search takes a bounded time. */

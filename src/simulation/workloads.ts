@@ -89,9 +89,10 @@ function deployments(world: World): WorkQueue {
       }));
     if (current.spec.replicas !== replicas)
       await world.replicaSets.patch(current, { spec: { replicas } });
-    const isRolledOut =
-      world.podsOwnedBy(current.metadata.uid).filter(isPodReady).length >= replicas;
     const old = ownedSets(metadata.uid).filter((each) => each.metadata.name !== name);
+    const isRolledOut =
+      old.length > 0 &&
+      world.podsOwnedBy(current.metadata.uid).filter(isPodReady).length >= replicas;
     for (const each of isRolledOut ? old : []) await world.replicaSets.delete(each);
   });
   world.pods.onChange((_, next) => {
@@ -117,13 +118,14 @@ export function replicaSets(world: World): WorkQueue {
         pod,
         progress: Number(Boolean(pod.spec.nodeName)) + Number(isPodReady(pod)),
         neighbours: byNode.get(pod.spec.nodeName)!.length,
+        bornAtMs: createdAtMs(pod),
         luck: world.chance.roll(),
       }))
       .toSorted(
         (a, b) =>
           a.progress - b.progress ||
           b.neighbours - a.neighbours ||
-          createdAtMs(b.pod) - createdAtMs(a.pod) ||
+          b.bornAtMs - a.bornAtMs ||
           a.luck - b.luck,
       );
     for (const { pod } of firstToGo.slice(0, own.length - replicas)) await world.pods.delete(pod);

@@ -1,15 +1,13 @@
 import { createdAtMs, NodeClaims } from "../../api/kinds.ts";
 import {
   CAPACITY_TYPE,
+  CLASS_GENERATION_ANNOTATION,
+  CLASS_HASH,
   INSTANCE_GROUP,
   INSTANCE_TYPE,
   NODE_POOL,
   RESERVATION_ID,
   TERMINATION_FINALIZER,
-} from "../../api/names.ts";
-import {
-  CLASS_GENERATION_ANNOTATION,
-  CLASS_HASH,
   UNREGISTERED_TAINT,
   ZONE,
 } from "../../api/names.ts";
@@ -266,8 +264,12 @@ function launchOptions(
     key: canonicalKey(each.key),
   }));
   const planned = planOf(claim)?.offering;
+  const onName = requirements.filter(({ key }) => key === INSTANCE_TYPE);
   const options = catalog
-    .filter((type) => shortfall(requests, type.allocatable) === undefined)
+    .filter(
+      (type) =>
+        meetsAll(type.labels, onName) && shortfall(requests, type.allocatable) === undefined,
+    )
     .flatMap((type) => {
       const onMachine = requirements.filter(
         ({ key }) => MACHINE_LABELS.has(key) || key in type.labels,

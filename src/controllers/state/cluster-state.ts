@@ -290,11 +290,14 @@ export class ClusterState {
    */
   pending(displaced: readonly Pod[] = []): { classes: PodClass[]; storage: Storage } {
     const judged = this.#unbound(WAITING);
-    const pods = [...judged, ...(judged.length > 0 ? this.#unbound(UNJUDGED) : [])].filter(
-      (pod) =>
-        !this.#assumed.has(keyOf(pod)) && !this.#isPreempting(pod) && !this.#awaitsRequest(pod),
-    );
-    pods.sort((a, b) => createdAtMs(a) - createdAtMs(b) || compareText(keyOf(a), keyOf(b)));
+    const pods = [...judged, ...(judged.length > 0 ? this.#unbound(UNJUDGED) : [])]
+      .map((pod) => ({ pod, key: keyOf(pod), bornAtMs: createdAtMs(pod) }))
+      .filter(
+        ({ pod, key }) =>
+          !this.#assumed.has(key) && !this.#isPreempting(pod) && !this.#awaitsRequest(pod),
+      )
+      .toSorted((a, b) => a.bornAtMs - b.bornAtMs || compareText(a.key, b.key))
+      .map(({ pod }) => pod);
     const all = [...pods, ...displaced];
     const storage = all.some(hasVolumes) ? this.storage(pods) : NO_STORAGE;
     return { classes: classesOfPods(all, storage), storage };

@@ -1,0 +1,21 @@
+/** A thread that plays one timeline. */
+import { parentPort, workerData } from "node:worker_threads";
+import { pino } from "pino";
+import type { Cast } from "../simulation/replay/cast.ts";
+import type { Outcome } from "../simulation/replay/meter.ts";
+import { replay } from "../simulation/replay/replay.ts";
+import type { Timeline } from "../simulation/replay/timeline.ts";
+import type { Setup } from "../simulation/settings.ts";
+
+export interface Play {
+  readonly cast: Cast;
+  readonly timeline: Timeline;
+  readonly setup: Omit<Setup, "startMs" | "log">;
+}
+
+/** A number is the share that is done. */
+export type Word = number | Outcome;
+
+const { cast, timeline, setup }: Play = workerData;
+const tell = (word: Word) => parentPort?.postMessage(word);
+tell(await replay(cast, timeline, { ...setup, log: pino({ level: "silent" }) }, tell));
