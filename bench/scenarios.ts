@@ -1,8 +1,19 @@
 /** Seeded synthetic workloads. Each scenario is a list of ordinary manifests. */
 import { existsSync, readFileSync } from "node:fs";
 import { dice } from "../test/support/dice.ts";
-import { apartFrom, daemonSet, deployment, GPU, HOST, near } from "../test/support/objects.ts";
-import { nodeClass, oneOf, pool, spreadBy, ZONE } from "../test/support/objects.ts";
+import {
+  apartFrom,
+  daemonSet,
+  deployment,
+  GPU,
+  HOST,
+  near,
+  nodeClass,
+  oneOf,
+  pool,
+  spreadBy,
+  ZONE,
+} from "../test/support/objects.ts";
 
 const AWS = "karpenter.k8s.aws/instance";
 const ARCH = "kubernetes.io/arch";

@@ -22,8 +22,8 @@ import {
   policyFlags,
   runFlags,
   simulationFlags,
+  type RunOptions,
 } from "./run-flags.ts";
-import type { RunOptions } from "./run-flags.ts";
 import type { SandboxOptions } from "./sandbox.ts";
 import type { SimulateOptions } from "./simulate.ts";
 import type { TopOptions } from "./top.ts";

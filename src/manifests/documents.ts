@@ -1,6 +1,16 @@
 /** Parses YAML or JSON text into values that remember where they came from. */
-import { isAlias, isMap, isNode, isScalar, isSeq, parseAllDocuments, visit } from "yaml";
-import type { Document as YamlDocument, ScalarTag, YAMLError } from "yaml";
+import {
+  isAlias,
+  isMap,
+  isNode,
+  isScalar,
+  isSeq,
+  parseAllDocuments,
+  visit,
+  type Document as YamlDocument,
+  type ScalarTag,
+  type YAMLError,
+} from "yaml";
 import { InputError, messageOf } from "../runtime/errors.ts";
 import { endOfValue, offsetOf, type Path } from "./json-text.ts";
 import type { Source } from "./sources.ts";

@@ -13,7 +13,6 @@ import { getOrCreate, groupBy, memo } from "./collections.ts";
 import type { GpuForecast } from "./gpu/forecast.ts";
 import { hostAsExpected, hostAsItIs, type Expectation } from "./hosts.ts";
 import type { PodShape } from "./pod-shape.ts";
-
 import { isLeaving, mixOf, poolNameOf, toPool, usageOf, type Member } from "./pools.ts";
 import { arranged, type Arrangements } from "./seats.ts";
 import type { Host, PodClass, Policy, Snapshot } from "./snapshot.ts";

@@ -1,6 +1,15 @@
 import { z } from "zod";
-import { ARCH, CAPACITY_TYPE, CAPACITY_TYPES, INSTANCE_TYPE, OS } from "../api/names.ts";
-import { INSTANCE_GROUP, REGION, TENANCY, ZONE } from "../api/names.ts";
+import {
+  ARCH,
+  CAPACITY_TYPE,
+  CAPACITY_TYPES,
+  INSTANCE_GROUP,
+  INSTANCE_TYPE,
+  OS,
+  REGION,
+  TENANCY,
+  ZONE,
+} from "../api/names.ts";
 import { nonEmpty, resourceList, stringMap } from "../api/schema.ts";
 import { getOrCreate, groupBy } from "./collections.ts";
 import type { Labels } from "./labels.ts";

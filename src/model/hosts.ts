@@ -14,7 +14,6 @@ import { daemonSetOf, isTerminal, isWorkload, shapeOf } from "./pods.ts";
 import { plus, shortfall, toResources, withoutZeros, type Resources } from "./resources.ts";
 import type { Host, Resident } from "./snapshot.ts";
 import { includesTaint, isEphemeral, NOT_READY, type Taint } from "./taints.ts";
-
 import { hasVolumes, type Storage } from "./volumes.ts";
 
 /** How long a new, unused node is given to lose a taint that its pool did not declare. */

@@ -5,8 +5,8 @@ import {
   labelValue,
   MACHINE_LABELS,
   requireLabels,
+  type Requirement,
 } from "../model/labels.ts";
-import type { Requirement } from "../model/labels.ts";
 import { groupBy, minBy } from "../model/collections.ts";
 import type { PodShape } from "../model/pod-shape.ts";
 import type { Pool, Snapshot } from "../model/snapshot.ts";

@@ -1,7 +1,6 @@
 /** Packed bins as nodes to launch: their pods, their machine, and what else would do. */
 import { increment, minBy } from "../model/collections.ts";
 import { labelValue } from "../model/labels.ts";
-
 import type { PodShape } from "../model/pod-shape.ts";
 import type { Allowance } from "./allowance.ts";
 import { has } from "./bitset.ts";

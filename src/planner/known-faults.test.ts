@@ -9,8 +9,6 @@ import {
   GPU,
   HOST,
   instanceType,
-} from "../../test/support/objects.ts";
-import {
   limitRange,
   mounting,
   near,
@@ -20,8 +18,6 @@ import {
   pod,
   POOL,
   pool,
-} from "../../test/support/objects.ts";
-import {
   SIZES,
   spreadBy,
   storageClass,

@@ -2,9 +2,20 @@
 import { offeringId, offeringLabels, spotIdOf } from "../model/catalog.ts";
 import { getOrCreate } from "../model/collections.ts";
 import { runsOn, type Daemon } from "../model/daemons.ts";
-import { allows, canonicalKey, HOSTNAME, labelValue, meetsSome } from "../model/labels.ts";
-import { INSTANCE_GROUP, NODE_NAME, requireLabels, withAliases } from "../model/labels.ts";
-import type { Labels, NodeTerms, Requirement } from "../model/labels.ts";
+import {
+  allows,
+  canonicalKey,
+  HOSTNAME,
+  INSTANCE_GROUP,
+  labelValue,
+  meetsSome,
+  NODE_NAME,
+  requireLabels,
+  withAliases,
+  type Labels,
+  type NodeTerms,
+  type Requirement,
+} from "../model/labels.ts";
 import type { PodShape } from "../model/pod-shape.ts";
 import { plus, type Resources } from "../model/resources.ts";
 import type { Pool, Snapshot } from "../model/snapshot.ts";

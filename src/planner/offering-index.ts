@@ -1,7 +1,15 @@
 import type { Catalog, InstanceType, Offering } from "../model/catalog.ts";
 import { getOrCreate } from "../model/collections.ts";
-import { allows, CAPACITY_TYPE, compareText, labelValue } from "../model/labels.ts";
-import { MACHINE_LABELS, OFFERING_LABELS, ZONE, type Requirement } from "../model/labels.ts";
+import {
+  allows,
+  CAPACITY_TYPE,
+  compareText,
+  labelValue,
+  MACHINE_LABELS,
+  OFFERING_LABELS,
+  ZONE,
+  type Requirement,
+} from "../model/labels.ts";
 import { emptySet, insert, insertAll, insertRange, type Bitset } from "./bitset.ts";
 
 export interface Listing {

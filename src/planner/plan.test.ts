@@ -8,8 +8,6 @@ import {
   instanceType,
   near,
   node,
-} from "../../test/support/objects.ts";
-import {
   nodeClass,
   oneOf,
   onNodes,

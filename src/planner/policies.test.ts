@@ -8,8 +8,6 @@ import {
   mounting,
   node,
   oneOf,
-} from "../../test/support/objects.ts";
-import {
   overlay,
   pod,
   POOL,
@@ -18,8 +16,11 @@ import {
   spreadBy,
   statefulSet,
   storageClass,
+  TYPE,
+  volume,
+  volumeClaim,
+  ZONE,
 } from "../../test/support/objects.ts";
-import { TYPE, volume, volumeClaim, ZONE } from "../../test/support/objects.ts";
 import { outcomeOf, planFor, snapshotOf } from "../../test/support/planning.ts";
 import { plan } from "./plan.ts";
 import { describePreference, explain, explainSlip } from "./wording.ts";

@@ -1,7 +1,14 @@
 /** Turns rules between pods into groups whose members can be counted per topology domain. */
 import { getOrCreate, memo } from "../model/collections.ts";
-import { HOSTNAME, labelValue, meetsAll, meetsSome, NODE_NAME, ZONE } from "../model/labels.ts";
-import type { Labels } from "../model/labels.ts";
+import {
+  HOSTNAME,
+  labelValue,
+  meetsAll,
+  meetsSome,
+  NODE_NAME,
+  ZONE,
+  type Labels,
+} from "../model/labels.ts";
 import type { PodSelector, PodShape, PodTerm, Spread } from "../model/pod-shape.ts";
 import type { Host, Resident } from "../model/snapshot.ts";
 import { untolerated, type Taint } from "../model/taints.ts";

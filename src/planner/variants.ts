@@ -1,7 +1,12 @@
 /** A pool may leave a label's value open, as in `team In [a, b]`. Each choice is a variant. */
 import { groupBy } from "../model/collections.ts";
-import { allows, labelValue, sortedEntries } from "../model/labels.ts";
-import type { Labels, Requirement } from "../model/labels.ts";
+import {
+  allows,
+  labelValue,
+  sortedEntries,
+  type Labels,
+  type Requirement,
+} from "../model/labels.ts";
 import type { PodShape } from "../model/pod-shape.ts";
 import type { Pool } from "../model/snapshot.ts";
 import type { OfferingIndex } from "./offering-index.ts";

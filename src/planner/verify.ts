@@ -2,7 +2,6 @@
 import { getOrCreate } from "../model/collections.ts";
 import { HOSTNAME, NODE_NAME, withAliases } from "../model/labels.ts";
 import { offeringLabels } from "../model/catalog.ts";
-
 import type { PodShape } from "../model/pod-shape.ts";
 import type { Host } from "../model/snapshot.ts";
 import type { Draft } from "./drafts.ts";

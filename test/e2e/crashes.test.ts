@@ -15,8 +15,10 @@ import {
   pod,
   pool,
   SIZES,
+  spreadBy,
+  TYPE,
+  ZONE,
 } from "../support/objects.ts";
-import { spreadBy, TYPE, ZONE } from "../support/objects.ts";
 
 const ALONE = "--disable-leader-election";
 const PLACING = "joiner.sh/placing";

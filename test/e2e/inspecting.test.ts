@@ -13,8 +13,12 @@ import {
   pod,
   pool,
   SIZES,
+  storageClass,
+  TYPE,
+  volume,
+  volumeClaim,
+  ZONE,
 } from "../support/objects.ts";
-import { storageClass, TYPE, volume, volumeClaim, ZONE } from "../support/objects.ts";
 
 let cluster: TestCluster;
 let controller;

@@ -18,8 +18,12 @@ import {
   nodeClass,
   oneOf,
   pod,
+  POOL,
+  pool,
+  SIZES,
+  TYPE,
+  ZONE,
 } from "../support/objects.ts";
-import { POOL, pool, SIZES, TYPE, ZONE } from "../support/objects.ts";
 
 let cluster: TestCluster;
 let joiner;

@@ -14,7 +14,6 @@ import { getOrCreate } from "../../src/model/collections.ts";
 import { createObject } from "../../src/sandbox/apply.ts";
 import { findBinaries } from "../../src/sandbox/binaries.ts";
 import { startControlPlane } from "../../src/sandbox/control-plane.ts";
-
 import { installChart } from "./helm.ts";
 
 export const JOINER = fileURLToPath(new URL("../../bin/joiner.js", import.meta.url));

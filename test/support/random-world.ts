@@ -9,8 +9,6 @@ import {
   HOST,
   instanceType,
   limitRange,
-} from "./objects.ts";
-import {
   mounting,
   node,
   oneOf,

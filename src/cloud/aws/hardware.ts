@@ -1,7 +1,6 @@
 /** EC2's description of an instance type, as labels and resources. */
 import type { InstanceTypeInfo } from "@aws-sdk/client-ec2";
-import type { EC2NodeClass } from "../../api/ec2-node-class.ts";
-import { amiFamilyOf } from "../../api/ec2-node-class.ts";
+import { amiFamilyOf, type EC2NodeClass } from "../../api/ec2-node-class.ts";
 import { ARCH, AWS_GROUP, EFA, INSTANCE_TYPE, OS, REGION, TENANCY } from "../../api/names.ts";
 import type { InstanceType } from "../../model/catalog.ts";
 import { sumOf } from "../../model/collections.ts";

@@ -6,8 +6,14 @@ import { isDevicePlugin } from "../../model/gpu/setup.ts";
 import { meetsSome, NODE_NAME } from "../../model/labels.ts";
 import { takenInBulk } from "../../model/pod-requests.ts";
 import { daemonSetOf, shapeOf } from "../../model/pods.ts";
-import { amountOf, isExtended, plus, shortfall, toResources } from "../../model/resources.ts";
-import type { Resources } from "../../model/resources.ts";
+import {
+  amountOf,
+  isExtended,
+  plus,
+  shortfall,
+  toResources,
+  type Resources,
+} from "../../model/resources.ts";
 import { untolerated } from "../../model/taints.ts";
 import { faultOf } from "./faults.ts";
 import type { InstanceRecord } from "./instance-record.ts";

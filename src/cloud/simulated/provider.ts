@@ -15,11 +15,23 @@ import { memo } from "../../model/collections.ts";
 import { withGpus } from "../../model/gpu/advertise.ts";
 import { builtInPluginOf } from "../../model/gpu/plugin-config.ts";
 import { meetsAll, realLabels, requireLabels, type Labels } from "../../model/labels.ts";
-import type { ClassResolution, CloudProvider, Instance } from "../provider.ts";
-import type { LaunchRequest, LaunchResult, OnInterruption } from "../provider.ts";
+import type {
+  ClassResolution,
+  CloudProvider,
+  Instance,
+  LaunchRequest,
+  LaunchResult,
+  OnInterruption,
+} from "../provider.ts";
 import { faultOf, FAULTS_CONFIG_MAP, readFaults } from "./faults.ts";
-import { INSTANCE_LABEL, instanceName, NAMESPACE, PROVIDER_PREFIX } from "./instance-record.ts";
-import { recordOf, toConfigMap } from "./instance-record.ts";
+import {
+  INSTANCE_LABEL,
+  instanceName,
+  NAMESPACE,
+  PROVIDER_PREFIX,
+  recordOf,
+  toConfigMap,
+} from "./instance-record.ts";
 import { Kubelets, type KubeletPorts } from "./kubelets.ts";
 import { notices } from "./notices.ts";
 

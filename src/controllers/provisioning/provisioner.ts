@@ -4,7 +4,6 @@ import { isTrue } from "../../api/conditions.ts";
 import { isDeleting, keyOf } from "../../api/kinds.ts";
 import type { NodePool } from "../../api/node-pool.ts";
 import type { Pod } from "../../api/pod.ts";
-
 import type { Listener } from "../../kube/store.ts";
 import { ignoring } from "../../kube/transport.ts";
 import { WorkQueue, type Next } from "../../kube/work-queue.ts";
@@ -16,7 +15,6 @@ import { isUnschedulable, needsNode, shapeOf } from "../../model/pods.ts";
 import { hostId } from "../../model/seats.ts";
 import type { Host } from "../../model/snapshot.ts";
 import type { ExistingNode, PlannedNode } from "../../planner/roster.ts";
-
 import { allFinished } from "../../runtime/async.ts";
 import { isOurs, type Context, type Controller } from "../context.ts";
 import { refreshGpusFor } from "../gpu/setup-watch.ts";
@@ -25,7 +23,6 @@ import { Batch, isFull } from "./batch.ts";
 import { createClaim } from "./create-claim.ts";
 import { displacedPods } from "./demand.ts";
 import type { Planner } from "./planner-thread.ts";
-
 import { Reporter } from "./reporter.ts";
 
 const ROUND = "round";

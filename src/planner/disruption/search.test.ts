@@ -12,8 +12,6 @@ import {
   oneOf,
   pod,
   podBudget,
-} from "../../../test/support/objects.ts";
-import {
   POOL,
   pool,
   PROTECTED,
