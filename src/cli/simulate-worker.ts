@@ -1,5 +1,5 @@
 /** A thread that plays one timeline. */
-import { parentPort, workerData } from "node:worker_threads";
+import { parentPort } from "node:worker_threads";
 import { pino } from "pino";
 import type { Cast } from "../simulation/replay/cast.ts";
 import type { Outcome } from "../simulation/replay/meter.ts";
@@ -16,6 +16,7 @@ export interface Play {
 /** A number is the share that is done. */
 export type Word = number | Outcome;
 
-const { cast, timeline, setup }: Play = workerData;
 const tell = (word: Word) => parentPort?.postMessage(word);
-tell(await replay(cast, timeline, { ...setup, log: pino({ level: "silent" }) }, tell));
+parentPort?.once("message", ({ cast, timeline, setup }: Play) => {
+  void replay(cast, timeline, { ...setup, log: pino({ level: "silent" }) }, tell).then(tell);
+});

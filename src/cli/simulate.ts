@@ -85,9 +85,8 @@ export async function simulateCommand(options: SimulateOptions): Promise<void> {
   );
 }
 
-function playInThread(workerData: Play, onProgress: (share: number) => void): Promise<Outcome> {
+function playInThread(play: Play, onProgress: (share: number) => void): Promise<Outcome> {
   const worker = new Worker(new URL("./simulate-worker.js", import.meta.url), {
-    workerData,
     // Nearly all that a simulation allocates dies young, given the room.
     resourceLimits: { maxYoungGenerationSizeMb: 192 },
   });
@@ -96,6 +95,7 @@ function playInThread(workerData: Play, onProgress: (share: number) => void): Pr
     worker.on("message", (word: Word) =>
       typeof word === "number" ? onProgress(word) : resolve(word),
     );
+    worker.postMessage(play);
   });
 }
 
