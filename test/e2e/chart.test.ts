@@ -186,9 +186,10 @@ test("the log level follows config-logging", async () => {
 test.skipIf(promtool.isSkipped)(
   "promtool accepts the metrics, rules and dashboard, which name only metrics that exist",
   async () => {
-    const metrics = await until("the bound is known", async () => {
+    const metrics = await until("the bound is known, and the moved pod runs", async () => {
       const text = await joiner.metrics();
-      return text.includes("\njoiner_cost_gap_ratio ") && text;
+      const runs = /^karpenter_pods_state\{name="web-.*phase="Running".*nodepool="general"/m;
+      return text.includes("\njoiner_cost_gap_ratio ") && runs.test(text) && text;
     });
     const { status, stderr } = spawnSync(promtool.path, ["check", "metrics"], {
       input: metrics,
@@ -225,9 +226,6 @@ test.skipIf(promtool.isSkipped)(
     expect(
       used.filter((name) => !metrics.includes(`# TYPE ${name.replace(/_bucket$/, "")} `)),
     ).toEqual([]);
-    expect(metrics).toMatch(
-      /^karpenter_pods_state\{name="web-.*nodepool="general".*phase="Running"/m,
-    );
     expect(metrics).toMatch(
       /^karpenter_nodes_total_pod_requests\{.*instance_type="S".*resource_type="cpu"\} 1$/m,
     );

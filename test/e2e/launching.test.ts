@@ -144,7 +144,9 @@ describe.concurrent("launching", () => {
       (await cluster.events("UndeclaredTaint")).some(({ message }) => message.includes(taint.key)),
     );
     const rounds = async () =>
-      Number(/duration_seconds_count\S* (\d+)/.exec(await joiner.metrics())[1]);
+      Number(
+        /scheduling_duration_seconds_count.*"provisioner"} (\d+)/.exec(await joiner.metrics())[1],
+      );
     const before = await rounds();
     await until("the pod has been planned again", async () => (await rounds()) >= before + 6);
     await lift("surprise", taint.key);
