@@ -26,7 +26,9 @@ const refuse = (status) => (response) =>
   response.writeHead(status, { "retry-after": "0.01" }).end("{}");
 
 /** Answers each request with the next reply, and holds the one after the last open. */
-async function follow(...replies) {
+const follow = (...replies) => followWith(replies, replies.length + 1);
+
+async function followWith(replies, requests) {
   const asked = [];
   const server = await serverWith((request, response) => {
     const query = new URL(request.url, "http://test").searchParams;
@@ -49,7 +51,7 @@ async function follow(...replies) {
   const stop = new AbortController();
   onTestFinished(() => stop.abort());
   void informer.run(stop.signal);
-  await until("every reply is used", () => asked.length > replies.length);
+  await until("the requests have come", () => asked.length >= requests);
   return { asked, informer, names: informer.all().map(({ metadata }) => metadata.name) };
 }
 
@@ -106,6 +108,23 @@ test("it keeps only the fields in use, and sets an unreadable object aside", asy
     { metadata: { ...object("a", 1).metadata, annotations: { "joiner.sh/x": "y" } } },
   ]);
   expect([...informer.unreadable]).toEqual(["bad"]);
+});
+
+test("after a refresh, a watch that is behind brings in nothing that has come and gone", async () => {
+  let behind;
+  const { informer } = await followWith(
+    [page(5, []), (response) => (behind = response), page(9, [])],
+    2,
+  );
+  await informer.refresh();
+  behind.write(
+    lines([
+      ["ADDED", object("ghost", 6)],
+      ["ADDED", object("new", 10)],
+    ]),
+  );
+  await until("the watch has caught up", () => informer.get("new"));
+  expect(informer.get("ghost")).toBeUndefined();
 });
 
 test("late news neither rolls an object back nor revives it", async () => {

@@ -8,7 +8,7 @@ import { codeOf, messageOf } from "../runtime/errors.ts";
 import type { Log } from "../runtime/log.ts";
 import type { KubeClient, NewObject, Patch, Ref, Scope, WatchEvent } from "./client.ts";
 import { readAs } from "./read.ts";
-import { Store } from "./store.ts";
+import { Store, versionOf } from "./store.ts";
 import { ApiError, hasStatus } from "./transport.ts";
 
 const versioned = z.object({ metadata: z.object({ resourceVersion: z.string() }) });
@@ -40,6 +40,7 @@ export class Informer<T extends KubeObject> extends Store<T> {
   readonly #scope: InformerScope<T>;
   readonly #keepsAnnotations: boolean;
   readonly #doubted = new Map<string, Ref>();
+  #listVersion = 0n;
   #onSynced: () => void = () => undefined;
   readonly synced = new Promise<void>((resolve) => (this.#onSynced = resolve));
 
@@ -147,11 +148,11 @@ export class Informer<T extends KubeObject> extends Store<T> {
   }
 
   async #relist(): Promise<string> {
-    const [unlisted, refused] = [this.keys(), new Set<string>()];
+    const [listed, refused] = [new Set<string>(), new Set<string>()];
     // Each page is news in its own right. Only the whole list can tell what has gone.
     const version = await this.#ports.client.listPages(this.kind, this.#scope, (raw) => {
       const known = identified.parse(raw);
-      unlisted.delete(keyOf(known));
+      listed.add(keyOf(known));
       if (this.get(keyOf(known))?.metadata.resourceVersion === known.metadata.resourceVersion)
         return;
       const object = this.#read(raw, refused);
@@ -159,7 +160,8 @@ export class Informer<T extends KubeObject> extends Store<T> {
     });
     this.unreadable.clear();
     for (const key of refused) this.unreadable.add(key);
-    this.removeUnlisted(unlisted, version);
+    this.#listVersion = BigInt(version);
+    this.removeUnlisted(listed, this.#listVersion);
     this.#onSynced();
     return version;
   }
@@ -172,7 +174,8 @@ export class Informer<T extends KubeObject> extends Store<T> {
       return this.remove(gone);
     }
     const object = this.#read(raw, this.unreadable);
-    if (object === undefined) return;
+    // After a refresh, a watch that is behind can still tell of an object that has come and gone.
+    if (object === undefined || versionOf(object) <= this.#listVersion) return;
     this.unreadable.delete(keyOf(object));
     this.put(object);
   }

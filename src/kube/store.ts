@@ -15,7 +15,7 @@ const NONE: readonly never[] = [];
 const REMEMBERED_REMOVALS = 5000;
 const [METADATA, VERSION] = [new Set(["metadata"]), new Set(["resourceVersion"])];
 
-function versionOf({ metadata }: KubeObject): bigint {
+export function versionOf({ metadata }: KubeObject): bigint {
   return BigInt(metadata.resourceVersion ?? 0);
 }
 
@@ -103,15 +103,9 @@ export class Store<T extends KubeObject> {
     for (const listener of this.#listeners) listener(previous, undefined);
   }
 
-  keys(): Set<string> {
-    return new Set(this.#objects.keys());
-  }
-
   /** Removes what a complete list has lacked. Objects written after it was made are kept. */
-  removeUnlisted(keys: Iterable<string>, listVersion: string): void {
-    for (const key of keys) {
-      const object = this.#objects.get(key);
-      if (object && versionOf(object) <= BigInt(listVersion)) this.remove(object);
-    }
+  removeUnlisted(listed: ReadonlySet<string>, listVersion: bigint): void {
+    for (const [key, object] of this.#objects)
+      if (!listed.has(key) && versionOf(object) <= listVersion) this.remove(object);
   }
 }

@@ -48,7 +48,11 @@ export function lifecycle(context: Context): Controller {
       case "done":
         return undefined;
       case "launch":
-        return launcher.launch(claim);
+        // The last leader may have given the claim up. If it has changed, it is queued again.
+        await cluster.catchUp();
+        return cluster.claims.get(claim.metadata.name) === claim
+          ? launcher.launch(claim)
+          : undefined;
       case "register":
         return register(context, claim, step.node).catch(async (error: unknown) => {
           const isOverdue = nowMs >= createdAtMs(claim) + settings.registrationTimeoutMs;
