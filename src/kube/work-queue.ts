@@ -90,7 +90,7 @@ export class WorkQueue {
     const hasBacklog = this.#state === "running" && this.#ready.size > SHORT_BACKLOG;
     if (hasBacklog && !this.#isPaused && clock.monotonicMs() > this.#turnEndsAtMs) {
       this.#isPaused = true;
-      void clock.sleep(0, new AbortController().signal).then(() => {
+      void clock.ownTurn().then(() => {
         [this.#isPaused, this.#turnEndsAtMs] = [false, clock.monotonicMs() + TURN_MS];
         this.#dispatch();
       });

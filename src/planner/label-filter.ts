@@ -26,14 +26,18 @@ export function mayHaveSome(
 ): (residents: readonly Resident[]) => boolean {
   const bits = anchors.map(bitOf);
   return (residents) => {
-    const filter = filters(residents, [], () => filterOf(residents));
+    const filter = filterOf(residents);
     return bits.some((bit) => has(filter, bit));
   };
 }
 
 const shapeBits = memo<PodShape, number[]>();
 
-function filterOf(residents: readonly Resident[]): Bitset {
+export function filterOf(residents: readonly Resident[]): Bitset {
+  return filters(residents, [], () => newFilter(residents));
+}
+
+function newFilter(residents: readonly Resident[]): Bitset {
   const filter = emptySet(BITS);
   for (const { shape } of residents) {
     const bits = shapeBits(shape, [], () =>

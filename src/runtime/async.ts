@@ -21,13 +21,12 @@ export async function inBatches(steps: readonly (() => Promise<unknown>)[]): Pro
 }
 
 const TURN_MS = 10;
-const NEVER = new AbortController().signal;
 
 /** Returns a function to await between the steps of long work, so that leases, probes and watches get their turn. */
 export function takingTurns(clock: Clock): () => Promise<void> | undefined {
   let endsAtMs = clock.monotonicMs() + TURN_MS;
   const giveWay = async () => {
-    await clock.sleep(0, NEVER);
+    await clock.ownTurn();
     endsAtMs = clock.monotonicMs() + TURN_MS;
   };
   return () => (clock.monotonicMs() < endsAtMs ? undefined : giveWay());

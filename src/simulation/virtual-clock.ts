@@ -19,6 +19,8 @@ export class VirtualClock implements Clock {
 
   nowMs = () => this.#epochMs + this.#elapsedMs;
   monotonicMs = () => this.#elapsedMs;
+  /** Work takes no time here. */
+  ownTurn = () => Promise.resolve();
 
   sleep(durationMs: number, signal?: AbortSignal): Promise<void> {
     if (signal?.aborted) return Promise.resolve();

@@ -93,10 +93,16 @@ test.each([
   120_000,
 );
 
-test("a seed replays to the same history, and a few seeds strike with every fault", async () => {
-  const runs = [];
-  for (const seed of [1, 1, 2, 3, 4, 5, 6, 7, 8]) runs.push(await storm(seed));
-  expect(runs[1].sim.logs).toEqual(runs[0].sim.logs);
-  expect(runs[2].sim.logs).not.toEqual(runs[0].sim.logs);
-  expect(new Set(runs.flatMap(({ struck }) => struck))).toEqual(new Set(runs[0].faults));
+test("a seed replays to the same history, and another does not", async () => {
+  const [first, again, other] = [await storm(1), await storm(1), await storm(2)];
+  expect(again.sim.logs).toEqual(first.sim.logs);
+  expect(other.sim.logs).not.toEqual(first.sim.logs);
+});
+
+test("a few seeds strike with every fault", async () => {
+  const unseen = new Set((await storm(1)).faults);
+  expect(unseen).toContain("crash");
+  for (let seed = 1; seed <= MOST_SEEDS && unseen.size > 0; seed++)
+    for (const fault of (await storm(seed)).struck) unseen.delete(fault);
+  expect([...unseen]).toEqual([]);
 });

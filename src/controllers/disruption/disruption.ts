@@ -83,7 +83,7 @@ export class Disruption implements Controller {
     changed();
     await this.#queue.run(signal);
 
-    board.moves.clear();
+    for (const move of board.moves) board.remove(move);
     await this.#marks.align(new Set()).catch((error: unknown) => {
       log.error({ error: messageOf(error) }, "cannot lift every taint");
     });
@@ -179,7 +179,7 @@ export class Disruption implements Controller {
     // Moves that must wait are kept, since a plan made half way through would move pods a second time.
     await inTurns(found.moves, clock, (planned) => {
       const move = newMove(context, planned, fleet, generations);
-      if (move) board.moves.add(move);
+      if (move) board.add(move);
     });
     if (found.moves.length > 0) this.#queue.add(TICK);
     await this.#marks.align(this.#queued);

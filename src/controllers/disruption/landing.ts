@@ -135,6 +135,7 @@ async function commit(context: Context, move: ActiveMove): Promise<Verdict> {
     const node = objectsOf(context, source)?.node;
     livePods.set(source, node ? await livePodsOn(context, node) : []);
   }
+  await context.clock.ownTurn();
   await context.cluster.catchUp();
   const now = circumstances(context);
   const verdicts = marked.map((source) =>

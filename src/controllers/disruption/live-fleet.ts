@@ -49,6 +49,7 @@ export function circumstances({
 
 export async function liveFleet(context: Context) {
   const { cluster, cloud, board, standby, settings, clock } = context;
+  await clock.ownTurn();
   const [{ leaving, taken }, spare = []] = [board.planned(), standby.of(BUFFERS)];
   // Pods that move while the fleet is being built must not count twice.
   const pods = new Map(
@@ -75,5 +76,6 @@ export async function liveFleet(context: Context) {
     },
   );
   await inTurns(members, clock, add);
+  await clock.ownTurn();
   return finish();
 }

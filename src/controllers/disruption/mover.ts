@@ -4,10 +4,12 @@ import { sumOf } from "../../model/collections.ts";
 import { isEvictee, isSurging } from "../../model/eviction.ts";
 import { isWorkload } from "../../model/pods.ts";
 import { hasStatus } from "../../kube/transport.ts";
+import { studyHost } from "../../planner/disruption/reseat.ts";
 import { takingTurns } from "../../runtime/async.ts";
 import { messageOf } from "../../runtime/errors.ts";
 import { deleteClaim, type Context } from "../context.ts";
 import { createClaim } from "../provisioning/create-claim.ts";
+import { eachHost } from "../state/live-cluster.ts";
 import type { ActiveMove, Source } from "../state/move-board.ts";
 import type { Audits } from "./audits.ts";
 import { budgetLeft, checkReplacements, checkSource, objectsOf, type Verdict } from "./check.ts";
@@ -72,8 +74,9 @@ export class Mover {
     const ready: Seated[] = [];
     // Those that are held up go to the back.
     const chosen = new Set(due.toSorted((a, b) => a.checks - b.checks).slice(0, MOST_CHECKED));
+    if (due.some(({ seatsPods }) => seatsPods)) await eachHost(this.#context, studyHost);
     for (const move of due.filter((each) => chosen.has(each))) {
-      await giveWay();
+      await clock.ownTurn();
       const seated =
         move.sources.some(
           (source) => source.stage === "marked" && budgetLeft(this.#context, move, source) > 0,
@@ -117,7 +120,7 @@ export class Mover {
     }
     if (left.length === 0) {
       if (move.isLanding && idleForMs < PATIENCE_MS) return { kind: "wait" };
-      board.moves.delete(move);
+      board.remove(move);
       context.journal.amend(move, {
         outcome: "done",
         reachedPerHour: move.seatsPods ? undefined : move.predictedSaving,
@@ -176,7 +179,7 @@ export class Mover {
     const startedAtMs = move.plannedAtMs;
     // Later moves were planned on the outcome of this one.
     board.disturbed();
-    board.moves.delete(move);
+    board.remove(move);
     const left = move.sources.filter(({ stage }) => stage !== "deleted");
     for (const source of left) {
       const own = cluster.pools.get(source.pool);
@@ -220,7 +223,7 @@ export class Mover {
         (source) =>
           source.stage === "deleted" || checkSource(context, move, source, now).kind === "callOff",
       );
-    if (isStale) board.moves.delete(move);
+    if (isStale) board.remove(move);
     const mayStart = (source: Source) =>
       checkSource(context, move, source, now).kind === "go" &&
       budgetLeft(context, move, source) > 0;

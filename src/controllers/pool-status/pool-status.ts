@@ -24,6 +24,7 @@ export function poolStatus(context: Context): Controller {
   const [showUsage, showLimits] = [perResource(metrics.poolUsage), perResource(metrics.poolLimit)];
 
   async function reconcile(name: string): Promise<Next> {
+    await clock.ownTurn();
     const pool = cluster.pools.get(name);
     if (pool === undefined || !cloud.serves(pool.spec.template.spec.nodeClassRef)) {
       history.forgetOutcomes(name);

@@ -93,6 +93,7 @@ export class Provisioner implements Controller {
     const { cluster, board, standby, journal, clock, metrics } = context;
     const { action, afterMs } = this.#batch.next(clock.monotonicMs());
     if (action === "wait") return { afterMs };
+    await clock.ownTurn();
     await cluster.catchUp();
     await warmUp(context);
     await refreshGpusFor(

@@ -2,7 +2,8 @@ import type { NodePool } from "../../api/node-pool.ts";
 import type { Cluster } from "../../model/build-snapshot.ts";
 import { memo } from "../../model/collections.ts";
 import { hostAsItIs } from "../../model/hosts.ts";
-import { charge, poolNameOf } from "../../model/pools.ts";
+import { charge, poolNameOf, type Member } from "../../model/pools.ts";
+import type { Host } from "../../model/snapshot.ts";
 import { inTurns } from "../../runtime/async.ts";
 import type { Context } from "../context.ts";
 import { poolVerdicts } from "../pool-status/verdicts.ts";
@@ -10,20 +11,27 @@ import { poolVerdicts } from "../pool-status/verdicts.ts";
 const warmed = memo<object, { isDone: boolean }>();
 
 /** Works out every host and its price ahead of their first use, which would otherwise hold up a large cluster's event loop. */
-export async function warmUp({ cluster, catalogs, clock }: Context): Promise<void> {
-  const [daemons, storage, byPool] = [
-    cluster.daemons(),
-    cluster.storage([]),
-    catalogs.overlaid().catalogs,
-  ];
-  const state = warmed(cluster, [daemons, byPool], () => ({ isDone: false }));
+export async function warmUp(context: Context): Promise<void> {
+  const { cluster, catalogs } = context;
+  const byPool = catalogs.overlaid().catalogs;
+  const state = warmed(cluster, [cluster.daemons(), byPool], () => ({ isDone: false }));
   if (state.isDone) return;
-  await inTurns(cluster.nodes.all(), clock, (node) => {
-    const claim = cluster.claimOf(node);
-    hostAsItIs({ claim, node, pods: cluster.podsOn(node.metadata.name), daemons, storage });
-    charge({ claim, node }, byPool.get(poolNameOf({ claim, node }) ?? "") ?? []);
-  });
+  await eachHost(context, (_, member) =>
+    charge(member, byPool.get(poolNameOf(member) ?? "") ?? []),
+  );
   state.isDone = true;
+}
+
+/** A few at a time. The hosts are remembered until they change. */
+export function eachHost(
+  { cluster, clock }: Context,
+  visit: (host: Host, member: Member) => void,
+): Promise<void> {
+  const [daemons, storage] = [cluster.daemons(), cluster.storage([])];
+  return inTurns(cluster.nodes.all(), clock, (node) => {
+    const [claim, pods] = [cluster.claimOf(node), cluster.podsOn(node.metadata.name)];
+    visit(hostAsItIs({ claim, node, pods, daemons, storage }), { claim, node });
+  });
 }
 
 /** The cache as the model takes it. */

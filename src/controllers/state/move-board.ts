@@ -1,5 +1,6 @@
 import type { Pod } from "../../api/pod.ts";
 import type { FleetSources } from "../../model/build-fleet.ts";
+import { getOrCreate } from "../../model/collections.ts";
 import type { Reason } from "../../model/fleet.ts";
 import { shapeOf } from "../../model/pods.ts";
 import type { Arrangements, HeldSeats } from "../../model/seats.ts";
@@ -60,15 +61,36 @@ export interface ActiveMove {
 
 /** The moves under way. A new leader starts with none, and undoes what it finds half done. */
 export class MoveBoard {
-  readonly moves = new Set<ActiveMove>();
+  readonly #moves = new Set<ActiveMove>();
+  readonly moves: ReadonlySet<ActiveMove> = this.#moves;
   /** Names of the claims whose nodes are closed while pods land. */
   readonly closed = new Set<string>();
   readonly #clock: Clock;
+  /** The hosts that each move was planned to empty or fill, and the other way round. */
+  readonly #hostsOf = new Map<ActiveMove, ReadonlySet<string>>();
+  readonly #movesOn = new Map<string, Set<ActiveMove>>();
   /** By pod UID. */
   readonly #arrivals = new Map<string, { atMs: number; host: string }>();
 
   constructor(clock: Clock) {
     this.#clock = clock;
+  }
+
+  add(move: ActiveMove): void {
+    const hosts = new Set([...sourcesOf([move]), ...move.seats.map(({ host }) => host)]);
+    this.#moves.add(move);
+    this.#hostsOf.set(move, hosts);
+    for (const host of hosts) getOrCreate(this.#movesOn, host, () => new Set()).add(move);
+  }
+
+  remove(move: ActiveMove): void {
+    for (const host of this.#hostsOf.get(move) ?? []) {
+      const others = this.#movesOn.get(host)!;
+      others.delete(move);
+      if (others.size === 0) this.#movesOn.delete(host);
+    }
+    this.#hostsOf.delete(move);
+    this.#moves.delete(move);
   }
 
   /** The cluster once every move is done. */
@@ -162,12 +184,8 @@ export class MoveBoard {
 
   /** Tells of a change that no move has planned on the host, or with none given, anywhere. */
   disturbed(host?: string): void {
-    for (const move of this.moves) {
-      move.isDisturbed ||=
-        host === undefined ||
-        move.sources.some(({ claim }) => claim === host) ||
-        move.seats.some((each) => each.host === host);
-    }
+    const moves = host === undefined ? this.moves : this.#movesOn.get(host);
+    for (const move of moves ?? []) move.isDisturbed = true;
   }
 
   /** Pods that have just been moved count for more, so that they are not moved again. */

@@ -4,6 +4,7 @@ import type { PodShape } from "../../model/pod-shape.ts";
 import { hostId, type HeldSeats } from "../../model/seats.ts";
 import type { Host, Snapshot } from "../../model/snapshot.ts";
 import { Dimensions } from "../dimensions.ts";
+import { filterOf } from "../label-filter.ts";
 import { compareClasses } from "../problem.ts";
 import { repellersOn, RuleBook } from "../rule-book.ts";
 import { Seating } from "../seating.ts";
@@ -14,6 +15,12 @@ export interface Reseating {
   readonly stranded: string | undefined;
   /** The hosts on which kube-scheduler could put one of the pods. */
   readonly rivals: () => readonly Host[];
+}
+
+/** Works out now what `reseat` will want to know of the host. */
+export function studyHost(host: Host): void {
+  filterOf(host.residents);
+  repellersOn([host]);
 }
 
 /** Seats the pending pods where `planned` has them if it can, and else on any of the `spare` hosts. */

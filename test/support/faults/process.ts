@@ -36,6 +36,7 @@ export function startProcess(simulation, host, identity: string) {
     nowMs: () => world.clock.nowMs() + host.weather.clockErrorMs,
     monotonicMs: world.clock.monotonicMs,
     sleep: (durationMs, signal) => world.clock.sleep(durationMs, signal).then(() => awake),
+    ownTurn: () => world.clock.ownTurn().then(() => awake),
   };
   const leg = () => world.clock.sleep(1 + roll() ** 3 * host.weather.longestLegMs);
 
