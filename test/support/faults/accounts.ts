@@ -13,6 +13,8 @@ export function machineOf({ data }) {
   return machinesRead.get(data);
 }
 const isDaemon = ({ metadata }) => metadata.ownerReferences[0]?.kind === "DaemonSet";
+const isUnschedulable = ({ status }) =>
+  status?.conditions?.some(({ reason }) => reason === "Unschedulable");
 const isReplacement = ({ metadata }) =>
   Object.keys(JSON.parse(metadata.annotations["joiner.sh/plan"]).pods).length === 0;
 const isLeaving = (claim) => isGoing(claim) || isTrue(claim, "DisruptionReason");
@@ -30,6 +32,12 @@ export function watchAccounts({ store, clock, violations }, { types, clusterLimi
   /** By the UID of a pod that needs a node, or did a moment ago. */
   const needs = new Map();
 
+  function noteNeed(pod) {
+    const { uid } = pod.metadata;
+    if (!isDaemon(pod))
+      needs.set(uid, { launches: 0, ...needs.get(uid), seenAtMs: clock.monotonicMs() });
+  }
+
   /** A move launches for all of its nodes at once, before their turns to leave have come. */
   function noteNeeds(claim) {
     const leaving = new Set(
@@ -40,9 +48,7 @@ export function watchAccounts({ store, clock, violations }, { types, clusterLimi
     );
     for (const pod of store.list("pods")) {
       const hasPlace = pod.spec.nodeName && !leaving.has(pod.spec.nodeName);
-      if (isDaemon(pod) || (hasPlace && !isReplacement(claim))) continue;
-      const { uid } = pod.metadata;
-      needs.set(uid, { launches: 0, ...needs.get(uid), seenAtMs: clock.monotonicMs() });
+      if (!hasPlace || isReplacement(claim)) noteNeed(pod);
     }
   }
 
@@ -94,6 +100,7 @@ export function watchAccounts({ store, clock, violations }, { types, clusterLimi
   store.listeners.add(({ plural, type, object, previous }) => {
     if (plural === "configmaps" && type === "ADDED" && machineOf(object))
       report(launchFault(machineOf(object)));
+    if (plural === "pods" && previous && isUnschedulable(previous)) noteNeed(previous);
     if (plural !== "nodeclaims") return;
     if (previous && isLeaving(previous) && !isLeaving(object))
       unmarkedAtMs.set(object.metadata.uid, clock.monotonicMs());
