@@ -10,7 +10,7 @@ import { until } from "../test/support/cluster.ts";
 import { dice } from "../test/support/dice.ts";
 import { pod } from "../test/support/objects.ts";
 import { median } from "./fresh-plan.ts";
-import { peakMibOf, startJoiner } from "./scale/controller.ts";
+import { cpuSecondsOf, peakMibOf, startJoiner } from "./scale/controller.ts";
 import { serveOverHttp } from "./scale/replay-server.ts";
 import { resume, startWorld } from "./scale/world.ts";
 
@@ -87,6 +87,7 @@ async function measure(nodes: number) {
       () => joiner.logged("leading")[0],
       LONG_MS,
     );
+    const syncCpuSeconds = cpuSecondsOf(joiner.child);
     void reportStatuses(world.server, stop.signal);
     await until("Joiner has looked at the fleet", () => joiner.logged("searched")[0], LONG_MS);
     const { stallMs: startupStallMs } = await joiner.scrape();
@@ -112,6 +113,7 @@ async function measure(nodes: number) {
     return {
       Pods: pods,
       "Synced (s)": ((syncedAtMs - startMs) / 1000).toFixed(1),
+      "CPU until then (s)": syncCpuSeconds.toFixed(1),
       "Peak resident (MiB)": peakMibOf(joiner.child).toFixed(0),
       "Longest stall while starting (ms)": startupStallMs.toFixed(0),
       "Longest stall after that (ms)": Math.max(...stallsMs).toFixed(0),

@@ -19,6 +19,12 @@ const HEAD_BYTES = 2 ** 17;
 export const peakMibOf = ({ pid }) =>
   Number(/VmHWM:\s*(\d+)/.exec(readFileSync(`/proc/${pid}/status`, "utf8"))[1]) / 1024;
 
+/** Of all its threads. Linux counts it in hundredths. */
+export function cpuSecondsOf({ pid }) {
+  const [user, system] = readFileSync(`/proc/${pid}/stat`, "utf8").split(" ").slice(13, 15);
+  return (Number(user) + Number(system)) / 100;
+}
+
 export const metricIn = (text, name) => Number(new RegExp(`^${name} (.*)`, "m").exec(text)[1]);
 
 export async function startJoiner(server: string) {

@@ -2,7 +2,7 @@ import { z } from "zod";
 import { withUsedAnnotations } from "../api/annotations.ts";
 import { keyOf, type Kind } from "../api/kinds.ts";
 import { metadata, type KubeObject } from "../api/schema.ts";
-import { allFinished } from "../runtime/async.ts";
+import { allFinished, inTurns } from "../runtime/async.ts";
 import { backoffMs, type Clock } from "../runtime/clock.ts";
 import { codeOf, messageOf } from "../runtime/errors.ts";
 import type { Log } from "../runtime/log.ts";
@@ -160,8 +160,13 @@ export class Informer<T extends KubeObject> extends Store<T> {
     });
     this.unreadable.clear();
     for (const key of refused) this.unreadable.add(key);
-    this.#listVersion = BigInt(version);
-    this.removeUnlisted(listed, this.#listVersion);
+    const listVersion = (this.#listVersion = BigInt(version));
+    // Objects written after the list was made are kept.
+    await inTurns(this.all(), this.#ports.clock, (object) => {
+      const key = keyOf(object);
+      if (!listed.has(key) && versionOf(this.get(key) ?? object) <= listVersion)
+        this.remove(object);
+    });
     this.#onSynced();
     return version;
   }

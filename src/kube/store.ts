@@ -102,10 +102,4 @@ export class Store<T extends KubeObject> {
     this.#objects.delete(keyOf(object));
     for (const listener of this.#listeners) listener(previous, undefined);
   }
-
-  /** Removes what a complete list has lacked. Objects written after it was made are kept. */
-  removeUnlisted(listed: ReadonlySet<string>, listVersion: bigint): void {
-    for (const [key, object] of this.#objects)
-      if (!listed.has(key) && versionOf(object) <= listVersion) this.remove(object);
-  }
 }

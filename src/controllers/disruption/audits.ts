@@ -1,4 +1,5 @@
-import { createdAtMs, NodePools } from "../../api/kinds.ts";
+import { formatTimestamp } from "../../api/duration.ts";
+import { NodePools } from "../../api/kinds.ts";
 import { NODE_POOL } from "../../api/names.ts";
 import { planOf } from "../../model/claim-plan.ts";
 import { sumOf } from "../../model/collections.ts";
@@ -34,8 +35,9 @@ export class Audits {
 
   #audit(move: ActiveMove): void {
     const { cluster, catalogs, setbacks, events, metrics, clock, log } = this.#context;
+    const since = move.movedAtMs === undefined ? undefined : formatTimestamp(move.movedAtMs);
     const added = cluster.claims.all().filter((claim) => {
-      const isLater = createdAtMs(claim) + 1000 > (move.movedAtMs ?? Infinity);
+      const isLater = since !== undefined && (claim.metadata.creationTimestamp ?? "") >= since;
       const isForStrays =
         isLater && Object.keys(planOf(claim)?.pods ?? {}).some((key) => move.shapes.has(key));
       return isForStrays || move.replacements.includes(claim.metadata.name);
