@@ -1,5 +1,5 @@
 import { DaemonSets, Nodes, Pods } from "../../src/api/kinds.ts";
-import { toConfigMap } from "../../src/cloud/simulated/instance-record.ts";
+import { recordOf, toConfigMap } from "../../src/cloud/simulated/instance-record.ts";
 import { Kubelets } from "../../src/cloud/simulated/kubelets.ts";
 import { Informer } from "../../src/kube/informer.ts";
 import { Store } from "../../src/kube/store.ts";
@@ -19,6 +19,13 @@ export function playKubelets(cluster, ...sources) {
   );
   const records = new Store();
   const kubelets = new Kubelets(records, { ...ports, nodes, pods, daemonSets });
+  // A real kubelet registers once. Ours would bring back the Node of a machine that has ended
+  // since the sources were last asked.
+  nodes.onChange((previous, next) => {
+    if (next !== undefined) return;
+    for (const record of records.all())
+      if (recordOf(record).providerId === previous.spec.providerID) records.remove(record);
+  });
   for (const part of [nodes, pods, daemonSets, kubelets]) void part.run(stop.signal);
   void kubelets.beat(stop.signal);
 
