@@ -1,88 +1,17 @@
 /** What happens during a simulation. */
 import { dirname, resolve } from "node:path";
-import { z } from "zod";
-import { podSpec } from "../../api/kubernetes/pod.ts";
-import { nonEmpty, resourceList, stringMap } from "../../api/schema.ts";
-import { parseDurationMs } from "../../api/values/duration.ts";
 import { parseDocuments } from "../../manifests/documents.ts";
 import { readSource } from "../../manifests/sources.ts";
 import { validate } from "../../manifests/validate.ts";
 import { InputError } from "../../runtime/errors.ts";
-import { MOST_REPLICAS, readReplicaCsv, type Scaling } from "./replica-csv.ts";
+import { readReplicaCsv, type Scaling } from "./replica-csv.ts";
+import { timelineSchema } from "./timeline-schema.ts";
 import type { DateOrder } from "./times.ts";
 
 const [MINUTE_MS, HOUR_MS, DAY_MS] = [60_000, 3_600_000, 86_400_000];
 const LONGEST_MS = 31 * DAY_MS;
 /** A Monday, for the sake of schedules. */
 const USUAL_START_MS = Date.UTC(2026, 0, 5);
-
-const lasting = (leastMs: number, problem: string) =>
-  z
-    .string()
-    .refine((text) => (parseDurationMs(text) ?? -1) >= leastMs, problem)
-    .transform((text) => parseDurationMs(text)!);
-const duration = lasting(0, "must be a duration, such as 1h30m");
-const period = lasting(MINUTE_MS, "must be a duration of a minute or more");
-const count = z.int().min(0).max(MOST_REPLICAS);
-const when = { at: duration.default(0), every: period.optional() };
-
-const schema = z.object({
-  version: z.literal(1).optional(),
-  start: z.iso
-    .datetime({ offset: true, error: "must be a time such as 2026-01-05T00:00:00Z" })
-    .optional(),
-  duration: duration.optional(),
-  imagePull: duration.default(0),
-  podStartup: duration.default(0),
-  csv: nonEmpty.optional(),
-  curves: z
-    .array(
-      z.object({
-        workload: nonEmpty,
-        min: count,
-        max: count,
-        peakAt: z
-          .string()
-          .regex(/^([01]?\d|2[0-3]):[0-5]\d$/, "must be a time of day, such as 14:00")
-          .default("14:00"),
-        every: period.default(15 * MINUTE_MS),
-      }),
-    )
-    .default([]),
-  jobs: z
-    .array(
-      z.object({
-        name: nonEmpty,
-        namespace: nonEmpty.default("default"),
-        ...when,
-        pods: count.default(1),
-        duration,
-        requests: resourceList,
-        nodeSelector: stringMap.optional(),
-        tolerations: podSpec.shape.tolerations,
-        backoffLimit: z
-          .int32()
-          .min(0)
-          .default(2 ** 31 - 1),
-      }),
-    )
-    .default([]),
-  rollouts: z.array(z.object({ workload: nonEmpty, ...when })).default([]),
-  spotInterruptions: z
-    .array(z.object({ ...when, nodes: count.default(1), zone: nonEmpty.optional() }))
-    .default([]),
-  soldOut: z
-    .array(
-      z.object({
-        ...when,
-        duration,
-        zone: nonEmpty.optional(),
-        capacityType: nonEmpty.optional(),
-        instanceType: nonEmpty.optional(),
-      }),
-    )
-    .default([]),
-});
 
 export type Timeline = Awaited<ReturnType<typeof readTimeline>>;
 
@@ -100,8 +29,8 @@ export async function readTimeline(
       "Give it at least a duration, such as duration: 24h.",
     );
   const given = document
-    ? validate({ ...document, title: "The timeline" }, schema, true)
-    : schema.parse({});
+    ? validate({ ...document, title: "The timeline" }, timelineSchema, true)
+    : timelineSchema.parse({});
   const csvPath = isCsv ? path : given.csv && resolve(dirname(path!), given.csv);
   const csv = csvPath ? readReplicaCsv(await readSource(csvPath), options.dateOrder) : undefined;
 
