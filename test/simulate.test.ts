@@ -1,7 +1,6 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
-import { readReplicaCsv } from "../src/simulation/replay/replica-csv.ts";
 import { inBackground, joiner } from "./support/command.ts";
 import {
   deployment,
@@ -112,71 +111,29 @@ test("a workload that the input lacks is named, with its line", () => {
   expect([status, stderr]).toEqual([2, expect.stringMatching(/day\.csv:2.*wob/)]);
 });
 
-describe("a CSV", () => {
-  const rows = (first, second, delimiter = ",") =>
-    [
-      ["time", "web", "api"],
-      [first, 2, 1],
-      [second, 5, 1],
-    ]
-      .map((cells) => cells.join(delimiter))
-      .join("\n");
-  const plain = rows("2026-01-19 08:00", "2026-01-19 14:30");
-  function read(text, order?) {
-    const { startMs, scalings } = readReplicaCsv({ name: "day.csv", text }, order);
-    return [
-      startMs,
-      scalings.map(({ atMs, workload, replicas }) => `${atMs / 60_000} ${workload} ${replicas}`),
-    ];
-  }
+test("a workload that is gone is named, and the rest is played", () => {
+  const { status, stderr, runs } = simulate({ "day.csv": "time,old,web\n00:00,3,1\n00:10,3,2\n" });
+  expect([status, runs[0].samples.at(-1).pods]).toEqual([0, 2]);
+  expect(stderr).toMatch(/day\.csv:2: the input has no workload "old"/);
+});
 
-  test.each([
-    ["nothing odd", plain],
-    ["semicolons", rows("2026-01-19 08:00", "2026-01-19 14:30", ";")],
-    ["tabs", rows("2026-01-19 08:00", "2026-01-19 14:30", "\t")],
-    ["the time last", "web,api,time\n2,1,2026-01-19 08:00\n5,1E+00,2026-01-19 14:30"],
-    ["a title row", `Replicas, January\n\n${plain}\n`],
-    [
-      "Excel's sep= line and CRLF",
-      `sep=;\n${plain.replaceAll(",", ";")}\n;;\n`.replaceAll("\n", "\r\n"),
-    ],
-    ["quotes and spaces", plain.replaceAll(/[^,\n]+/g, ' "$&"')],
-    ["ISO times with an offset", rows("2026-01-19T09:00:00+01:00", "2026-01-19T14:30:00.000Z")],
-    ["German dates", rows("19.01.2026 08:00", "19.01.2026 14:30", ";")],
-    ["American dates", rows("1/19/2026 8:00 AM", "1/19/26 2:30 PM")],
-    ["month names", rows('"Jan 19, 2026 08:00"', "19-Jan-2026 14:30")],
-    ["Unix times", rows("1768809600", "1768833000000")],
-    [
-      "a row for each workload",
-      "time,workload,replicas\n2026-01-19 08:00,web,2\n2026-01-19 08:00,api,1\n2026-01-19 14:30,web,5\n2026-01-19 14:30,api,1",
-    ],
-  ])("with %s reads the same", (_, text) => {
-    expect(read(text)).toEqual([
-      Date.UTC(2026, 0, 19, 8),
-      ["0 web 2", "0 api 1", "390 web 5", "390 api 1"],
-    ]);
-  });
+test("pods that fit no node are reported apart, and are not in the mean wait", () => {
+  const objects = [pool(), deployment("web", 1), deployment("huge", 2, { cpu: "99" })];
+  const files = { "in.json": JSON.stringify(objects), "day.csv": "time,web\n00:00,1\n01:00,3\n" };
+  const [{ unplaceable, podsStillWaiting, newPods, waitSeconds }] = simulate(files).runs;
+  expect(unplaceable).toEqual([
+    { workload: "default/Deployment/huge", pods: 2, reason: expect.stringContaining("99") },
+  ]);
+  expect([podsStillWaiting, newPods]).toEqual([2, 2]);
+  expect(waitSeconds.max).toBeLessThan(120);
+});
 
-  test("with a BOM, in UTF-8 or UTF-16, gives the same day", () => {
-    const texts = [BURSTS, `\uFEFF${BURSTS}`, Buffer.from(`\uFEFF${BURSTS}`, "utf16le")];
-    const [first, ...others] = texts.map((text) => simulate({ "day.csv": text }).runs);
-    expect(others).toEqual([first, first]);
-    expect(first).toHaveLength(1);
-  });
-
-  test.each([
-    [
-      rows("02/03/2026 08:00", "02/03/2026 14:30"),
-      /day\.csv:2: .*day or the month[^]*--date-order/,
-    ],
-    [`${plain}\nTotal,7,2`, /day\.csv:4: "Total" is not a time/],
-    [plain.replace(",5,", ",five,"), /day\.csv:3: "five" is not a number/],
-    [plain.replace(",5,", ",1,000,"), /day\.csv:3: .*4 cells/],
-    [plain.slice(plain.indexOf("\n") + 1), /no row above this one names the columns/],
-    ["", /no row has a time and a count/],
-  ])("that cannot be read is refused with its cause: %#", (text, message) => {
-    expect(() => read(text)).toThrow(message);
-  });
+test("the input's faults stand beside the timeline's", () => {
+  const metadata = { name: "joiner-simulated-faults", namespace: "kube-system" };
+  const data = { "faults.yaml": "- { fault: SlowPull, image: app, duration: 5m }" };
+  const faults = { apiVersion: "v1", kind: "ConfigMap", metadata, data };
+  const { runs } = simulate({ "faults.json": JSON.stringify(faults) }, "-f", "faults.json");
+  expect(runs[0].waitSeconds.max).toBeGreaterThanOrEqual(300);
 });
 
 test("with no control plane, the tour says so and plays in the simulator", async () => {

@@ -120,6 +120,14 @@ command(
   (await import("./commands/simulate.ts")).simulateCommand(options),
 );
 
+command(
+  "backtest",
+  "replay your cluster's history from Prometheus, and compare what happened with what Joiner would have done. It only reads",
+  "Examples:\n  joiner backtest --prometheus-url http://localhost:9090 --since 7d --report week.html\n  joiner backtest --prometheus-url https://thanos.example.com --selector cluster=prod --save week.json\n  joiner backtest --history examples/backtest/history.json --what-if",
+).action(async (options: Options<"backtest">) =>
+  (await import("./commands/backtest.ts")).backtestCommand(options),
+);
+
 const gpu = command(
   "gpu",
   "look at the cluster's GPUs",

@@ -10,6 +10,8 @@ import { machineOf, nameOf } from "./findings.ts";
 /** These say that there is nothing to gain, and not that something stands in the way. */
 const NO_BLOCKERS = new Set(["NothingCheaper", "TakesMovedPods", "NotManaged"]);
 
+export type Savings = ReturnType<typeof savingsOf>;
+
 export function savingsOf(findings: Assessment) {
   const { cluster, plan, costGap } = findings;
   const { snapshot, fleet, found } = findings.search;

@@ -145,6 +145,16 @@ export class Manifests {
     return this.#entries.get(kind)?.get(key)?.object as T | undefined;
   }
 
+  /** An object for which `change` gives nothing is dropped. */
+  rewrite<T extends KubeObject>(kind: Kind<T>, change: (object: T) => T | undefined): void {
+    const entries = this.#entries.get(kind);
+    for (const entry of this.entries(kind)) {
+      const object = change(entry.object);
+      if (object) entries!.set(keyOf(object), { ...entry, object });
+      else entries!.delete(keyOf(entry.object));
+    }
+  }
+
   /** What admission applies to a pod. */
   policies() {
     return {

@@ -40,6 +40,11 @@ export function jobs(world: World): WorkQueue {
   return reconciling(world, world.jobs, async (job) => {
     const { parallelism = 1, completions = parallelism, backoffLimit = 6, template } = job.spec;
     const { succeeded, failed } = endedOf(job.metadata.uid);
+    if (succeeded.size >= completions && world.podsOwnedBy(job.metadata.uid).length === 0) {
+      // As with a time to live, so that a long run does not pile them up.
+      ended.delete(job.metadata.uid);
+      return world.jobs.delete(job);
+    }
     const hasFailed = failed.size > backoffLimit;
     if (failed.size > (job.status?.failed ?? 0)) {
       const conditions = hasFailed ? [{ type: "Failed", status: "True" }] : [];

@@ -43,6 +43,8 @@ export function createPod(
   });
 }
 
+export const REVISION = "controller-revision-hash";
+
 const revisions = memo<PodTemplate, string>();
 
 export const revisionOf = (template: PodTemplate) =>

@@ -1,5 +1,5 @@
 /** PodDisruptionBudgets, judged by the pods as they are at this very moment. */
-import { DisruptionBudgets, Pods, ReplicaSets } from "../api/kinds.ts";
+import { DisruptionBudgets, Pods, ReplicaSets, StatefulSets } from "../api/kinds.ts";
 import type { DisruptionBudget } from "../api/kubernetes/core.ts";
 import { readAs } from "../kube/read.ts";
 import { minBy, sumOf } from "../model/collections.ts";
@@ -18,12 +18,15 @@ export function statusOf(store: ObjectStore, budget: DisruptionBudget) {
     .filter((pod) => own.covering(pod).length > 0);
   // A share is taken of the replicas that are wanted, not of the pods that happen to exist.
   const owners = new Set(
-    pods.flatMap((pod) => {
-      const owner = ownerOf(pod, ReplicaSets.kind);
-      return store.find(ReplicaSets.plural, `${pod.metadata.namespace}/${owner?.name}`) ?? [];
-    }),
+    pods.flatMap((pod) =>
+      [ReplicaSets, StatefulSets].flatMap(
+        (kind) =>
+          store.find(kind.plural, `${pod.metadata.namespace}/${ownerOf(pod, kind.kind)?.name}`) ??
+          [],
+      ),
+    ),
   );
-  const wanted = sumOf(owners, (each) => readAs(ReplicaSets, each).spec.replicas ?? 1);
+  const wanted = sumOf(owners, ({ spec }) => Number(spec?.replicas ?? 1));
   return budgetStatus(budget, pods, goesByScale(budget.spec) ? wanted : pods.length);
 }
 

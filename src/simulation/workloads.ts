@@ -14,14 +14,17 @@ import { runsOn, toDaemon, type Daemon } from "../model/pods/daemons.ts";
 import { isTerminal, podClassOf } from "../model/pods/pods.ts";
 import { deployments, replicaSets } from "./deployments.ts";
 import { jobs } from "./jobs.ts";
-import { createPod, reconciling, revisionOf } from "./owners.ts";
+import { createPod, reconciling, REVISION, revisionOf } from "./owners.ts";
 import { statusOf } from "./pod-budgets.ts";
+import { statefulSets } from "./stateful-sets.ts";
+import { provisionVolumes } from "./volumes.ts";
 import type { World } from "./world.ts";
 
 const NO_POLICIES = { limitRanges: [], runtimeClasses: [], priorityClasses: [] };
 
 export function workloadControllers(world: World): WorkQueue[] {
   collectGarbage(world);
+  provisionVolumes(world.server.store);
   return [deployments, replicaSets, statefulSets, jobs, daemonSets, disruptionBudgets].map((each) =>
     each(world),
   );
@@ -29,35 +32,20 @@ export function workloadControllers(world: World): WorkQueue[] {
 
 const daemons = memo<KubeObject, Daemon>();
 
-/** As with `podManagementPolicy: Parallel`. A pod comes back under its own name, so only once it has gone. */
-function statefulSets(world: World): WorkQueue {
-  return reconciling(world, world.statefulSets, async (statefulSet) => {
-    const { replicas = 1, template } = statefulSet.spec;
-    const own = world.podsOwnedBy(statefulSet.metadata.uid);
-    const ordinalOf = ({ metadata }: Pod) => Number(metadata.name.split("-").at(-1));
-    for (let ordinal = 0; ordinal < replicas; ordinal++)
-      if (!own.some((pod) => ordinalOf(pod) === ordinal))
-        await createPod(world, kinds.StatefulSets, statefulSet, template, String(ordinal));
-    for (const pod of own)
-      if (ordinalOf(pod) >= replicas && !isDeleting(pod)) await world.pods.delete(pod);
-  });
-}
-
 function daemonSets(world: World): WorkQueue {
   const queue = reconciling(world, world.daemonSets, async (daemonSet) => {
     const daemon = daemons(daemonSet, [], () => toDaemon(daemonSet, NO_POLICIES));
     const { metadata, spec } = daemonSet.spec.template;
     const labels = {
       ...metadata?.labels,
-      "controller-revision-hash": revisionOf(daemonSet.spec.template),
+      [REVISION]: revisionOf(daemonSet.spec.template),
     };
     const nodeOf = (pod: Pod) =>
       pod.spec.nodeName ??
       podClassOf(pod).ownTerms[0]?.find(({ key }) => key === NODE_NAME)?.values?.[0];
     const own = world.podsOwnedBy(daemonSet.metadata.uid);
     for (const pod of own.filter((each) => !isDeleting(each))) {
-      const isCurrent =
-        pod.metadata.labels?.["controller-revision-hash"] === labels["controller-revision-hash"];
+      const isCurrent = pod.metadata.labels?.[REVISION] === labels[REVISION];
       if (!isCurrent || isTerminal(pod) || !world.nodes.get(nodeOf(pod) ?? ""))
         await world.pods.delete(pod);
     }

@@ -22,7 +22,7 @@ export function watchWorld(ports: InformerPorts & { server: ApiServer; chance: C
   return {
     ...ports,
     ...informers,
-    /** By the key of a Deployment, the nodes that its next pods go to if they can. */
+    /** By the key of a workload, the nodes that its next pods go to if they can. */
     nominationHints: new Map<string, string[]>(),
     informers: Object.values(informers),
     podsOn: informers.pods.index(({ spec }) => spec.nodeName),

@@ -1,6 +1,7 @@
 export interface Series {
   readonly name: string;
-  readonly points: readonly (readonly [x: number, y: number])[];
+  /** The line breaks off where a value is null. */
+  readonly points: readonly (readonly [x: number, y: number | null])[];
 }
 
 const [HEIGHT, LEFT, RIGHT, TOP, BOTTOM] = [220, 64, 30, 10, 26];
@@ -21,7 +22,7 @@ export function Chart({
 }) {
   const points = series.flatMap((each) => each.points);
   const [first, last] = [Math.min(...points.map(([x]) => x)), Math.max(...points.map(([x]) => x))];
-  const highest = Math.max(...points.map(([, y]) => y)) || 1;
+  const highest = Math.max(...points.map(([, y]) => y ?? 0)) || 1;
   const unit = 10 ** Math.floor(Math.log10(highest / 4));
   const step = unit * [1, 2, 5, 10].find((each) => each * unit * 4 >= highest)!;
   const ticks = Array.from({ length: Math.ceil(highest / step) + 1 }, (_, index) => index * step);
@@ -51,7 +52,11 @@ export function Chart({
           <path
             class={`series${index}`}
             d={each.points
-              .map(([x, y], at) => (at === 0 ? `M${xOf(x)} ${yOf(y)}` : `H${xOf(x)}V${yOf(y)}`))
+              .map(([x, y], at, all) => {
+                const isDrawing = (all[at - 1]?.[1] ?? null) !== null;
+                if (y === null) return isDrawing ? `H${xOf(x)}` : "";
+                return isDrawing ? `H${xOf(x)}V${yOf(y)}` : `M${xOf(x)} ${yOf(y)}`;
+              })
               .join("")}
           />
         ))}

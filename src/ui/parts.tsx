@@ -92,6 +92,23 @@ export function TableCard<T>({ title, ...table }: TableProps<T> & { title?: stri
   );
 }
 
+/** The first row names the columns, and all but the first column are numbers. */
+export function Cells({
+  title,
+  cells: [titles = [], ...rows],
+}: {
+  title?: string;
+  cells: readonly string[][];
+}) {
+  const columns = Object.fromEntries(
+    titles.map((name, index) => [
+      index > 0 ? `#${name}` : name || "Measure",
+      (row: string[]) => row[index],
+    ]),
+  );
+  return <TableCard title={title} rows={rows} columns={columns} />;
+}
+
 export const colourOf = (hue: number) => (hue < 0 ? "var(--faint)" : `oklch(70% 0.12 ${hue})`);
 
 /** A CSS background of slices, each a hue and a percentage. */

@@ -2,10 +2,10 @@ import { sumOf } from "../model/collections.ts";
 import type { Outcome } from "../simulation/replay/meter.ts";
 import { Chart } from "./chart.tsx";
 import { dollars, percent, span, whole } from "./format.ts";
-import { Card, paragraphs, TableCard } from "./parts.tsx";
+import { Card, Cells, paragraphs } from "./parts.tsx";
 import { writeReport } from "./report.tsx";
 
-export interface Run extends Outcome {
+export interface Run extends Omit<Outcome, "history"> {
   readonly name: string;
 }
 
@@ -34,6 +34,7 @@ const MEASURES: readonly Measure[] = [
   ["Their wait, 95th percentile", (run) => run.waitSeconds.p95, seconds],
   ["Their wait, longest", (run) => run.waitSeconds.max, seconds],
   ["Pods still waiting", (run) => run.podsStillWaiting, whole],
+  ["Pods that found no node", (run) => sumOf(run.unplaceable, ({ pods }) => pods), whole],
   ["Evictions", (run) => run.evictions, whole],
   ["Jobs failed", (run) => run.jobsFailed, whole],
   ["Nodes launched", (run) => run.nodesLaunched, whole],
@@ -123,16 +124,6 @@ export function costPartsOf(runs: readonly Run[]): string[][] {
   );
 }
 
-function Comparison({ cells: [titles = [], ...rows] }: { cells: readonly string[][] }) {
-  const columns = Object.fromEntries(
-    titles.map((title, index) => [
-      index > 0 ? `#${title}` : title || "Measure",
-      (row: string[]) => row[index],
-    ]),
-  );
-  return <TableCard rows={rows} columns={columns} />;
-}
-
 export function writeSimulationReport(
   path: string,
   runs: readonly Run[],
@@ -162,9 +153,9 @@ export function writeSimulationReport(
     <>
       <div>{paragraphs(notes)}</div>
       <div class="pair">
-        <Comparison cells={comparisonOf(runs)} />
-        <Comparison cells={costPartsOf(runs)} />
-        {hasCommitments(runs) && <Comparison cells={commitmentsOf(runs)} />}
+        <Cells cells={comparisonOf(runs)} />
+        <Cells cells={costPartsOf(runs)} />
+        {hasCommitments(runs) && <Cells cells={commitmentsOf(runs)} />}
         {advice.length > 0 && <Card title="Savings Plan">{paragraphs(advice)}</Card>}
         {charts.map(([title, field, yLabel]) => (
           <Card title={title}>

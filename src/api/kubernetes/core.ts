@@ -87,6 +87,7 @@ export const replicatedSchema = z.object({
     selector: pod.labelSelector.optional(),
     template: pod.podTemplate,
     volumeClaimTemplates: z.array(volumeClaimSchema).optional(),
+    podManagementPolicy: z.string().optional(),
     ordinals: z.object({ start: count }).nullish(),
   }),
 });

@@ -34,7 +34,16 @@ export const scaledJobSchema = z.object({
   spec: z.object({ jobTargetRef: jobSchema.shape.spec, minReplicaCount: groupCount }),
 });
 
-export const cronJobSchema = z.object({ metadata, spec: z.object({ suspend, jobTemplate }) });
+export const cronJobSchema = z.object({
+  metadata,
+  spec: z.object({
+    schedule: z.string().optional(),
+    timeZone: z.string().nullish(),
+    concurrencyPolicy: z.string().optional(),
+    suspend,
+    jobTemplate,
+  }),
+});
 
 export const rolloutSchema = z.object({
   metadata,

@@ -1,73 +1,69 @@
-import { savingsOf } from "../../insight/savings.ts";
-import type { BillSummary } from "../../model/commitments/bill.ts";
-import { counted, dollars, HOURS_PER_MONTH, percent } from "../../ui/format.ts";
+import * as kinds from "../../api/kinds.ts";
+import { findingsOf } from "../../insight/assess.ts";
+import { bringToRest } from "../../insight/at-rest.ts";
+import { savingsOf, type Savings } from "../../insight/savings.ts";
+import type { Manifests } from "../../manifests/manifests.ts";
+import { InputError } from "../../runtime/errors.ts";
+import * as words from "../../ui/savings-words.ts";
 import type { Options } from "../flags/command-flags.ts";
 import { commitmentTable } from "../output/bill-output.ts";
-import { moveAsJson, moveTable } from "../output/plan-output.ts";
-import { print } from "../output/print.ts";
-import { table } from "../output/table.ts";
-import { readFindings } from "../wiring/input.ts";
+import { moveAsJson } from "../output/plan-output.ts";
+import { print, printRounded, progress } from "../output/print.ts";
+import { table, tableOf } from "../output/table.ts";
+import { catalogFor } from "../wiring/catalog.ts";
+import { readInput, termsOf, warnOf } from "../wiring/input.ts";
 
-const MESSAGES_SHOWN = 3;
+/** The controller spreads a large fleet's search over many passes, and here there is only one. */
+const EFFORT = 30;
 
 export async function savingsCommand(options: Options<"savings">): Promise<void> {
-  const savings = savingsOf(await readFindings(options));
-  const rounded = (_: string, value: unknown) =>
-    typeof value === "number" ? Math.round(value * 1e6) / 1e6 : value;
-  if (options.output !== "json") return print(asText(savings));
-  console.log(JSON.stringify({ ...savings, steps: savings.steps.map(moveAsJson) }, rounded, 2));
+  const manifests = await readInput(options);
+  checkInput(manifests, options);
+  const terms = termsOf(options, await catalogFor(manifests, options));
+  bringToRest(manifests, terms.nowMs);
+  progress("Searching for savings…");
+  const findings = await findingsOf(manifests, {
+    ...terms,
+    disruption: { ...terms.disruption, effort: EFFORT },
+  }).finally(() => warnOf(manifests));
+  const savings = savingsOf(findings);
+  if (options.output === "json") printRounded({ ...savings, steps: savings.steps.map(moveAsJson) });
+  else print(asText(savings));
+  if (!options.report) return;
+  const { writeSavingsReport } = await import("../../ui/savings-report.tsx");
+  await writeSavingsReport(options.report, savings, terms.nowMs);
 }
 
-function billsSideBySide(bills: readonly BillSummary[]): string {
-  const row = (title: string, cell: (bill: BillSummary) => string) => [title, ...bills.map(cell)];
-  const rows = [
-    ["", "NOW", "UNDER JOINER"],
-    row("List cost an hour", ({ listCost }) => dollars(listCost, 4)),
-    row("Coverage of on-demand use", ({ coverage }) => percent(coverage)),
-    row("Commitments unused an hour", ({ unusedCost }) => dollars(unusedCost, 4)),
-  ];
-  return table(rows, [1, 2]);
+/** With no nodes nothing would seem to be paid for, and with no pods every node would seem idle. */
+function checkInput(manifests: Manifests, { filename, live }: Options<"savings">): void {
+  const has = (kind: kinds.Kind) => manifests.entries(kind).length > 0;
+  const isFiles = filename !== undefined && !live;
+  const hasWorkloads = [kinds.Deployments, kinds.StatefulSets, kinds.DaemonSets].some(has);
+  if (!isFiles || (has(kinds.Nodes) && (has(kinds.Pods) || !hasWorkloads))) return;
+  const wanted = [kinds.Nodes, kinds.Pods, kinds.NodePools, kinds.NodeClaims];
+  const missing = wanted.filter((kind) => !has(kind)).map(({ kind }) => `no ${kind}s`);
+  throw new InputError(
+    filename.join(", "),
+    `the input has ${new Intl.ListFormat("en").format(missing)}, so what the nodes cost and hold is unknown. kubectl get all lists no Nodes, NodePools or NodeClaims.`,
+    "Leave out -f to read the cluster, or give a file from joiner snapshot. To price workloads that do not run yet, use joiner plan.",
+  );
 }
 
-function asText(savings: ReturnType<typeof savingsOf>): string {
-  const { steps, blockers, outsidePools: outside, unpricedNodes, pendingCostPerHour } = savings;
-  const { commitments: now, commitmentsWithJoiner: later } = savings;
-  const row = (title: string, perHour: number) => [
-    title,
-    dollars(perHour, 4),
-    dollars(perHour * HOURS_PER_MONTH, 2),
-  ];
-  const totals = [
-    [now ? "REAL COST" : "", "AN HOUR", "A MONTH"],
-    row(`Now, with ${counted(savings.nodes, "node")}`, savings.costPerHour),
-    row("Saved by the steps below", savings.savingPerHour),
-    ...(pendingCostPerHour > 0 ? [row("Added for pending pods", pendingCostPerHour)] : []),
-    row("Under Joiner", savings.costWithJoinerPerHour),
-    row("The running pods' proven least", savings.lowerBoundPerHour),
-  ];
-  const blocked = blockers.flatMap(({ code, nodes, costPerHour, messages }) => [
-    `  ${code}: ${counted(nodes.length, "node")}, ${dollars(costPerHour, 4)} an hour${now ? " at list prices" : ""}`,
-    ...messages.slice(0, MESSAGES_SHOWN).map((message) => `    ${message}`),
-    ...(messages.length > MESSAGES_SHOWN
-      ? [`    ${messages.length - MESSAGES_SHOWN} more are in -o json.`]
-      : []),
+function asText(savings: Savings): string {
+  const { steps, commitments } = savings;
+  const [bills, blockers] = [words.billsOf(savings), words.blockersOf(savings)];
+  const blocked = blockers.flatMap(({ title, messages }) => [
+    `  ${title}`,
+    ...messages.map((message) => `    ${message}`),
   ]);
-  const ofOutside =
-    outside.podsWithNoPool > 0
-      ? `${counted(outside.podsWithNoPool, "pod")} there would fit no pool. joiner migrate --node-groups makes pools, which -f can add.`
-      : `On the pools their pods would cost ${dollars(outside.costOnPoolsPerHour, 4)} an hour, if you drained them.`;
   return [
-    table(totals, [1, 2]),
-    now && later && billsSideBySide([now, later]),
-    now && commitmentTable(now),
-    steps.length > 0 ? moveTable(steps) : "No node can be removed or replaced now.",
+    words.verdictOf(savings),
+    table(words.totalsOf(savings), [1, 2]),
+    bills && table(bills, [1, 2]),
+    commitments && commitmentTable(commitments),
+    steps.length > 0 && tableOf(steps, words.STEP_COLUMNS),
     blocked.length > 0 && ["What blocks more:", ...blocked].join("\n"),
-    outside.nodes.length > 0 &&
-      `Joiner never removes the ${counted(outside.nodes.length, "node")} outside its pools, at ${dollars(outside.costPerHour, 4)} an hour. ${ofOutside}`,
-    unpricedNodes.length > 0 &&
-      `No price is known for ${counted(unpricedNodes.length, "node")}, such as ${unpricedNodes[0]}. Give --catalog.`,
-    savings.hasEstimates &&
-      "Some prices are estimates. For your own: joiner catalog --live -o json > prices.json, and --catalog prices.json.",
+    ...words.remarksOf(savings),
   ]
     .filter(Boolean)
     .join("\n\n");

@@ -1,17 +1,18 @@
-import { Worker } from "node:worker_threads";
 import { parse } from "yaml";
 import { keyOf } from "../../api/kinds.ts";
 import { formatTimestamp } from "../../api/values/duration.ts";
 import { isRecord } from "../../manifests/documents.ts";
 import { Manifests, PLANNED_KINDS } from "../../manifests/manifests.ts";
 import type { Source } from "../../manifests/sources.ts";
+import { distinctBy } from "../../model/collections.ts";
 import { InputError } from "../../runtime/errors.ts";
+import { appNamed, countsForOthers } from "../../simulation/replay/apps.ts";
 import { checkCommitments } from "../../simulation/replay/commitments.ts";
-import { appNamed, initialStateOf } from "../../simulation/replay/initial-state.ts";
-import type { Outcome } from "../../simulation/replay/meter.ts";
+import { initialStateOf } from "../../simulation/replay/initial-state.ts";
 import { readTimeline } from "../../simulation/replay/timeline.ts";
 import { SIMULATED_SETTINGS } from "../../simulation/settings.ts";
-import { percent, span } from "../../ui/format.ts";
+import { unplaceableOf } from "../../ui/backtest-words.ts";
+import { span } from "../../ui/format.ts";
 import { recommendationsOf } from "../../ui/recommendation.ts";
 import {
   commitmentsOf,
@@ -21,11 +22,12 @@ import {
 } from "../../ui/simulation-report.tsx";
 import type { Options } from "../flags/command-flags.ts";
 import { policySettingsOf } from "../flags/input-flags.ts";
-import { print, printJson, progress } from "../output/print.ts";
+import { print, printJson } from "../output/print.ts";
 import { table } from "../output/table.ts";
 import { catalogFor } from "../wiring/catalog.ts";
+import { saveHistory } from "../wiring/history.ts";
 import { readAllSources, readFiles, warnOf } from "../wiring/input.ts";
-import type { ReplayMessage, ReplayRequest } from "../wiring/simulate-worker.ts";
+import { replayAll } from "../wiring/replays.ts";
 
 export async function simulateCommand(options: Options<"simulate">): Promise<void> {
   const {
@@ -35,7 +37,7 @@ export async function simulateCommand(options: Options<"simulate">): Promise<voi
     bootTime: bootTimeMs,
     savingsPlanDiscount,
   } = options;
-  const timeline = await readTimeline(options.timeline, options);
+  const { timeline, counted, warnings: ofTimeline } = await readTimeline(options.timeline, options);
   const sources = await readAllSources(options);
   const base = new Manifests(sources);
   const inputs = new Map([["As given", base]]);
@@ -48,8 +50,20 @@ export async function simulateCommand(options: Options<"simulate">): Promise<voi
     Array.from(inputs, ([name, input]) => [name, initialStateOf(input)]),
   );
   const catalog = await catalogFor(base, options);
+  const requests = Array.from(initialStates.values(), (initial) => {
+    const others = countsForOthers(initial.apps, counted, ofTimeline);
+    const scalings = timeline.scalings.filter((each) => !others.has(each));
+    // An error about the input would lose its class on the way back from a thread.
+    for (const each of distinctBy(
+      [...scalings, ...timeline.rollouts].toReversed(),
+      ({ workload }) => workload,
+    ))
+      appNamed(initial.apps, each);
+    return { initial, timeline: { ...timeline, scalings }, savingsPlanDiscount };
+  });
   const warnings = [
     ...new Set([
+      ...ofTimeline,
       ...[...initialStates.values()].flatMap((initial) => initial.warnings),
       ...[...inputs.values()].flatMap((input) => checkCommitments(input, catalog, timeline)),
     ]),
@@ -63,26 +77,23 @@ export async function simulateCommand(options: Options<"simulate">): Promise<voi
     bootTimeMs,
     settings: { ...SIMULATED_SETTINGS, ...policySettingsOf(options) },
   };
-  // An error about the input would lose its class on the way back from a thread.
-  for (const initial of initialStates.values())
-    for (const each of [...timeline.scalings, ...timeline.rollouts]) appNamed(initial, each);
-  const done = Array.from(initialStates, () => 0);
-  const runs = await Promise.all(
-    Array.from(initialStates, async ([name, initial], index) => ({
-      name,
-      ...(await replayInThread({ initial, timeline, setup, savingsPlanDiscount }, (share) => {
-        done[index] = share;
-        progress(`Simulating: ${percent(Math.min(...done))}`);
-      })),
-    })),
-  );
-  progress();
+  const outcomes = await replayAll(requests.map((each) => ({ ...each, setup })));
+  if (options.save) await saveHistory(options.save, outcomes[0]!.history, base);
+  const runs = outcomes.map(({ history: _history, ...run }, at) => ({
+    name: [...inputs.keys()][at]!,
+    ...run,
+  }));
 
   const { startMs, durationMs } = timeline;
   const notes = [
     `${span(durationMs)} from ${formatTimestamp(startMs)}, with seed ${seed}. Nodes boot in ${bootTimeMs.map((ms) => ms / 1000).join(" to ")} s.`,
     ...(initialStates.size > 1 ? [`Changed: ${[...compare, ...compareSet].join(", ")}`] : []),
     ...(runs.some(({ hasEstimates }) => hasEstimates) ? ["Some prices are estimates."] : []),
+    ...runs.flatMap((run) =>
+      unplaceableOf(run).map(
+        (text) => `${runs.length > 1 ? `${run.name}: ` : ""}No node for ${text}`,
+      ),
+    ),
   ];
   const advice = recommendationsOf(runs, durationMs);
   if (options.report)
@@ -101,23 +112,6 @@ export async function simulateCommand(options: Options<"simulate">): Promise<voi
     print(`${notes.join("\n")}\n\n${table(rows, [1, 2, 3])}`);
     if (advice.length > 0) print(`\n${advice.join("\n")}`);
   }
-}
-
-function replayInThread(
-  request: ReplayRequest,
-  onProgress: (share: number) => void,
-): Promise<Outcome> {
-  const worker = new Worker(new URL("../wiring/simulate-worker.js", import.meta.url), {
-    // Nearly all that a simulation allocates dies young, given the room.
-    resourceLimits: { maxYoungGenerationSizeMb: 192 },
-  });
-  return new Promise((resolve, reject) => {
-    worker.on("error", reject);
-    worker.on("message", (message: ReplayMessage) =>
-      typeof message === "number" ? onProgress(message) : resolve(message),
-    );
-    worker.postMessage(request);
-  });
 }
 
 /** The object with one field changed, as a source to lay over the others. */

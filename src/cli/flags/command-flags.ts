@@ -6,6 +6,7 @@ import {
   duration,
   notWith,
   oneOf,
+  parseBoolean,
   percent,
   plain,
   type,
@@ -13,6 +14,7 @@ import {
   type Flag,
   type OptionsOf,
 } from "./flag-types.ts";
+import { HISTORY_FLAGS } from "./backtest-flags.ts";
 import { IDLE_GPU_FLAGS, TEAM_LABEL_FLAG } from "./gpu-flags.ts";
 import { CATALOG_FLAG, CONNECTION_FLAGS, INPUT_FLAGS } from "./input-flags.ts";
 import {
@@ -33,6 +35,12 @@ const warmNamespace: Flag<string> = (name) =>
 const dollars = type("<dollars>", "an amount of dollars, such as 0.50", (value) =>
   /^\$?\d*\.?\d+$/.test(value) ? Number(value.replace("$", "")) : undefined,
 );
+
+const REPLAY_FLAGS = {
+  seed: whole(1, 2 ** 31)("the same one gives the same result", "1"),
+  ...bootTimeFlag("45s..75s"),
+  save: plain("-- <file>", "write the history to a file for joiner backtest --history"),
+};
 
 function quantity(perUnit: 1 | 1000, help: string): Flag<number | undefined> {
   const parse = (value: string) => {
@@ -96,7 +104,7 @@ export const COMMAND_FLAGS = {
     output: manifestOutput,
     ...CONNECTION_FLAGS,
   },
-  savings: { ...INPUT_FLAGS, output },
+  savings: { ...INPUT_FLAGS, output, report },
   top: {
     sort: oneOf(
       "-- <by>",
@@ -110,7 +118,10 @@ export const COMMAND_FLAGS = {
   },
   dashboard: { ...DASHBOARD_FLAGS, ...TEAM_LABEL_FLAG, ...INPUT_FLAGS },
   simulate: {
-    timeline: plain("-- <file>", "what happens, in YAML, or replica counts in CSV"),
+    timeline: plain(
+      "-- <file>",
+      "what happens, in YAML, or replica counts from a spreadsheet, Prometheus or Grafana",
+    ),
     compare: plain<string[]>("-- <path...>", "manifests to lay over the others, for a second run"),
     "compare-set": plain<string[]>(
       "-- <change...>",
@@ -118,13 +129,24 @@ export const COMMAND_FLAGS = {
     ),
     "date-order": oneOf("-- <order>", "how a CSV's 01/02/2026 is meant", ["dmy", "mdy"]),
     duration: duration("default: the timeline's, else 1h"),
-    seed: whole(1, 2 ** 31)("the same one gives the same result", "1"),
-    ...bootTimeFlag("45s..75s"),
+    ...REPLAY_FLAGS,
     "savings-plan-discount": percent(99)(
       "assumed for the Compute Savings Plan that it recommends",
       `${Math.round(100 * USUAL_DISCOUNT)}%`,
     ),
     report,
+    ...INPUT_FLAGS,
+    output,
+  },
+  backtest: {
+    ...HISTORY_FLAGS,
+    report,
+    "what-if": type(
+      "[boolean]",
+      "true or false",
+      parseBoolean,
+    )("also measure the settings that could lower the bill (default: with --report)"),
+    ...REPLAY_FLAGS,
     ...INPUT_FLAGS,
     output,
   },

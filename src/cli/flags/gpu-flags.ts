@@ -1,5 +1,6 @@
 import type { IdleGpuSettings } from "../../controllers/gpu/gpu-meter.ts";
 import { InputError } from "../../runtime/errors.ts";
+import { isHttpUrl } from "../../runtime/http.ts";
 import { duration, list, percent, text, type OptionsOf } from "./flag-types.ts";
 
 export const IDLE_GPU_DEFAULTS = { threshold: 0.05, teamLabel: "team", evictAfterMs: undefined };
@@ -35,14 +36,13 @@ export function idleGpuSettingsOf(options: IdleGpuOptions): IdleGpuSettings | un
       "it needs metrics, and time for a warning.",
       "Give --prometheus-url or --dcgm-exporters, and a longer time than --gpu-idle-after.",
     );
-  const isUrl = (given: string) => /^https?:\/\//.test(given) && URL.canParse(given);
-  if (prometheusUrl !== undefined && !isUrl(prometheusUrl))
+  if (prometheusUrl !== undefined && !isHttpUrl(prometheusUrl))
     throw new InputError(
       "--prometheus-url",
       "it is not a URL.",
       "Write it like http://localhost:9090.",
     );
-  if (dcgmExporters?.some((each) => each !== "auto" && !isUrl(each)))
+  if (dcgmExporters?.some((each) => each !== "auto" && !isHttpUrl(each)))
     throw new InputError(
       "--dcgm-exporters",
       "one of them is not a URL.",

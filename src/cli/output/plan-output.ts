@@ -239,7 +239,7 @@ function nodeTable(nodes: readonly PlannedNode[], priceTitle: string): string {
   });
 }
 
-export function moveTable(moves: readonly Move[]): string {
+function moveTable(moves: readonly Move[]): string {
   const hasEstimates = ({ launch }: Move) => launch.some((node) => node.priceIsEstimate);
   return tableOf(moves, {
     WHEN: ({ atOnce }) => (atOnce > 0 ? "now" : "later"),

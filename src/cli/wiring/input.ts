@@ -31,7 +31,7 @@ export async function readAllSources(options: InputOptions): Promise<Source[]> {
   return sources;
 }
 
-async function readInput(options: InputOptions): Promise<Manifests> {
+export async function readInput(options: InputOptions): Promise<Manifests> {
   const manifests = new Manifests(await readAllSources(options));
   for (const { kind, metadata, warnings } of manifests.converted)
     if (kind === NodePools)

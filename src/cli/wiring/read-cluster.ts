@@ -49,6 +49,10 @@ async function read(client: KubeClient, server: string): Promise<Source> {
         : "Check the kubeconfig and the network.";
       throw new UserError(`Cannot list ${kind.plural} on ${server}: ${messageOf(error)}`, fix);
     });
+  return { name: server, text: await snapshotOf(list) };
+}
+
+export async function snapshotOf(list: Lister): Promise<string> {
   const linesOf = (kind: Kind, objects: readonly object[]) =>
     objects.map((object) =>
       JSON.stringify(
@@ -69,7 +73,7 @@ async function read(client: KubeClient, server: string): Promise<Source> {
     PLANNED_KINDS.map(async (kind) => linesOf(kind, listed.get(kind) ?? (await list(kind)))),
   );
   const head = `"apiVersion":"v1","kind":"List","${SNAPSHOT_MARK}":${SNAPSHOT_VERSION}`;
-  return { name: server, text: `{${head},"items":[\n${lines.flat().join(",\n")}\n]}` };
+  return `{${head},"items":[\n${lines.flat().join(",\n")}\n]}`;
 }
 
 /** User data can hold tokens, and an annotation can quote a whole manifest, environment and all. */

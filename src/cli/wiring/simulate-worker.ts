@@ -4,14 +4,14 @@ import { pino } from "pino";
 import type { InitialState } from "../../simulation/replay/initial-state.ts";
 import type { Outcome } from "../../simulation/replay/meter.ts";
 import { replay } from "../../simulation/replay/replay.ts";
-import type { Timeline } from "../../simulation/replay/timeline.ts";
+import type { Timeline } from "../../simulation/replay/timeline-schema.ts";
 import type { Setup } from "../../simulation/settings.ts";
 
 export interface ReplayRequest {
   readonly initial: InitialState;
   readonly timeline: Timeline;
   readonly setup: Omit<Setup, "startMs" | "log">;
-  readonly savingsPlanDiscount: number;
+  readonly savingsPlanDiscount?: number;
 }
 
 /** A number is the share that is done. */

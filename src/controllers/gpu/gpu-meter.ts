@@ -9,6 +9,7 @@ import { groupBy } from "../../model/collections.ts";
 import { Activity, ACTIVITY_METRICS } from "../../model/gpu/activity.ts";
 import { readingsIn } from "../../model/gpu/metrics-text.ts";
 import { messageOf } from "../../runtime/errors.ts";
+import { fetchText } from "../../runtime/http.ts";
 
 const TIMEOUT_MS = 30_000;
 const LONGEST_GAP_MS = 5 * 60_000;
@@ -70,7 +71,7 @@ export class GpuMeter {
     if (this.#settings.prometheusUrl !== undefined)
       return this.#query(this.#settings.prometheusUrl, nowMs).then(() => []);
     const results = await Promise.allSettled(
-      (await this.#exporters()).map((url) => fetchText(new URL(url))),
+      (await this.#exporters()).map((url) => fetchText(new URL(url), { timeoutMs: TIMEOUT_MS })),
     );
     const failures = results.flatMap((each) =>
       each.status === "rejected" ? messageOf(each.reason) : [],
@@ -99,7 +100,7 @@ export class GpuMeter {
         end: String(nowMs / 1000),
         step: String(stepMs / 1000),
       }).toString();
-      const text = await fetchText(url, token);
+      const text = await fetchText(url, { token, timeoutMs: TIMEOUT_MS });
       const reply = matrix.safeParse(text.startsWith("{") ? JSON.parse(text) : undefined).data;
       if (reply === undefined) throw new Error(`${url.origin} does not answer as Prometheus does`);
       return reply.data.result.flatMap(({ metric: labels, values }) =>
@@ -137,28 +138,4 @@ export class GpuMeter {
       ...(await Promise.all(found)).flat(),
     ];
   }
-}
-
-async function fetchText(url: URL, token?: string): Promise<string> {
-  const login =
-    url.username &&
-    Buffer.from(decodeURIComponent(`${url.username}:${url.password}`)).toString("base64");
-  [url.username, url.password] = ["", ""];
-  const authorization = token ? `Bearer ${token}` : login && `Basic ${login}`;
-  const options = {
-    headers: authorization ? { authorization } : undefined,
-    redirect: "error" as const,
-    signal: AbortSignal.timeout(TIMEOUT_MS),
-  };
-  const reply = await fetch(url, options).catch((error: unknown) => {
-    throw new Error(
-      `${url.origin} cannot be reached: ${messageOf(error instanceof Error ? (error.cause ?? error) : error)}`,
-    );
-  });
-  const text = await reply.text();
-  if (!reply.ok)
-    throw new Error(
-      `${url.origin}${url.pathname} answered ${reply.status}: ${text.slice(0, 200).trim()}`,
-    );
-  return text;
 }

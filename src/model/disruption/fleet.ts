@@ -119,6 +119,8 @@ export interface DisruptionPolicy {
   /** The last share of a node's life, in which it is replaced ahead of its expiry. */
   readonly rotateAhead: number;
   readonly spotToSpot: boolean;
+  /** How many times the usual effort a search may take, where no second one will follow. */
+  readonly effort?: number;
 }
 
 export const DEFAULT_DISRUPTION_POLICY: DisruptionPolicy = {

@@ -121,7 +121,9 @@ class Pass implements Disruptions {
   ) {
     this.#fleet = appraisal.fleet;
     this.#binding = appraisal.problem.snapshot.binding;
-    this.#maxEffort = Math.max(MAX_EFFORT.least, MAX_EFFORT.perPod * appraisal.problem.podCount);
+    this.#maxEffort =
+      Math.max(MAX_EFFORT.least, MAX_EFFORT.perPod * appraisal.problem.podCount) *
+      (this.#fleet.effort ?? 1);
     this.#trials = new Trials(appraisal);
     this.blockers = known;
 

@@ -8,7 +8,7 @@ import { typeNamed, type Catalog } from "../../model/catalog/catalog.ts";
 import { toCommitment, type Commitment } from "../../model/commitments/commitment.ts";
 import { shareIn } from "../../model/commitments/period.ts";
 import { resolveCommitments } from "../../model/commitments/resolve.ts";
-import type { Timeline } from "./timeline.ts";
+import type { Timeline } from "./timeline-schema.ts";
 
 /** Stated ones keep their dates. Those that were in force when they were discovered have none. */
 export function commitmentsOfRun(

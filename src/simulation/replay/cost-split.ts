@@ -205,7 +205,7 @@ function restOf(instance: Instance): keyof CostParts {
   return hasWorkload(instance) ? "fragments" : "idle";
 }
 
-function unitSharesOf(allocatable: Resources): Resources {
+export function unitSharesOf(allocatable: Resources): Resources {
   const accelerators = Object.keys(allocatable).filter(
     (name) => (name.startsWith(NVIDIA) || OTHER_ACCELERATORS.includes(name)) && allocatable[name],
   );
@@ -217,7 +217,7 @@ function unitSharesOf(allocatable: Resources): Resources {
   return shares;
 }
 
-function shareOf(requests: Resources, unitShares: Resources): number {
+export function shareOf(requests: Resources, unitShares: Resources): number {
   let share = 0;
   for (const name in unitShares) share += (requests[name] ?? 0) * unitShares[name]!;
   return share;

@@ -1,8 +1,8 @@
 /** Measures a simulated cluster from outside, as its owner's bill and users would. */
 import { ConfigMaps } from "../../api/kinds.ts";
-import type { Pod } from "../../api/kubernetes/pod.ts";
 import { CAPACITY_TYPE, INSTANCE_TYPE, NODE_POOL, ZONE } from "../../api/names.ts";
 import { INSTANCE_LABEL, recordOf } from "../../cloud/simulated/instance-record.ts";
+import type { Context } from "../../controllers/context.ts";
 import { typeNamed, type Catalog } from "../../model/catalog/catalog.ts";
 import { sumOf } from "../../model/collections.ts";
 import { summaryOf } from "../../model/commitments/bill.ts";
@@ -10,28 +10,30 @@ import type { Commitment } from "../../model/commitments/commitment.ts";
 import { billOfPeriod } from "../../model/commitments/period.ts";
 import { recommend } from "../../model/commitments/recommend.ts";
 import { usageOfOffering } from "../../model/commitments/usage.ts";
-import { daemonSetOf, ownerOf } from "../../model/pods/pods.ts";
 import type { World } from "../world.ts";
 import { CostSplit } from "./cost-split.ts";
+import { Recorder } from "./recorder.ts";
 import { UsageLog } from "./usage-log.ts";
+import { isUsers, Waits } from "./waits.ts";
 
 export type Outcome = ReturnType<Meter["outcome"]>;
 
-const isUsers = (pod: Pod) => !daemonSetOf(pod) && !ownerOf(pod, "WarmPool");
 const rounded = (amount: number, digits: number) => Number(amount.toFixed(digits));
 
 export class Meter {
   readonly #world: World;
   readonly #costs: CostSplit;
   readonly #usage: UsageLog;
-  /** By UID. */
-  readonly #waitingSinceMs = new Map<string, number>();
+  readonly #recorder: Recorder;
+  readonly #waits: Waits;
   #hasEstimates = false;
   #tally: Tally;
 
-  /** `catalogOf` gives a pool's prices, with its overlays and fixed costs. */
-  constructor(world: World, catalogOf: (pool: string) => Catalog) {
+  /** `joiner` gives the running controller, which has each pool's prices and the reasons why pods get no node. */
+  constructor(world: World, listed: Catalog, joiner: () => Context | undefined) {
     this.#world = world;
+    this.#recorder = new Recorder(world);
+    this.#waits = new Waits(world, () => joiner()?.journal.plan);
     this.#costs = new CostSplit(world);
     this.#usage = new UsageLog(world.clock);
     this.#tally = this.#newTally();
@@ -47,14 +49,19 @@ export class Meter {
       if (type === "DELETED") {
         this.#costs.terminated(nodeName);
         this.#usage.terminated(nodeName);
+        this.#recorder.terminated(nodeName);
         return;
       }
-      const catalog = catalogOf(labels[NODE_POOL] ?? "");
+      const catalog =
+        joiner()
+          ?.catalogs.overlaid()
+          .catalogs.get(labels[NODE_POOL] ?? "") ?? listed;
       const instanceType = typeNamed(catalog, labels[INSTANCE_TYPE]);
       const offering = instanceType?.offerings.find(
         ({ zone, capacityType }) => zone === labels[ZONE] && capacityType === labels[CAPACITY_TYPE],
       );
       this.#costs.launched(nodeName, offering?.price ?? 0);
+      this.#recorder.launched(nodeName, labels);
       const usage =
         instanceType &&
         offering &&
@@ -65,52 +72,37 @@ export class Meter {
       if (usage) this.#usage.launched(nodeName, usage);
       this.#hasEstimates ||= offering?.estimated ?? false;
     });
-    world.server.evictionListeners.add(
-      ({ metadata }) =>
-        (this.#tally.evictions += Number(isUsers({ metadata, spec: { containers: [] } }))),
-    );
-    world.pods.onChange((previous, next) => {
-      const { uid } = (next ?? previous!).metadata;
-      if (!previous && isUsers(next!)) this.#waitingSinceMs.set(uid, world.clock.nowMs());
-      if (next?.status?.phase === "Pending" || !this.#waitingSinceMs.has(uid)) return;
-      this.#tally.waitsMs.push(this.#waitedMs(this.#waitingSinceMs.get(uid)!));
-      this.#waitingSinceMs.delete(uid);
+    world.server.evictionListeners.add(({ metadata }) => {
+      if (!isUsers({ metadata, spec: { containers: [] } })) return;
+      this.#tally.evictions++;
+      this.#recorder.evicted();
     });
-  }
-
-  get waiting(): number {
-    return this.#waitingSinceMs.size;
   }
 
   /** Forgets what has been measured so far. */
   restart(): void {
     this.#costs.restart();
     this.#usage.restart();
+    this.#waits.restart();
     this.#tally = this.#newTally();
   }
 
   sample(): void {
     const tally = this.#tally;
-    const waitedMs =
-      sumOf(tally.waitsMs, (each) => each) +
-      sumOf(this.#waitingSinceMs.values(), (sinceMs) => this.#waitedMs(sinceMs));
     tally.samples.push({
       seconds: Math.round((this.#world.clock.nowMs() - tally.startMs) / 1000),
       costPerHour: rounded(this.#costs.costPerHour, 4),
       nodes: this.#costs.instances,
       pods: this.#world.pods.all().filter(isUsers).length,
-      waitedSeconds: Math.round(waitedMs / 1000),
+      waitedSeconds: Math.round(this.#waits.totalMs() / 1000),
       evictions: tally.evictions,
     });
   }
 
   /** `commitments` is undefined if the input has none. `discount` is that of the plan to recommend. */
   outcome(commitments: readonly Commitment[] | undefined, discount: number) {
-    const { waitsMs, evictions, launched, removed, samples } = this.#tally;
-    const waits = [
-      ...waitsMs,
-      ...Array.from(this.#waitingSinceMs.values(), (sinceMs) => this.#waitedMs(sinceMs)),
-    ].toSorted((a, b) => a - b);
+    const { startMs, evictions, launched, removed, samples } = this.#tally;
+    const { waitsMs: waits, stillWaiting, unplaceable } = this.#waits.outcome();
     const at = (share: number) =>
       rounded((waits[Math.ceil(share * waits.length) - 1] ?? 0) / 1000, 1);
     const [spent, hours] = [this.#costs.spent(4), this.#usage.hours()];
@@ -121,7 +113,8 @@ export class Meter {
       finalCostPerHour: rounded(this.#costs.costPerHour, 4),
       hasEstimates: this.#hasEstimates,
       newPods: waits.length,
-      podsStillWaiting: this.waiting,
+      podsStillWaiting: stillWaiting,
+      unplaceable,
       waitSeconds: {
         mean: rounded(sumOf(waits, (each) => each) / (waits.length || 1) / 1000, 1),
         median: at(0.5),
@@ -135,11 +128,8 @@ export class Meter {
       nodesLaunched: launched,
       nodesRemoved: removed,
       samples,
+      history: this.#recorder.history(startMs),
     };
-  }
-
-  #waitedMs(sinceMs: number): number {
-    return this.#world.clock.nowMs() - Math.max(sinceMs, this.#tally.startMs);
   }
 
   #newTally(): Tally {
@@ -149,14 +139,12 @@ export class Meter {
       launched: 0,
       removed: 0,
       evictions: 0,
-      waitsMs: [],
       samples: [],
     };
   }
 }
 
 interface Tally extends Record<"startMs" | "launched" | "removed" | "evictions", number> {
-  readonly waitsMs: number[];
   /** Waiting and evictions are added up from the start. */
   readonly samples: Record<
     "seconds" | "costPerHour" | "nodes" | "pods" | "waitedSeconds" | "evictions",

@@ -8,24 +8,25 @@ import {
   PAUSE_ANNOTATION,
   ZONE,
 } from "../../api/names.ts";
-import { FAULTS_CONFIG_MAP } from "../../cloud/simulated/faults.ts";
+import { FAULTS_CONFIG_MAP, readFaults, type Fault } from "../../cloud/simulated/faults.ts";
 import { NAMESPACE } from "../../cloud/simulated/instance-record.ts";
 import { NOTICE } from "../../cloud/simulated/notices.ts";
-import { STARTUP } from "../../cloud/simulated/pod-runner.ts";
 import { newClaim } from "../../controllers/claims/new-claim.ts";
 import type { Context } from "../../controllers/context.ts";
 import { getOrCreate } from "../../model/collections.ts";
 import { USUAL_DISCOUNT } from "../../model/commitments/recommend.ts";
 import { PAUSE_NAMESPACE } from "../../model/disruption/blockers.ts";
 import { requireLabels } from "../../model/labels.ts";
-import { DURATION } from "../jobs.ts";
 import type { Setup } from "../settings.ts";
 import { Simulation } from "../simulation.ts";
 import type { World } from "../world.ts";
+import { appNamed, type App } from "./apps.ts";
+import { runsOf } from "./batch.ts";
 import { asResource, commitmentsOfRun } from "./commitments.ts";
-import { appNamed, type App, type InitialState } from "./initial-state.ts";
+import type { InitialState } from "./initial-state.ts";
 import { Meter, type Outcome } from "./meter.ts";
-import type { Timeline } from "./timeline.ts";
+import type { Timeline } from "./timeline-schema.ts";
+import { Workloads } from "./workloads.ts";
 
 /** In this time before the start the first pods get their nodes, and nothing is disrupted or measured. */
 const WARM_UP_MS = 30 * 60_000;
@@ -43,15 +44,12 @@ export async function replay(
   const apps = new Map<string, App>();
   const scalings = timeline.scalings.map((each) => ({
     ...each,
-    app: getOrCreate(apps, each.workload, () => appNamed(initial, each)),
+    app: getOrCreate(apps, each.workload, () => appNamed(initial.apps, each)),
   }));
   const simulation = new Simulation({ ...setup, startMs: timeline.startMs - WARM_UP_MS });
   const { world, clock } = simulation;
-  let catalogs: Context["catalogs"] | undefined;
-  const meter = new Meter(
-    world,
-    (pool) => catalogs?.overlaid().catalogs.get(pool) ?? setup.catalog,
-  );
+  let joiner: Context | undefined;
+  const meter = new Meter(world, setup.catalog, () => joiner);
   const pause = (value: string | null) =>
     world.client.patch(
       kinds.Namespaces,
@@ -59,37 +57,30 @@ export async function replay(
       { metadata: { annotations: { [PAUSE_ANNOTATION]: value } } },
     );
   const faults = faultsOf(world, timeline);
-  const startup = timeline.podStartupMs > 0 && { [STARTUP]: `${timeline.podStartupMs}ms` };
+  const jobs = [...timeline.jobs, ...runsOf(initial.jobs, timeline)];
   const commitments = commitmentsOfRun(initial.commitments, setup.catalog);
   try {
     for (const object of [...initial.objects, ...commitments.map(asResource)])
       simulation.create(object);
     await Promise.all([pause("true"), faults.prepare()]);
-    simulation.start((context) => (catalogs = context.catalogs));
+    simulation.start((context) => (joiner = context));
     await clock.advance(10_000);
-    const renamed = await launchNodes(simulation, initial);
-    for (const app of initial.apps) {
-      const { name, namespace, template, strategy, annotations, nodeNames } = app;
-      const replicas =
-        scalings.find((each) => each.app === app && each.atMs === 0)?.replicas ?? app.replicas;
-      world.nominationHints.set(
-        `${namespace}/${name}`,
-        nodeNames.flatMap((each) => renamed.get(each) ?? []),
-      );
-      const ofPods = { ...startup, ...template.metadata?.annotations };
-      await world.deployments.create({
-        metadata: { name, namespace, annotations },
-        spec: {
-          replicas,
-          strategy,
-          template: { ...template, metadata: { ...template.metadata, annotations: ofPods } },
-        },
-      });
-    }
+    const workloads = new Workloads(
+      world,
+      initial.policies,
+      timeline,
+      await launchNodes(simulation, initial),
+    );
+    const first = new Map(
+      scalings.filter(({ atMs }) => atMs === 0).map(({ app, replicas }) => [app, replicas]),
+    );
+    // Jobs come first, as each has a node of its own to go to.
+    for (const job of jobs.filter(({ atMs }) => atMs < 0)) await workloads.run(job);
+    for (const app of initial.apps) await workloads.create(app, first.get(app) ?? app.replicas);
     for (const object of initial.spare) simulation.create(object);
     await clock.advance(timeline.startMs - clock.nowMs());
     world.nominationHints.clear();
-    await pause(null);
+    await Promise.all([pause(null), ...initial.apps.map((app) => workloads.keepOrder(app))]);
     meter.restart();
 
     const steps: Step[] = [
@@ -100,17 +91,17 @@ export async function replay(
       ...faults.steps,
       ...scalings.map(({ atMs, app, replicas }): Step => [
         atMs,
-        () => world.client.patch(kinds.Deployments, app, { spec: { replicas } }),
+        () => workloads.scale(app, replicas),
       ]),
       ...timeline.rollouts.map((each): Step => [
         each.atMs,
-        () => restart(world, appNamed(initial, each)),
+        () => workloads.restart(appNamed(initial.apps, each), each.requests),
       ]),
-      ...timeline.jobs.map((job): Step => [job.atMs, () => runJob(world, job)]),
+      ...jobs.map((job): Step => [job.atMs, () => workloads.run(job)]),
       ...timeline.spotInterruptions.map((each): Step => [each.atMs, () => interrupt(world, each)]),
     ];
     for (const [atMs, act] of steps
-      .filter(([at]) => at <= timeline.durationMs)
+      .filter(([at]) => at >= 0 && at <= timeline.durationMs)
       .toSorted(([a], [b]) => a - b)) {
       if (timeline.startMs + atMs > clock.nowMs())
         await clock.advance(timeline.startMs + atMs - clock.nowMs());
@@ -158,8 +149,9 @@ async function launchNodes(
   );
 }
 
-function faultsOf({ client }: World, { imagePullMs, soldOut }: Timeline) {
+function faultsOf({ client, server }: World, { imagePullMs, soldOut }: Timeline) {
   const metadata = { name: FAULTS_CONFIG_MAP, namespace: NAMESPACE };
+  let given: Fault[] = [];
   function dataAt(nowMs: number) {
     const faults = soldOut
       .filter(({ atMs, duration }) => atMs <= nowMs && nowMs < atMs + duration)
@@ -173,10 +165,16 @@ function faultsOf({ client }: World, { imagePullMs, soldOut }: Timeline) {
       }));
     const pulls =
       imagePullMs > 0 ? [{ fault: "SlowPull", image: "", duration: `${imagePullMs}ms` }] : [];
-    return { "faults.yaml": JSON.stringify([...faults, ...pulls]) };
+    return { "faults.yaml": JSON.stringify([...given, ...faults, ...pulls]) };
   }
   return {
-    prepare: () => client.create(kinds.ConfigMaps, { metadata, data: dataAt(-1) }),
+    /** The input can have faults of its own. */
+    prepare() {
+      const own = server.store.find(kinds.ConfigMaps.plural, keyOf({ metadata }));
+      if (own === undefined) return client.create(kinds.ConfigMaps, { metadata, data: dataAt(-1) });
+      given = readFaults(kinds.ConfigMaps.schema.parse(own));
+      return client.patch(kinds.ConfigMaps, metadata, { data: dataAt(-1) });
+    },
     steps: soldOut
       .flatMap(({ atMs, duration }) => [atMs, atMs + duration])
       .map((atMs): Step => [
@@ -201,28 +199,4 @@ async function interrupt(
     .toSorted((a, b) => a.luck - b.luck);
   for (const { node } of drawn.slice(0, wanted.nodes))
     await nodes.patch(node, { metadata: { annotations: { [NOTICE]: "spot_interrupted" } } });
-}
-
-/** As `kubectl rollout restart` does, but with an annotation that the cache keeps. */
-function restart({ client, clock }: World, app: App) {
-  const annotations = { "joiner.sh/simulated-restart": String(clock.nowMs()) };
-  return client.patch(kinds.Deployments, app, {
-    spec: { template: { metadata: { annotations } } },
-  });
-}
-
-function runJob({ jobs, chance }: World, job: Timeline["jobs"][number]) {
-  const { name, namespace, pods, duration, requests, nodeSelector, tolerations } = job;
-  const template = {
-    metadata: { labels: { "job-name": name }, annotations: { [DURATION]: `${duration}ms` } },
-    spec: {
-      containers: [{ name: "main", image: name, resources: { requests } }],
-      nodeSelector,
-      tolerations,
-    },
-  };
-  return jobs.create({
-    metadata: { name: `${name}-${chance.letters(8)}`, namespace },
-    spec: { parallelism: pods, backoffLimit: job.backoffLimit, template },
-  });
 }

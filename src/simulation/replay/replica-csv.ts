@@ -1,36 +1,26 @@
-/** Replica counts over time: a column for each workload, or the three columns time, workload and replicas. */
+/** Replica counts in a CSV: a column for each workload, or a row for each workload and time. */
 import { parse } from "csv-parse/sync";
 import type { Source } from "../../manifests/sources.ts";
-import { minBy } from "../../model/collections.ts";
+import { groupBy, minBy } from "../../model/collections.ts";
 import { InputError, messageOf } from "../../runtime/errors.ts";
+import { workloadIn, type Series } from "./replica-counts.ts";
 import { readTime, type DateOrder, type Moment } from "./times.ts";
 
-export const MOST_REPLICAS = 100_000;
 const MOST_BYTES = 16 * 2 ** 20;
-const DAY_MS = 86_400_000;
 const ORDERS = ["dmy", "mdy"] as const;
-
-export interface Scaling {
-  /** Since the first row. */
-  readonly atMs: number;
-  readonly workload: string;
-  readonly replicas: number;
-  readonly where: string;
-}
+const COUNT_COLUMN = /^(replicas|value|count|pods)\b/i;
+const SERIES_COLUMN = /^(workloads|deployments|names|apps|metric|series|field)$/;
 
 interface Row {
   readonly where: string;
   readonly cells: readonly string[];
 }
 
-/** `startMs` is undefined if the rows have no dates. */
-export function readReplicaCsv(
-  source: Source,
-  order?: DateOrder,
-): { startMs: number | undefined; timeOfDayMs: number; scalings: Scaling[] } {
-  const all = withTimeFirst(rowsOf(source));
-  const isTimed = ({ cells }: Row) =>
-    cells.length > 1 && ORDERS.some((each) => readTime(cells[0]!, each));
+/** The times are since 1970 if it `hasDates`. */
+export function seriesInCsv(source: Source, order: DateOrder | undefined, warnings: string[]) {
+  const { rows: read, delimiter } = rowsOf(source);
+  const all = withTimeFirst(read);
+  const isTimed = ({ cells }: Row) => ORDERS.some((each) => readTime(cells[0]!, each));
   // Whatever stands above the row that names the columns is a title.
   const first = all.findIndex(
     (row) => isTimed(row) && row.cells.slice(1).some((cell) => /^\d/.test(cell)),
@@ -38,11 +28,12 @@ export function readReplicaCsv(
   const headerAt = all
     .slice(0, Math.max(0, first))
     .findLastIndex(
-      ({ cells }) =>
-        cells.slice(1).some((cell) => /[a-z]/i.test(cell)) &&
-        !cells.slice(1).some((cell) => /^\d+$/.test(cell)),
+      (row) =>
+        !isTimed(row) &&
+        row.cells.slice(1).some((cell) => /[a-z]/i.test(cell)) &&
+        !row.cells.slice(1).some((cell) => /^\d+$/.test(cell)),
     );
-  const [header, rows] = [all[headerAt], all.slice(headerAt + 1)];
+  const header = all[headerAt];
   if (first < 0)
     throw notATime(
       all.find(({ cells }) => /^\d/.test(cells.at(-1)!) && cells.length > 1) ?? {
@@ -57,48 +48,88 @@ export function readReplicaCsv(
       "Add one, such as time,web,api.",
     );
 
+  // A row that does not begin with a digit was not meant as a time: it is a total, a note or the header again.
+  const isRemark = (row: Row) => !/^\d/.test(row.cells[0]!) && !isTimed(row);
+  const below = groupBy(all.slice(headerAt + 1), isRemark);
+  const [rows = [], [remark] = []] = [below.get(false), below.get(true)];
+  if (remark) warnings.push(`${remark.where}: rows that do not begin with a time are left out.`);
   const moments = momentsOf(rows, order);
-  const isLong =
-    header.cells.length === 3 && /^(workload|deployment|name|app)s?$/i.test(header.cells[1]!);
-  const startMs = minBy(moments, ({ ms }) => ms)!.ms;
-  const seen = new Map<string, number>();
-  const scalings = rows.flatMap(({ where, cells }, index) => {
-    const given = isLong
-      ? [[cells[1]!, cells[2] ?? ""]]
-      : cells.slice(1).map((cell, column) => [header.cells[column + 1] ?? "", cell]);
-    if (cells.length > header.cells.length)
+  const cellsOf = layoutOf(header, rows);
+  const entries = rows.flatMap((row, index) => {
+    if (row.cells.slice(header.cells.length).some((cell) => /^\d/.test(cell)))
       throw new InputError(
-        where,
-        `this row has ${cells.length} cells, and only ${header.cells.length} columns have names.`,
+        row.where,
+        `this row has ${row.cells.length} cells, and only ${header.cells.length} columns have names.`,
         "Name the column, or write numbers with no separator.",
       );
-    return given.flatMap(([workload = "", cell]) => {
-      if (!cell) return [];
-      const scaling = {
-        atMs: moments[index]!.ms - startMs,
-        workload,
-        replicas: readCount(cell, where, workload),
-        where,
-      };
-      const key = `${scaling.atMs} ${workload}`;
-      if ((seen.get(key) ?? scaling.replicas) !== scaling.replicas)
+    return cellsOf(row).map((each) => ({ ...each, row, ms: moments[index]!.ms }));
+  });
+  const filled = groupBy(
+    entries.filter(({ cell }) => cell),
+    ({ key }) => key,
+  );
+  const series = [...filled.values()].flatMap((own): Series | [] => {
+    const { title, row: first } = own[0]!;
+    const labels = Object.fromEntries(
+      Array.from(title.matchAll(/(\w+) ?= ?["“]*([^"“”,}]*)/g), ([, name = "", value = ""]) => [
+        name,
+        value,
+      ]),
+    );
+    const workload = workloadIn(labels) ?? title;
+    const [seen, points] = [new Map<number, number>(), [] as Series["points"][number][]];
+    let odd: (typeof own)[number] | undefined;
+    for (const entry of own) {
+      const { cell, ms, row } = entry;
+      const count = readCount(cell, row.where, delimiter);
+      if (count === undefined) odd ??= entry;
+      else if ((seen.get(ms) ?? count) === count) points.push({ ms, count, where: row.where });
+      else
         throw new InputError(
-          where,
-          `${workload} has another count for ${cells[0]} already.`,
+          row.where,
+          `${workload} has another count for ${row.cells[0]} already.`,
           "Give each row a time of its own, with its date and offset if need be.",
         );
-      seen.set(key, scaling.replicas);
-      return scaling;
-    });
+      if (count !== undefined) seen.set(ms, count);
+    }
+    const shown = JSON.stringify(workload.slice(0, 60));
+    if (points.length === 0)
+      warnings.push(`${header.where}: ${shown} has no counts, and is left out.`);
+    else if (odd)
+      warnings.push(
+        `${odd.row.where}: ${JSON.stringify(odd.cell.slice(0, 60))} is not a number, so ${shown} keeps the count that it had.`,
+      );
+    return points.length > 0
+      ? { workload, where: first.where, isMonitored: workload !== title, points }
+      : [];
   });
-  return {
-    startMs: moments[0]!.hasDate ? startMs : undefined,
-    timeOfDayMs: startMs % DAY_MS,
-    scalings: scalings.toSorted((a, b) => a.atMs - b.atMs),
+  return { series, hasDates: moments[0]!.hasDate };
+}
+
+/** Gives a row's cells that should hold counts. `key` tells one series from another. */
+function layoutOf({ cells: titles }: Row, rows: readonly Row[]) {
+  const names = titles.map((title) => title.toLowerCase().replace(SERIES_COLUMN, "workload"));
+  const isOfText = (column: number) =>
+    rows.some(({ cells }) => /^[a-z{]/i.test(cells[column] ?? ""));
+  const named = names.findIndex((name, column) => workloadIn({ [name]: name }) && isOfText(column));
+  const counted =
+    titles.length === 3 ? 3 - named : titles.findIndex((title) => COUNT_COLUMN.test(title));
+  if (named < 1 || counted < 1)
+    return ({ cells }: Row) =>
+      titles
+        .slice(1)
+        .map((title, column) => ({ key: String(column), title, cell: cells[column + 1] ?? "" }));
+  return ({ cells }: Row) => {
+    const labels = Object.fromEntries(names.map((name, column) => [name, cells[column] ?? ""]));
+    const key = cells.filter(
+      (_, column) =>
+        column > 0 && column !== counted && !/note|comment/.test(names[column] ?? "note"),
+    );
+    return [{ key: key.join(), title: workloadIn(labels) ?? "", cell: cells[counted] ?? "" }];
   };
 }
 
-function rowsOf({ name, text }: Source): Row[] {
+function rowsOf({ name, text }: Source) {
   if (text.length > MOST_BYTES)
     throw new InputError(
       name,
@@ -137,7 +168,7 @@ function rowsOf({ name, text }: Source): Row[] {
       "Check its quotes.",
     );
   }
-  return rows;
+  return { rows, delimiter };
 }
 
 function withTimeFirst(rows: Row[]): Row[] {
@@ -192,20 +223,25 @@ function notATime({ where, cells: [text] }: Row): InputError {
   return new InputError(
     where,
     problem,
-    "Begin each row with one such as 2026-01-05 08:00, 08:00 or 90m, and remove totals and notes.",
+    "Begin each row with one such as 2026-01-05 08:00, 08:00 or 90m.",
   );
 }
 
-function readCount(cell: string, where: string, workload: string): number {
-  const count = /^\d+([.,]00?)?$/.test(cell)
-    ? parseInt(cell, 10)
-    : /^\d(\.\d+)?e\+?\d+$/i.test(cell)
-      ? Number(cell)
-      : NaN;
-  if (Number.isInteger(count) && count <= MOST_REPLICAS) return count;
-  throw new InputError(
-    where,
-    `${JSON.stringify(cell.slice(0, 60))} is not a number of replicas for ${workload.slice(0, 60)}.`,
-    `Write a whole number up to ${MOST_REPLICAS}, with no separator, or remove the column if it is no workload.`,
-  );
+/** Undefined for what is no number, such as N/A or a note. */
+function readCount(cell: string, where: string, delimiter: string): number | undefined {
+  const [, digits, thousands] =
+    /^(\d[\d.,' \u00A0\u202F]*?(?:e[+-]?\d+)?) ?(k)?$/i.exec(cell) ?? [];
+  if (digits === undefined) return undefined;
+  // Where commas part the cells, a point is a decimal one.
+  const unclear = delimiter === "," ? /^[1-9]\d{0,2},\d{3}$/ : /^[1-9]\d{0,2}[.,]\d{3}$/;
+  if (unclear.test(digits))
+    throw new InputError(
+      where,
+      `${digits} could be a number of thousands, or have three decimals.`,
+      "Write counts with no separator for thousands, and at most two decimals.",
+    );
+  // Of two different signs, the first parts the thousands.
+  const plain = digits.replaceAll(/[^\d.,e+-]|,(?=.*\.)|\.(?=.*,)/gi, "").replace(",", ".");
+  const count = Number(plain) * (thousands ? 1000 : 1);
+  return Number.isNaN(count) ? undefined : count;
 }

@@ -1,11 +1,53 @@
-/** The fields of a timeline in YAML or JSON. */
+/** What happens during a simulation, and how that is written in YAML or JSON. */
 import { z } from "zod";
-import { podSpec } from "../../api/kubernetes/pod.ts";
-import { nonEmpty, resourceList, stringMap } from "../../api/schema.ts";
+import { podSpec, type PodTemplate } from "../../api/kubernetes/pod.ts";
+import { nonEmpty, resourceList, stringMap, type ResourceList } from "../../api/schema.ts";
 import { parseDurationMs } from "../../api/values/duration.ts";
-import { MOST_REPLICAS } from "./replica-csv.ts";
 
 const MINUTE_MS = 60_000;
+export const LONGEST_MS = 31 * 86_400_000;
+export const MOST_REPLICAS = 100_000;
+
+/** `atMs` is since the start. */
+interface Change {
+  readonly atMs: number;
+  /** As `name` or `namespace/name`. */
+  readonly workload: string;
+  readonly where: string;
+}
+
+export interface Scaling extends Change {
+  readonly replicas: number;
+}
+
+export interface JobRun {
+  readonly name: string;
+  readonly namespace: string;
+  /** Below zero for one that is running at the start, on the input's node `nodeName`. */
+  readonly atMs: number;
+  readonly nodeName?: string;
+  readonly duration: number;
+  readonly template: PodTemplate;
+  readonly pods: number;
+  readonly completions?: number;
+  readonly backoffLimit: number;
+  /** What becomes of it if a Job of the same name is still running. */
+  readonly concurrencyPolicy?: string;
+}
+
+export interface Timeline {
+  readonly startMs: number;
+  readonly durationMs: number;
+  readonly imagePullMs: number;
+  readonly podStartupMs: number;
+  readonly scalings: readonly Scaling[];
+  readonly rollouts: readonly (Change & { requests?: ResourceList })[];
+  readonly jobs: readonly JobRun[];
+  readonly spotInterruptions: readonly { atMs: number; nodes: number; zone?: string }[];
+  readonly soldOut: readonly ({ atMs: number; duration: number } & Partial<
+    Record<"zone" | "capacityType" | "instanceType", string>
+  >)[];
+}
 
 const lasting = (leastMs: number, problem: string) =>
   z
@@ -49,6 +91,8 @@ export const timelineSchema = z.object({
         pods: count.default(1),
         duration,
         requests: resourceList,
+        labels: stringMap.optional(),
+        annotations: stringMap.optional(),
         nodeSelector: stringMap.optional(),
         tolerations: podSpec.shape.tolerations,
         backoffLimit: z
@@ -58,7 +102,9 @@ export const timelineSchema = z.object({
       }),
     )
     .default([]),
-  rollouts: z.array(z.object({ workload: nonEmpty, ...when })).default([]),
+  rollouts: z
+    .array(z.object({ workload: nonEmpty, ...when, requests: resourceList.optional() }))
+    .default([]),
   spotInterruptions: z
     .array(z.object({ ...when, nodes: count.default(1), zone: nonEmpty.optional() }))
     .default([]),

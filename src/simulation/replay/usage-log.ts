@@ -40,7 +40,7 @@ export class UsageLog {
   /** An hour in which nothing ran is there too, as commitments are paid for in it. */
   hours(): Hour[] {
     for (const nodeName of this.#running.keys()) this.#count(nodeName);
-    return Array.from(partsOf(this.#startMs, this.#clock.nowMs()), ({ hourMs, ...part }) => ({
+    return Array.from(clockHoursOf(this.#startMs, this.#clock.nowMs()), ({ hourMs, ...part }) => ({
       ...part,
       usages: [...(this.#counts.get(hourMs) ?? [])],
     }));
@@ -49,7 +49,7 @@ export class UsageLog {
   #count(nodeName: string): void {
     const [instance, nowMs] = [this.#running.get(nodeName), this.#clock.nowMs()];
     if (instance === undefined) return;
-    for (const { hourMs, startMs, endMs } of partsOf(instance.sinceMs, nowMs)) {
+    for (const { hourMs, startMs, endMs } of clockHoursOf(instance.sinceMs, nowMs)) {
       const counts = getOrCreate(this.#counts, hourMs, () => new Map<Usage, number>());
       increment(counts, instance.usage, (endMs - startMs) / HOUR_MS);
     }
@@ -57,7 +57,7 @@ export class UsageLog {
   }
 }
 
-function* partsOf(fromMs: number, untilMs: number) {
+export function* clockHoursOf(fromMs: number, untilMs: number) {
   for (let startMs = fromMs; startMs < untilMs;) {
     const hourMs = Math.floor(startMs / HOUR_MS) * HOUR_MS;
     const endMs = Math.min(untilMs, hourMs + HOUR_MS);

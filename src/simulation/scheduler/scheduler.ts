@@ -5,6 +5,7 @@ import { formatTimestamp } from "../../api/values/duration.ts";
 import { ignoring } from "../../kube/transport.ts";
 import { WorkQueue } from "../../kube/work-queue.ts";
 import { minBy, sumOf } from "../../model/collections.ts";
+import { meetsSome } from "../../model/labels.ts";
 import type { PodClass } from "../../model/pods/pod-class.ts";
 import {
   isUnschedulable,
@@ -13,7 +14,9 @@ import {
   podClassOf,
   workloadOf,
 } from "../../model/pods/pods.ts";
+import { hasVolumes } from "../../model/pods/volumes.ts";
 import { plus } from "../../model/resources.ts";
+import { volumeTermsOf } from "../volumes.ts";
 import type { World } from "../world.ts";
 import { filterFor, lackingOn } from "./filters.ts";
 import { nodeInfoOf, withPods, type NodeInfo } from "./node-info.ts";
@@ -45,7 +48,8 @@ export function scheduler(world: World): WorkQueue {
       const podClass = podClassOf(pod);
       const chosen = stuck.has(podClass) ? undefined : choose(pod, infos, boundTo);
       if (chosen === undefined) {
-        stuck.add(podClass);
+        // Replicas with volumes of their own can each go to other nodes.
+        if (!hasVolumes(pod)) stuck.add(podClass);
         await giveUpOn(pod, await preempt(podClass, [...infos.values()], spokenFor));
         continue;
       }
@@ -62,14 +66,16 @@ export function scheduler(world: World): WorkQueue {
     boundTo: ReadonlyMap<string, string>,
   ): NodeInfo | undefined {
     const [podClass, all] = [podClassOf(pod), [...infos.values()]];
-    const passes = filterFor(podClass, all);
+    const [passes, reachable] = [filterFor(podClass, all), volumeTermsOf(world.server.store, pod)];
     const fits = (info: NodeInfo) =>
-      Object.keys(lackingOn(info, podClass)).length === 0 && passes(info);
-    const hints = world.nominationHints.get(
-      `${pod.metadata.namespace}/${workloadOf(pod)?.split("/")[1]}`,
-    );
-    const hinted = infos.get(hints?.pop() ?? "");
-    if (hinted && fits(hinted)) return hinted;
+      Object.keys(lackingOn(info, podClass)).length === 0 &&
+      meetsSome(info.labels, reachable) &&
+      passes(info);
+    const hints =
+      world.nominationHints.get(`${pod.metadata.namespace}/${workloadOf(pod)?.split("/")[1]}`) ??
+      [];
+    const hinted = hints.findLastIndex((name) => infos.has(name) && fits(infos.get(name)!));
+    if (hinted >= 0) return infos.get(hints.splice(hinted, 1)[0]!);
 
     const [feasible, enough] = [[] as NodeInfo[], enoughOf(all.length)];
     for (let left = all.length; left > 0 && feasible.length < enough; left--) {
