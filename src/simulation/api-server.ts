@@ -137,7 +137,8 @@ export class ApiServer {
 export function route(path: string) {
   const [resource = "", queryText] = path.split("?");
   const query = queryText === undefined ? NO_QUERY : new URLSearchParams(queryText);
-  const [, namespace, plural, name, subresource] = PATH.exec(resource) ?? [];
+  const [, within, plural, name, subresource] = PATH.exec(resource) ?? [];
+  const namespace = within && decodeURIComponent(within);
   if (plural === undefined) throw new ApiError(404, `there is nothing at ${resource}`);
   const labels = (query.get("labelSelector")?.split(",") ?? []).map((term): Requirement => {
     const [key = "", value] = term.split("=");

@@ -64,7 +64,9 @@ export class Simulation {
   create(object: unknown): void {
     const { apiVersion, kind, metadata } = manifest.parse(object);
     const root = apiVersion === "v1" ? "/api/v1" : `/apis/${apiVersion}`;
-    const within = CLUSTER_WIDE.test(kind) ? "" : `/namespaces/${metadata.namespace}`;
+    const within = CLUSTER_WIDE.test(kind)
+      ? ""
+      : `/namespaces/${encodeURIComponent(metadata.namespace)}`;
     this.world.server.handle({
       method: "POST",
       path: `${root}${within}/${pluralOf(kind)}`,

@@ -228,7 +228,7 @@ describe.skipIf(promtool.isSkipped)("a week in a real Prometheus", () => {
   });
 
   test("without Karpenter's metrics the evictions are unknown, and not zero", async () => {
-    const { stdout } = await joiner(ofProd(await lacking("karpenter_")));
+    const { stdout } = await joiner(ofProd(await lacking(/karpenter_(pods|nodes|build)\w+/g)));
     expect(stdout).toMatch(/Evictions +unknown +\d+ +unknown/);
     expect(stdout).toContain("no karpenter_pods_drained_total");
   });

@@ -5,14 +5,15 @@ import type { Pod } from "../../api/kubernetes/pod.ts";
 import { NODE_POOL } from "../../api/names.ts";
 import { WorkQueue, type Next } from "../../kube/work-queue.ts";
 import { groupBy } from "../../model/collections.ts";
-import type { Fleet } from "../../model/disruption/fleet.ts";
+import { isEvictee } from "../../model/disruption/eviction.ts";
+import type { Fleet, FleetNode } from "../../model/disruption/fleet.ts";
 import type { Snapshot } from "../../model/snapshot.ts";
 import type { Disruptions } from "../../planner/index.ts";
 import { inTurns } from "../../runtime/async.ts";
 import type { Controller, PortsOf } from "../context.ts";
 import type { Planner } from "../planning/planner-thread.ts";
 import { isPodEvent } from "../state/pod-events.ts";
-import { isOnlySampled, isOnlySteered } from "../steering/own-writes.ts";
+import { isOnlySampled, isOnlySteered, isOnlyStirred } from "../steering/own-writes.ts";
 import { Mover, type MoverPorts } from "./move/mover.ts";
 import { newMove } from "./move/new-move.ts";
 import { Notices } from "./notices.ts";
@@ -43,6 +44,11 @@ export function disruption(ports: Ports, planner: Planner): Controller {
     queue.addAfter(SEARCH, GATHER_MS);
   }
 
+  function churned(): void {
+    schedule.churned();
+    queue.addAfter(SEARCH, GATHER_MS);
+  }
+
   /** What a move itself brings about neither upsets other plans nor puts the next search off. */
   function onPodEvent(pod: Pod, hasArrived: boolean): void {
     const node = cluster.nodes.get(pod.spec.nodeName!);
@@ -51,6 +57,7 @@ export function disruption(ports: Ports, planner: Planner): Controller {
     const { name, labels } = host.metadata;
     const awaited = hasArrived ? nominations.arrived(pod, name) : undefined;
     if (!hasArrived && (isDeleting(host) || board.markOf(name) === "closed")) return;
+    if (!hasArrived && !cluster.podsOn(pod.spec.nodeName!).some(isEvictee)) changed();
     if (!awaited?.isAsPlanned) mover.disturb(name);
     if (!awaited) schedule.stirred(labels?.[NODE_POOL] ?? "", clock.monotonicMs());
   }
@@ -62,7 +69,8 @@ export function disruption(ports: Ports, planner: Planner): Controller {
     const hasNewPrices = last?.prices !== prices;
     if (hasNewPrices) mover.outdate();
     if (hasNewPrices || clock.nowMs() >= last!.validUntilMs) {
-      schedule.changed();
+      if (hasNewPrices) schedule.changed();
+      else schedule.churned();
       last = { prices, validUntilMs: Infinity };
     }
     // With no pool there is still a reason to give for each node.
@@ -114,6 +122,11 @@ export function disruption(ports: Ports, planner: Planner): Controller {
       ),
     );
     if (found.searched !== undefined) schedule.changed();
+    const isToGo = ({ reason }: FleetNode) => reason !== "Underutilized";
+    schedule.found(
+      !board.isEmpty || found.moves.length > 0 || fleet.nodes.some(isToGo),
+      clock.monotonicMs(),
+    );
     report(fleet, found, { isComplete: others.length === 0, startedAtMs });
 
     // The nodes that were left out keep the reasons that their pool's last search gave.
@@ -125,7 +138,7 @@ export function disruption(ports: Ports, planner: Planner): Controller {
     }
     journal.search = { snapshot, fleet, found: { ...found, blockers } };
 
-    const isNext = ({ name, due: outdated }: Fleet["nodes"][number]) =>
+    const isNext = ({ name, due: outdated }: FleetNode) =>
       found.blockers
         .get(name)
         ?.every(({ code }) => code === "BudgetInUse" || (outdated && code === "ImpliedBudget"));
@@ -185,15 +198,21 @@ export function disruption(ports: Ports, planner: Planner): Controller {
 
   async function run(signal: AbortSignal): Promise<void> {
     const { nodes, claims, pools, overlays, namespaces, disruptionBudgets } = cluster;
-    const capacity = [claims, overlays, cluster.commitments];
-    const workloads = [cluster.daemonSets, cluster.deployments, cluster.statefulSets, cluster.jobs];
-    for (const store of [...capacity, ...workloads, namespaces, disruptionBudgets])
+    for (const store of [overlays, cluster.commitments, cluster.daemonSets, namespaces])
       store.onNews(changed);
+    for (const store of [
+      cluster.deployments,
+      cluster.statefulSets,
+      cluster.jobs,
+      disruptionBudgets,
+    ])
+      store.onNews(churned);
+    claims.onNews((previous, next) => (isOnlyStirred(previous, next) ? churned() : changed()));
     nominations.onStandbyChange(changed);
     pools.onNews((previous, next) => isOnlySampled(previous, next) || changed());
     nodes.onNews((previous, next) => isOnlySteered(previous, next) || changed());
     cluster.pods.onNews((previous, next) => {
-      if (!isOnlySteered(previous, next)) changed();
+      if (!isOnlySteered(previous, next)) churned();
       if (isPodEvent(previous, next))
         onPodEvent(next ?? previous!, Boolean(next && !previous?.spec.nodeName));
     });

@@ -7,6 +7,8 @@ const LONGEST_WAIT_MS = 20_000;
 const LEAST_GAP_MS = 1000;
 /** Searching may take up this share of the time. */
 const SEARCH_SHARE = 0.2;
+/** Pods that keep coming and going bring on this many fruitless searches at once, and then one in each gap. */
+const CHURN = { searches: 10, gapMs: 120_000 };
 
 interface Timing {
   /** The count of changes that its last search had seen. */
@@ -19,11 +21,29 @@ interface Timing {
 export class SearchSchedule {
   readonly #pools = new Map<string, Timing>();
   #changes = 0;
+  /** The count of changes at the last one that was more than churn. */
+  #pressing = 0;
+  #isWatchful = false;
+  #wasForChurn = false;
+  /** Each fruitless search for churn puts this back by a gap. */
+  #paidUntilMs = -Infinity;
   #restedAtMs = -Infinity;
 
   /** Room that appears in one pool can be a saving in any. */
   changed(): void {
+    this.#pressing = ++this.#changes;
+  }
+
+  /** For a change to pods or workloads, or by the clock alone. */
+  churned(): void {
     this.#changes++;
+  }
+
+  /** `isWatchful` if the search found a move, or a node that is to go as soon as it may. */
+  found(isWatchful: boolean, nowMs: number): void {
+    if (!isWatchful && !this.#isWatchful && this.#wasForChurn)
+      this.#paidUntilMs = Math.max(this.#paidUntilMs, nowMs) + CHURN.gapMs;
+    this.#isWatchful = isWatchful;
   }
 
   stirred(pool: string, nowMs: number): void {
@@ -39,6 +59,7 @@ export class SearchSchedule {
   take(pools: readonly string[], nowMs: number): Set<string> {
     for (const pool of this.#pools.keys()) if (!pools.includes(pool)) this.#pools.delete(pool);
     const due = pools.filter((pool) => this.#dueAtMs(pool) <= nowMs);
+    this.#wasForChurn = due.every((pool) => this.#timingOf(pool).seen >= this.#pressing);
     for (const pool of due)
       Object.assign(this.#timingOf(pool), { seen: this.#changes, stirred: undefined });
     return new Set(due);
@@ -64,7 +85,11 @@ export class SearchSchedule {
     if (seen === this.#changes) return Infinity;
     const calmAtMs =
       stirred && Math.min(stirred.lastAtMs + LULL_MS, stirred.firstAtMs + LONGEST_WAIT_MS);
-    return Math.max(calmAtMs ?? -Infinity, restedAtMs, this.#restedAtMs);
+    const isChurn = seen >= this.#pressing && !this.#isWatchful;
+    const allowedAtMs = isChurn
+      ? this.#paidUntilMs - (CHURN.searches - 1) * CHURN.gapMs
+      : -Infinity;
+    return Math.max(calmAtMs ?? -Infinity, restedAtMs, this.#restedAtMs, allowedAtMs);
   }
 
   #timingOf(pool: string): Timing {

@@ -11,6 +11,7 @@ import { usageOf } from "../../model/nodes/pools.ts";
 import { toResourceList, toResources, type Resources } from "../../model/resources.ts";
 import { describeHalt } from "../../planner/index.ts";
 import type { Controller, PortsOf } from "../context.ts";
+import { isOnlySampled, isOnlyStirred } from "../steering/own-writes.ts";
 import { writeStatus } from "../writes.ts";
 import { poolVerdicts, registrationHealth } from "./conditions.ts";
 import { disruptionStatus } from "./disruption-status.ts";
@@ -111,7 +112,10 @@ export function poolStatus(ports: Ports): Controller {
   }
 
   const queue = new WorkQueue({ ...ports, name: "nodepool.status", concurrency: 4, reconcile });
-  cluster.pools.onChange((previous, next) => queue.add((next ?? previous)?.metadata.name));
+  cluster.pools.onChange(
+    (previous, next) =>
+      isOnlySampled(previous, next) || queue.add((next ?? previous)?.metadata.name),
+  );
   const addAll = () => cluster.pools.all().forEach(({ metadata }) => queue.add(metadata.name));
   cluster.onClassChange(addAll);
   cluster.namespaces.onChange((_, next) => next?.metadata.name === PAUSE_NAMESPACE && addAll());
@@ -122,7 +126,7 @@ export function poolStatus(ports: Ports): Controller {
   });
   cluster.claims.onChange((previous, next) => {
     const pool = (next ?? previous)?.metadata.labels?.[NODE_POOL];
-    if (pool !== undefined) queue.addAfter(pool, GATHER_MS);
+    if (pool !== undefined && !isOnlyStirred(previous, next)) queue.addAfter(pool, GATHER_MS);
   });
   return queue;
 }

@@ -2,6 +2,7 @@ import { areAlike } from "../../api/alike.ts";
 import type { Node } from "../../api/kubernetes/core.ts";
 import type { Pod } from "../../api/kubernetes/pod.ts";
 import { DELETION_COST_ANNOTATION, DEMAND_ANNOTATION, SURPLUS_TAINT } from "../../api/names.ts";
+import type { NodeClaim } from "../../api/node-claim.ts";
 import type { NodePool } from "../../api/node-pool.ts";
 
 const MARKED: ReadonlySet<string> = new Set(["metadata", "taints"]);
@@ -33,5 +34,23 @@ export function isOnlySampled(previous: NodePool | undefined, next: NodePool | u
     areAlike(previous, next, METADATA) &&
     previous?.metadata.generation === next?.metadata.generation &&
     areAlike(previous?.metadata.annotations ?? {}, next?.metadata.annotations ?? {}, SAMPLED)
+  );
+}
+
+const [OF_POD_EVENTS, VERSION] = [
+  new Set(["lastPodEventTime", "conditions"]),
+  new Set(["resourceVersion"]),
+];
+
+/** The same for what a claim records of its pods' coming and going. */
+export function isOnlyStirred(previous: NodeClaim | undefined, next: NodeClaim | undefined) {
+  const othersOf = ({ status }: NodeClaim) =>
+    status?.conditions?.filter(({ type }) => type !== "Consolidatable");
+  return (
+    previous !== undefined &&
+    next !== undefined &&
+    areAlike(previous.metadata, next.metadata, VERSION) &&
+    areAlike(previous.status, next.status, OF_POD_EVENTS) &&
+    areAlike(othersOf(previous), othersOf(next))
   );
 }

@@ -1,4 +1,5 @@
 /** Lets nodes empty by themselves: scale-downs take their pods first, and new pods prefer other nodes. */
+import { areAlike } from "../../api/alike.ts";
 import { isDeleting } from "../../api/kinds.ts";
 import type { Pod } from "../../api/kubernetes/pod.ts";
 import { SURPLUS_TAINT } from "../../api/names.ts";
@@ -15,6 +16,7 @@ import { messageOf } from "../../runtime/errors.ts";
 import type { Controller, PortsOf } from "../context.ts";
 import { isPodEvent } from "../state/pod-events.ts";
 import { addTaint, hasTaint, removeTaint } from "../writes.ts";
+import { isOnlySampled, isOnlySteered, isOnlyStirred } from "./own-writes.ts";
 import { steeredNodesOf, type NodePorts } from "./steered-nodes.ts";
 
 type Ports = NodePorts & PortsOf<"settings" | "nominations" | "metrics">;
@@ -122,15 +124,13 @@ export function steering(ports: Ports): Controller {
 
   async function run(signal: AbortSignal): Promise<void> {
     if (settings.steering) {
-      for (const store of [cluster.nodes, cluster.claims, cluster.pools, cluster.namespaces])
-        store.onNews(soon);
+      for (const store of [cluster.nodes, cluster.namespaces]) store.onNews(soon);
+      cluster.claims.onNews((previous, next) => isOnlyStirred(previous, next) || soon());
+      cluster.pools.onNews((previous, next) => isOnlySampled(previous, next) || soon());
       board.onChange(() => queue.add(DESTINATIONS));
       cluster.pods.onNews((previous, next) => {
-        if (
-          isPodEvent(previous, next) ||
-          previous?.metadata.annotations !== next?.metadata.annotations
-        )
-          soon();
+        const isEdited = !areAlike(previous?.metadata.annotations, next?.metadata.annotations);
+        if (isPodEvent(previous, next) || (isEdited && !isOnlySteered(previous, next))) soon();
       });
     }
     soon();

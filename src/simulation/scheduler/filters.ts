@@ -19,23 +19,37 @@ export function lackingOn({ allocatable, requested }: NodeInfo, { requests }: Po
   return lacking;
 }
 
-/** Every filter but the one on resources, which preemption can overcome. */
-export function filterFor(podClass: PodClass, nodes: readonly NodeInfo[]): Filter {
-  const filters: Filter[] = [
-    ({ taints }) => !untolerated(podClass.tolerations, taints),
-    ({ labels }) => meetsSome(labels, podClass.ownTerms),
-    ...podClass.hostPorts.map(portFilter),
-    ...podClass.spreads.map((spread) => spreadFilter(podClass, spread, nodes)),
-    ...podClass.affinity.map((term) => affinityFilter(podClass, term, nodes)),
-    ...podClass.antiAffinity.map((term) => antiAffinityFilter(term, nodes)),
-    othersAntiAffinityFilter(podClass, nodes),
-  ];
-  return (info) => filters.every((passes) => passes(info));
+export function hasRoom({ allocatable, requested }: NodeInfo, { requests }: PodClass): boolean {
+  for (const name in requests)
+    if (requests[name]! > Math.max(0, (allocatable[name] ?? 0) - (requested[name] ?? 0)))
+      return false;
+  return true;
 }
 
-function portFilter({ port, ip }: HostPort): Filter {
+/** The filters that no other node has a say in. */
+export function admits(info: NodeInfo, podClass: PodClass): boolean {
+  return (
+    !untolerated(podClass.tolerations, info.taints) &&
+    meetsSome(info.labels, podClass.ownTerms) &&
+    podClass.hostPorts.every((port) => isFree(info, port))
+  );
+}
+
+/** The filters that count pods on all nodes. They do so only once they are asked. */
+export function topologyFilterFor(podClass: PodClass, nodes: readonly NodeInfo[]): Filter {
+  let filters: Filter[] | undefined;
+  return (info) =>
+    (filters ??= [
+      ...podClass.spreads.map((spread) => spreadFilter(podClass, spread, nodes)),
+      ...podClass.affinity.map((term) => affinityFilter(podClass, term, nodes)),
+      ...podClass.antiAffinity.map((term) => antiAffinityFilter(term, nodes)),
+      othersAntiAffinityFilter(podClass, nodes),
+    ]).every((passes) => passes(info));
+}
+
+function isFree({ pods }: NodeInfo, { port, ip }: HostPort): boolean {
   const clashes = (other: HostPort) => other.port === port && (!ip || !other.ip || other.ip === ip);
-  return ({ pods }) => !pods.some((pod) => podClassOf(pod).hostPorts.some(clashes));
+  return !pods.some((pod) => podClassOf(pod).hostPorts.some(clashes));
 }
 
 function spreadFilter(podClass: PodClass, spread: Spread, nodes: readonly NodeInfo[]): Filter {

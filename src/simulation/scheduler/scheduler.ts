@@ -16,14 +16,22 @@ import {
 } from "../../model/pods/pods.ts";
 import { hasVolumes } from "../../model/pods/volumes.ts";
 import { plus } from "../../model/resources.ts";
+import { pinnedNodeOf } from "../daemon-sets.ts";
 import { volumeTermsOf } from "../volumes.ts";
 import type { World } from "../world.ts";
-import { filterFor, lackingOn } from "./filters.ts";
+import { admits, hasRoom, lackingOn, topologyFilterFor } from "./filters.ts";
 import { nodeInfoOf, withPods, type NodeInfo } from "./node-info.ts";
 import { scoresOf } from "./scores.ts";
 
 const CYCLE = "cycle";
 const CYCLE_MS = 20;
+
+interface Cycle {
+  readonly all: readonly NodeInfo[];
+  readonly named: (name: string | undefined) => NodeInfo | undefined;
+  /** By UID, the bindings that the cache may not show yet. */
+  readonly boundTo: Map<string, string>;
+}
 
 /** In a large cluster, kube-scheduler stops looking once it has found this many nodes. */
 function enoughOf(nodes: number): number {
@@ -36,46 +44,68 @@ export function scheduler(world: World): WorkQueue {
   /** Each search goes on from where the last one stopped. */
   let cursor = 0;
 
+  /** The nodes at the start of the last cycle, and the pod classes that none of them had room for. */
+  let last = { infos: new Set<NodeInfo>(), roomless: new Set<PodClass>() };
+
   async function reconcile(): Promise<undefined> {
     const queue = unbound().toSorted((a, b) => podClassOf(b).priority - podClassOf(a).priority);
     if (queue.length === 0) return;
-    const infos = new Map(
-      nodes.all().map((node) => [node.metadata.name, nodeInfoOf(node, podsOn(node.metadata.name))]),
-    );
-    const [stuck, spokenFor] = [new Set<PodClass>(), new Set<Pod>()];
-    const boundTo = new Map<string, string>();
+    const all = nodes.all().map((node) => nodeInfoOf(node, podsOn(node.metadata.name)));
+    const positions = new Map(all.map(({ name }, position) => [name, position]));
+    const cycle: Cycle = {
+      all,
+      named: (name = "") => all[positions.get(name) ?? -1],
+      boundTo: new Map(),
+    };
+    const [before, changed] = [last, all.filter((info) => !last.infos.has(info))];
+    const roomless = new Set<PodClass>();
+    for (const podClass of new Set(queue.map(podClassOf))) {
+      const pinned = pinnedNodeOf(podClass);
+      const others = before.roomless.has(podClass) ? changed : all;
+      const tried = pinned === undefined ? others : [cycle.named(pinned) ?? []].flat();
+      if (!tried.some((info) => hasRoom(info, podClass) && admits(info, podClass)))
+        roomless.add(podClass);
+    }
+    last = { infos: new Set(all), roomless };
+
+    const [stuck, spokenFor] = [new Set(roomless), new Set<Pod>()];
+    const lowestPriority = minBy(all, (info) => info.lowestPriority)?.lowestPriority ?? Infinity;
     for (const pod of queue) {
       const podClass = podClassOf(pod);
-      const chosen = stuck.has(podClass) ? undefined : choose(pod, infos, boundTo);
+      const chosen = stuck.has(podClass) ? undefined : choose(pod, cycle);
       if (chosen === undefined) {
         // Replicas with volumes of their own can each go to other nodes.
         if (!hasVolumes(pod)) stuck.add(podClass);
-        await giveUpOn(pod, await preempt(podClass, [...infos.values()], spokenFor));
+        const nominated =
+          podClass.priority > lowestPriority ? await preempt(podClass, all, spokenFor) : undefined;
+        if (!isUnschedulable(pod)) await giveUpOn(pod, nominated);
         continue;
       }
-      infos.set(chosen.name, withPods(chosen, [pod]));
-      boundTo.set(pod.metadata.uid, chosen.name);
+      all[positions.get(chosen.name)!] = withPods(chosen, [pod]);
+      cycle.boundTo.set(pod.metadata.uid, chosen.name);
       await client.bind(pod, chosen.name).catch(ignoring(404, 409));
     }
   }
 
-  /** `boundTo` has, by UID, the bindings that the cache may not show yet. */
-  function choose(
-    pod: Pod,
-    infos: ReadonlyMap<string, NodeInfo>,
-    boundTo: ReadonlyMap<string, string>,
-  ): NodeInfo | undefined {
-    const [podClass, all] = [podClassOf(pod), [...infos.values()]];
-    const [passes, reachable] = [filterFor(podClass, all), volumeTermsOf(world.server.store, pod)];
-    const fits = (info: NodeInfo) =>
-      Object.keys(lackingOn(info, podClass)).length === 0 &&
+  function choose(pod: Pod, { all, named, boundTo }: Cycle): NodeInfo | undefined {
+    const podClass = podClassOf(pod);
+    const [passes, reachable] = [
+      topologyFilterFor(podClass, all),
+      volumeTermsOf(world.server.store, pod),
+    ];
+    const fits = (info: NodeInfo | undefined) =>
+      info !== undefined &&
+      hasRoom(info, podClass) &&
+      admits(info, podClass) &&
       meetsSome(info.labels, reachable) &&
       passes(info);
+    const pinned = pinnedNodeOf(podClass);
+    if (pinned !== undefined) return fits(named(pinned)) ? named(pinned) : undefined;
     const hints =
       world.nominationHints.get(`${pod.metadata.namespace}/${workloadOf(pod)?.split("/")[1]}`) ??
       [];
-    const hinted = hints.findLastIndex((name) => infos.has(name) && fits(infos.get(name)!));
-    if (hinted >= 0) return infos.get(hints.splice(hinted, 1)[0]!);
+    const hinted = hints.findLastIndex((name) => fits(named(name)));
+    if (hinted >= 0) return named(hints.splice(hinted, 1)[0]);
 
     const [feasible, enough] = [[] as NodeInfo[], enoughOf(all.length)];
     for (let left = all.length; left > 0 && feasible.length < enough; left--) {
@@ -87,9 +117,7 @@ export function scheduler(world: World): WorkQueue {
     const siblings = world
       .podsOwnedBy(owner?.uid ?? "")
       .flatMap((each) =>
-        isDeleting(each)
-          ? []
-          : (infos.get(each.spec.nodeName ?? boundTo.get(each.metadata.uid) ?? "") ?? []),
+        isDeleting(each) ? [] : (named(each.spec.nodeName ?? boundTo.get(each.metadata.uid)) ?? []),
       );
     const scores = scoresOf({ pod, podClass, feasible, nodes: all, siblings });
     const highest = Math.max(...scores);
@@ -102,10 +130,12 @@ export function scheduler(world: World): WorkQueue {
     const isLower = (pod: Pod) =>
       podClassOf(pod).priority < podClass.priority && !spokenFor.has(pod) && isWorkload(pod);
     const withLower = all.filter(
-      (info) => info.lowestPriority < podClass.priority && info.pods.some(isLower),
+      (info) =>
+        info.lowestPriority < podClass.priority &&
+        admits(info, podClass) &&
+        info.pods.some(isLower),
     );
-    if (withLower.length === 0) return undefined;
-    const options = withLower.filter(filterFor(podClass, all)).flatMap((info) => {
+    const options = withLower.filter(topologyFilterFor(podClass, all)).flatMap((info) => {
       const lower = info.pods
         .filter(isLower)
         .toSorted(
@@ -139,10 +169,7 @@ export function scheduler(world: World): WorkQueue {
         lastTransitionTime: formatTimestamp(world.clock.nowMs()),
       },
     ];
-    if (!isUnschedulable(pod))
-      await pods
-        .update(pod, { status: { conditions, nominatedNodeName } })
-        .catch(ignoring(404, 409));
+    await pods.update(pod, { status: { conditions, nominatedNodeName } }).catch(ignoring(404, 409));
   }
 
   const queue = new WorkQueue({ ...world, name: "kube-scheduler", concurrency: 1, reconcile });
