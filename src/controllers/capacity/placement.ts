@@ -41,8 +41,9 @@ const OTHERS_AWAITED_MS = 45_000;
 /** Keeps a pass short, so that nodes are opened on time however many pods there are to bind. */
 const BINDINGS_PER_PASS = 250;
 const PASS = "pass";
-const GATHER_MS = 25;
 const RECHECK_MS = 500;
+/** A pass looks at every node. */
+const gatherMs = (nodes: number) => Math.min(RECHECK_MS, 25 + nodes / 2);
 
 export function placement(ports: Ports): Controller & { openAll(): Promise<void> } {
   const { settings, cluster, client, cloud, history, board, events, metrics, clock, log } = ports;
@@ -212,7 +213,7 @@ export function placement(ports: Ports): Controller & { openAll(): Promise<void>
 
   async function run(signal: AbortSignal): Promise<void> {
     cluster.nodes.onChange((previous, next) => {
-      if (next && hasTaint(next, PLACING_TAINT)) queue.addAfter(PASS, GATHER_MS);
+      if (next && hasTaint(next, PLACING_TAINT)) queue.addAfter(PASS, gatherMs(cluster.nodes.size));
       else if (previous) lastArrivalMs.delete(previous.metadata.name);
     });
     cluster.pods.onNews((previous, next) => {

@@ -11,7 +11,7 @@ import { hostId } from "../../model/nodes/nominations.ts";
 import { isDeletionDeferred } from "../../model/nodes/pools.ts";
 import { hasFailedScheduling, needsNode, ownerOf, podClassOf } from "../../model/pods/pods.ts";
 import type { Host } from "../../model/snapshot.ts";
-import type { ExistingNode, PlannedNode } from "../../planner/index.ts";
+import type { ExistingNode, PlannedNode, WhyNot } from "../../planner/index.ts";
 import { allFinished } from "../../runtime/async.ts";
 import { isOurs } from "../claims/ownership.ts";
 import type { Controller, PortsOf } from "../context.ts";
@@ -28,6 +28,19 @@ type Ports = RoomPorts & PortsOf<"settings" | "journal" | "history" | "events" |
 const ROUND = "round";
 /** Backoffs and grace periods end without an event, so pending pods are looked at this often. */
 const RECHECK_MS = 5000;
+/** For pods that only an edit or a node's removal can help. Those bring on a round by themselves. */
+const HOPELESS_RECHECK_MS = 120_000;
+const LASTING: ReadonlySet<WhyNot["code"]> = new Set([
+  "NoNodePool",
+  "PoolHasNoOffering",
+  "UntoleratedTaint",
+  "NoMatchingOffering",
+  "PodTooLarge",
+  "NoTypeFitsAllRequests",
+  "HostPortTaken",
+  "PoolLimitReached",
+  "ClusterLimitReached",
+] as const);
 /** Lets a run of changes, such as many claims failing together, share one round. */
 const SETTLE_MS = 50;
 
@@ -56,18 +69,19 @@ export function provisioner(ports: Ports, planner: Planner): Controller {
       gathered.clear();
       lastPlanned = new Set(pending.flatMap(({ pods }) => pods));
     }
-    const next = () =>
-      cluster.pending.unschedulable().length > 0 ||
-      cluster.deletingClaims().length > 0 ||
-      displaced.length > 0
-        ? { afterMs: RECHECK_MS }
-        : undefined;
+    const next = (hopeless = 0): Next => {
+      if (action === "peek") return { afterMs: 0 };
+      const others = cluster.pending.unschedulable().length - hopeless;
+      if (others > 0 || cluster.deletingClaims().length > 0 || displaced.length > 0)
+        return { afterMs: RECHECK_MS };
+      return hopeless > 0 ? { afterMs: HOPELESS_RECHECK_MS } : undefined;
+    };
     // Planning for no pods has the planner index a new catalog before a pod has to wait for that.
     if (pending.length === 0 && !poolsChanged) {
       metrics.podsUnplaceable.set(0);
       journal.plan = undefined;
       nominations.assign({ existingNodes: [], unschedulable: [] });
-      return action === "peek" ? { afterMs: 0 } : next();
+      return next();
     }
     poolsChanged = false;
 
@@ -124,7 +138,11 @@ export function provisioner(ports: Ports, planner: Planner): Controller {
         .filter((host) => !inMoves.has(hostId(host)))
         .map((host) => reserve(host, existing.get(host.name))),
     ]);
-    return action === "peek" ? { afterMs: 0 } : next();
+    return next(
+      sumOf(plan.unschedulable, ({ pods, reasons }) =>
+        reasons.every(({ code }) => LASTING.has(code)) ? pods.length : 0,
+      ),
+    );
   }
 
   async function launch(pool: NodePool, node: PlannedNode): Promise<void> {
@@ -170,10 +188,11 @@ export function provisioner(ports: Ports, planner: Planner): Controller {
         gathered.add(keyOf(next!));
         batch.arrive(clock.monotonicMs(), { ofJob: ownerOf(next!, "Job") !== undefined });
         queue.add(ROUND);
-      }
+      } else if (isWaiting(previous)) queue.addAfter(ROUND, RECHECK_MS);
     };
     for (const pod of cluster.pending.unschedulable()) onPod(undefined, pod);
     cluster.pods.onNews(onPod);
+    cluster.daemonSets.onNews(() => queue.addAfter(ROUND, RECHECK_MS));
     cluster.claims.onChange((previous, next) => {
       if (previous === undefined) return;
       if (next === undefined || isDeleting(next) !== isDeleting(previous)) soon();

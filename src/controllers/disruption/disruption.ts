@@ -125,6 +125,7 @@ export function disruption(ports: Ports, planner: Planner): Controller {
     const isToGo = ({ reason }: FleetNode) => reason !== "Underutilized";
     schedule.found(
       !board.isEmpty || found.moves.length > 0 || fleet.nodes.some(isToGo),
+      fleet.nodes.length,
       clock.monotonicMs(),
     );
     report(fleet, found, { isComplete: others.length === 0, startedAtMs });

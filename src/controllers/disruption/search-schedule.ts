@@ -8,7 +8,9 @@ const LEAST_GAP_MS = 1000;
 /** Searching may take up this share of the time. */
 const SEARCH_SHARE = 0.2;
 /** Pods that keep coming and going bring on this many fruitless searches at once, and then one in each gap. */
-const CHURN = { searches: 10, gapMs: 120_000 };
+const CHURN_SEARCHES = 10;
+/** The best gap between two looks grows as the root of what a look costs. */
+const churnGapMs = (nodes: number) => Math.min(600_000, 30_000 * Math.sqrt(nodes));
 
 interface Timing {
   /** The count of changes that its last search had seen. */
@@ -25,8 +27,7 @@ export class SearchSchedule {
   #pressing = 0;
   #isWatchful = false;
   #wasForChurn = false;
-  /** Each fruitless search for churn puts this back by a gap. */
-  #paidUntilMs = -Infinity;
+  #nextChurnAtMs = -Infinity;
   #restedAtMs = -Infinity;
 
   /** Room that appears in one pool can be a saving in any. */
@@ -40,9 +41,10 @@ export class SearchSchedule {
   }
 
   /** `isWatchful` if the search found a move, or a node that is to go as soon as it may. */
-  found(isWatchful: boolean, nowMs: number): void {
+  found(isWatchful: boolean, nodes: number, nowMs: number): void {
+    const gapMs = churnGapMs(nodes);
     if (!isWatchful && !this.#isWatchful && this.#wasForChurn)
-      this.#paidUntilMs = Math.max(this.#paidUntilMs, nowMs) + CHURN.gapMs;
+      this.#nextChurnAtMs = Math.max(this.#nextChurnAtMs, nowMs - CHURN_SEARCHES * gapMs) + gapMs;
     this.#isWatchful = isWatchful;
   }
 
@@ -86,9 +88,7 @@ export class SearchSchedule {
     const calmAtMs =
       stirred && Math.min(stirred.lastAtMs + LULL_MS, stirred.firstAtMs + LONGEST_WAIT_MS);
     const isChurn = seen >= this.#pressing && !this.#isWatchful;
-    const allowedAtMs = isChurn
-      ? this.#paidUntilMs - (CHURN.searches - 1) * CHURN.gapMs
-      : -Infinity;
+    const allowedAtMs = isChurn ? this.#nextChurnAtMs : -Infinity;
     return Math.max(calmAtMs ?? -Infinity, restedAtMs, this.#restedAtMs, allowedAtMs);
   }
 

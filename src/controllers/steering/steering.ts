@@ -1,11 +1,12 @@
 /** Lets nodes empty by themselves: scale-downs take their pods first, and new pods prefer other nodes. */
+import { isDeepStrictEqual } from "node:util";
 import { areAlike } from "../../api/alike.ts";
 import { isDeleting } from "../../api/kinds.ts";
 import type { Pod } from "../../api/kubernetes/pod.ts";
 import { SURPLUS_TAINT } from "../../api/names.ts";
 import { ignoring } from "../../kube/transport.ts";
 import { WorkQueue, type Next } from "../../kube/work-queue.ts";
-import { groupBy } from "../../model/collections.ts";
+import { groupBy, memo } from "../../model/collections.ts";
 import { deletionCostPatch, isSteered } from "../../model/pods/deletion-cost.ts";
 import { isTerminal, ownerOf, workloadKeyOf } from "../../model/pods/pods.ts";
 import { deletionCostsOf } from "../../model/steering/deletion-costs.ts";
@@ -20,6 +21,7 @@ import { isOnlySampled, isOnlySteered, isOnlyStirred } from "./own-writes.ts";
 import { steeredNodesOf, type NodePorts } from "./steered-nodes.ts";
 
 type Ports = NodePorts & PortsOf<"settings" | "nominations" | "metrics">;
+type Tiers = ReadonlyMap<string, number>;
 type Write = { readonly kind: "pod" | "node"; send(): Promise<unknown> };
 
 const [PASS, DESTINATIONS] = ["pass", "destinations"];
@@ -29,11 +31,19 @@ const WRITES_PER_PASS = 50;
 /** What the time that a pod gets to stop allows. */
 const WRITES_AT_SHUTDOWN = 1000;
 
+const setOf = (pod: Pod) => ownerOf(pod, "ReplicaSet")?.uid;
+const knownWorkloads = memo<readonly Pod[], Set<string>>();
+const workloadsAmong = (pods: readonly Pod[]) =>
+  knownWorkloads(pods, [], () => new Set(pods.filter(setOf).map((pod) => workloadKeyOf(pod)!)));
+
 export function steering(ports: Ports): Controller {
   const { cluster, settings, board, nominations, metrics, clock, log } = ports;
   const steeredPods = cluster.pods.subset((pod) => isSteered(pod) && !isDeleting(pod));
   const taintedNodes = cluster.nodes.subset((node) => hasTaint(node, SURPLUS_TAINT));
   let rankings = new Map<string, Ranking>();
+  /** The same object for as long as the nodes' tiers and labels are. */
+  let lastTiers: Tiers | undefined;
+  const knownCosts = memo<readonly Pod[], Map<Pod, number>[]>();
 
   async function reconcile(key: string): Promise<Next> {
     if (key === DESTINATIONS) {
@@ -53,33 +63,41 @@ export function steering(ports: Ports): Controller {
     }
     const all = [...rankings.values()];
     const surplus = all.flatMap((ranking) => [...ranking.surplus]);
-    const costs = await costsFor(new Map(all.flatMap(({ tiers }) => [...tiers])));
+    const ranked = new Map(all.flatMap(({ tiers }) => [...tiers]));
+    if (!isDeepStrictEqual(ranked, lastTiers)) lastTiers = ranked;
+    const costs = await costsFor(lastTiers!);
     const writes = [...nodeWrites(surplus), ...podWrites(costs)];
     await allFinished(writes.slice(0, WRITES_PER_PASS).map(send));
     return writes.length > WRITES_PER_PASS ? { afterMs: GATHER_MS } : undefined;
   }
 
-  async function costsFor(tiers: ReadonlyMap<string, number>): Promise<Map<Pod, number>> {
-    const setOf = (pod: Pod) => ownerOf(pod, "ReplicaSet")?.uid;
+  async function costsFor(tiers: Tiers): Promise<Map<Pod, number>> {
     const workloads = new Set<string>();
     await inTurns(tiers.keys(), clock, (name) => {
-      for (const pod of cluster.boundTo(name)) if (setOf(pod)) workloads.add(workloadKeyOf(pod)!);
+      for (const workload of workloadsAmong(cluster.boundTo(name))) workloads.add(workload);
     });
     const costs = new Map<Pod, number>();
     await inTurns(workloads, clock, (workload) => {
-      const running = cluster
-        .podsOfWorkload(workload)
-        .filter((pod) => pod.spec.nodeName && !isDeleting(pod) && !isTerminal(pod) && setOf(pod));
-      for (const pods of groupBy(running, setOf).values()) {
-        const replicas = pods.map((pod) => ({
+      const pods = cluster.podsOfWorkload(workload);
+      for (const own of knownCosts(pods, [tiers], () => costsAmong(pods, tiers)))
+        own.forEach((cost, pod) => costs.set(pod, cost));
+    });
+    return costs;
+  }
+
+  function costsAmong(ofWorkload: readonly Pod[], tiers: Tiers): Map<Pod, number>[] {
+    const running = ofWorkload.filter(
+      (pod) => pod.spec.nodeName && !isDeleting(pod) && !isTerminal(pod) && setOf(pod),
+    );
+    return Array.from(groupBy(running, setOf).values(), (pods) =>
+      deletionCostsOf(
+        pods.map((pod) => ({
           pod,
           nodeLabels: cluster.nodes.get(pod.spec.nodeName!)?.metadata.labels ?? {},
           tier: tiers.get(pod.spec.nodeName!) ?? 0,
-        }));
-        deletionCostsOf(replicas).forEach((cost, pod) => costs.set(pod, cost));
-      }
-    });
-    return costs;
+        })),
+      ),
+    );
   }
 
   /** Marks come off before others go on, since a stale one could gather a workload. */
@@ -124,7 +142,11 @@ export function steering(ports: Ports): Controller {
 
   async function run(signal: AbortSignal): Promise<void> {
     if (settings.steering) {
-      for (const store of [cluster.nodes, cluster.namespaces]) store.onNews(soon);
+      cluster.namespaces.onNews(soon);
+      cluster.nodes.onNews((previous, next) => {
+        if (!areAlike(previous?.metadata.labels, next?.metadata.labels)) lastTiers = undefined;
+        soon();
+      });
       cluster.claims.onNews((previous, next) => isOnlyStirred(previous, next) || soon());
       cluster.pools.onNews((previous, next) => isOnlySampled(previous, next) || soon());
       board.onChange(() => queue.add(DESTINATIONS));

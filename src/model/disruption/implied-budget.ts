@@ -5,8 +5,8 @@ import type { Pod } from "../../api/kubernetes/pod.ts";
 import type { VolumeClaim } from "../../api/kubernetes/storage.ts";
 import * as names from "../../api/names.ts";
 import type { KubeObject } from "../../api/schema.ts";
-import { getOrCreate, groupBy, increment } from "../collections.ts";
-import { isWorkload, podClassOf, workloadKeyOf } from "../pods/pods.ts";
+import { getOrCreate, groupBy, increment, memo } from "../collections.ts";
+import { isWorkload, ownerOf, podClassOf, workloadKeyOf } from "../pods/pods.ts";
 import { isPlaceholder } from "../warm/placeholder.ts";
 import { canBeReleased, couldReturn, isSurging, wantsSurge } from "./eviction.ts";
 import { evictionFailsJob, isUncountedFailure } from "./jobs.ts";
@@ -66,6 +66,19 @@ const RECREATING_KINDS = new Set([
   "Job",
   "WarmPool",
 ]);
+
+const shares = memo<readonly Pod[], ReturnType<typeof sharesOf>>();
+
+function sharesOf(pods: readonly Pod[]) {
+  const isPlain = (pod: Pod) =>
+    ownerOf(pod, "ReplicaSet") && countsAsHealthy(pod) && !wantsSurge(pod) && !couldReturn(pod);
+  const byWorkload = groupBy(pods.filter(isWorkload), (pod) => workloadKeyOf(pod) ?? "");
+  return Array.from(byWorkload, ([workload, own]) => ({
+    workload,
+    own,
+    arePlain: own.every(isPlain),
+  }));
+}
 
 /** It remembers what it has counted, so it is good for one moment only. */
 export class ImpliedBudgets {
@@ -138,7 +151,7 @@ export class ImpliedBudgets {
 
   /** What keeps a node's pods from starting to leave. Waiting for siblings is no blocker. */
   blockersOn(pods: readonly Pod[], terms: Terms): WorkloadBlocker[] {
-    const turns = this.turnsOf(pods, terms);
+    const turns = this.turnsOf(this.#mayWaitAmong(pods), terms);
     if (turns.every(({ action }) => action !== "wait")) return [];
     return [...groupBy(turns, ({ pod }) => workloadKeyOf(pod) ?? pod).values()].flatMap((own) => {
       const blockers = own.flatMap((turn) => (turn.action === "wait" ? turn.blocker : []));
@@ -149,7 +162,7 @@ export class ImpliedBudgets {
 
   /** The workloads whose pods on a node would leave in turns, and the pods that would be surged. */
   pacesOf(pods: readonly Pod[], terms: Terms) {
-    const turns = this.turnsOf(pods, terms);
+    const turns = this.turnsOf(this.#mayWaitAmong(pods), terms);
     const isPaced = ({ action }: Turn) => action === "wait" || action === "surge";
     const byWorkload = groupBy(turns.some(isPaced) ? turns : [], ({ pod }) => workloadKeyOf(pod));
     return {
@@ -169,6 +182,15 @@ export class ImpliedBudgets {
     const workload = workloadKeyOf(pod) ?? "";
     const job = this.#job(workload);
     return job !== undefined && evictionFailsJob(job, pod, this.#failingOf(workload) + earlier);
+  }
+
+  /** Leaves out the workloads that can plainly spare their pods, as most can at every search. */
+  #mayWaitAmong(pods: readonly Pod[]): Pod[] {
+    return shares(pods, [], () => sharesOf(pods)).flatMap(({ workload, own, arePlain }) => {
+      if (!arePlain) return own;
+      const { ready, least } = this.replicasOf(workload);
+      return ready - own.length >= Math.max(1, least) ? [] : own;
+    });
   }
 
   #turnOf(pod: Pod, terms: Terms, taken: Map<string, number>): Turn {

@@ -2,7 +2,7 @@
 import { createdAtMs, isDeleting } from "../../api/kinds.ts";
 import type { Scaled } from "../../api/kubernetes/core.ts";
 import type { Pod } from "../../api/kubernetes/pod.ts";
-import { firstAfter } from "../collections.ts";
+import { firstAfter, memo } from "../collections.ts";
 import { isTerminal } from "../pods/pods.ts";
 import { isStuck, isSurging } from "./eviction.ts";
 import { countsAsHealthy } from "./pod-budgets.ts";
@@ -32,14 +32,25 @@ export interface Replicas {
   readonly changesAtMs: number;
 }
 
+const sorted = memo<readonly Pod[], ReturnType<typeof sort>>();
+
+function sort(pods: readonly Pod[]) {
+  const live = pods.filter((pod) => !isTerminal(pod) && !isSurging(pod));
+  const staying = live.filter((pod) => !isDeleting(pod));
+  const unhealthy = staying.filter((pod) => !countsAsHealthy(pod));
+  return { live, stopping: live.filter(isDeleting), staying, unhealthy };
+}
+
 export function replicasOf(workload: Workload, nowMs: number): Replicas {
   const { object, readyBefore = 0 } = workload;
-  const live = workload.pods.filter((pod) => !isTerminal(pod) && !isSurging(pod));
-  const pods = live.filter((pod) => !isStuck(pod, nowMs));
-  const remaining = pods.filter((pod) => !isDeleting(pod) && !workload.isGoing(pod));
-  const unready = remaining.filter((pod) => !countsAsHealthy(pod));
+  const { live, stopping, staying, unhealthy } = sorted(workload.pods, [], () =>
+    sort(workload.pods),
+  );
+  const remaining = staying.filter((pod) => !workload.isGoing(pod));
+  const unready = unhealthy.filter((pod) => !workload.isGoing(pod));
+  const present = staying.length + stopping.filter((pod) => !isStuck(pod, nowMs)).length;
   const declared = object && (object.spec.replicas ?? 1);
-  const wanted = Math.max(remaining.length, declared ?? Math.max(pods.length, readyBefore));
+  const wanted = Math.max(remaining.length, declared ?? Math.max(present, readyBefore));
 
   // Replicas that have long been unready or missing would block the others' nodes for ever.
   const ends = unready.map(unhealthyAtMs);
@@ -47,7 +58,7 @@ export function replicasOf(workload: Workload, nowMs: number): Replicas {
   // A StatefulSet's pod that is stuck stopping has no successor, and tells since when that is so.
   const changedAtMs = (pod: Pod) => (isDeleting(pod) ? downSinceMs(pod) : createdAtMs(pod));
   const lastChangeMs = () =>
-    pods.length > remaining.length
+    present > remaining.length
       ? nowMs
       : live.reduce((last, pod) => Math.max(last, changedAtMs(pod)), -Infinity);
   const missedAtMs = missing > 0 ? lastChangeMs() + UNHEALTHY_AFTER_MS : Infinity;

@@ -43,6 +43,8 @@ const FIRST_SHARPNESS = 10;
 const LAST_SHARPNESS = 400;
 /** Sharper buyers react more to a change of price, so steps shrink as this over the sharpness. */
 const STEP = 12;
+/** In the rounds between, a buyer goes only to the sellers that it last bought from. */
+const LOOK_AROUND_EVERY = 4;
 const MOST_PULL = 4;
 const MAX_BUYERS = 110;
 
@@ -115,7 +117,7 @@ function bestShares(
     const offsets = [];
     for (let at = 0; at < sellers.length; at++)
       if (serves(sellers[at]!, demand)) offsets.push(at * axes);
-    return { demand: demand.demand, count: demand.count, offsets };
+    return { demand: demand.demand, count: demand.count, all: offsets, offsets };
   });
 
   /** Moves the price toward the resources that the seller runs out of first. */
@@ -142,7 +144,12 @@ function bestShares(
   for (let round = -1; round < rounds; round++) {
     const sharpness =
       FIRST_SHARPNESS * (LAST_SHARPNESS / FIRST_SHARPNESS) ** (round / (rounds - 1));
-    if (round >= 0) for (const buyer of buyers) shop(buyer, sharpness, rates, loads, charges);
+    const looksAround = round % LOOK_AROUND_EVERY === 0;
+    for (const buyer of round >= 0 ? buyers : []) {
+      if (looksAround) buyer.offsets = buyer.all;
+      shop(buyer, sharpness, rates, loads, charges);
+      if (looksAround) buyer.offsets = buyer.all.filter((_, index) => charges[index]! > 0);
+    }
     for (let seller = 0; seller < sellers.length; seller++)
       rebalance(seller, round < 0 ? 0 : Math.min(0.8, STEP / sharpness));
   }
@@ -151,7 +158,7 @@ function bestShares(
 
 /**
  * Spreads a buyer's demand over its sellers, the more to the cheapest the sharper it is. `offsets`
- * has where each of them starts in `rates` and `loads`, and `charges` is scratch space.
+ * has where each of them starts in `rates` and `loads`, and `charges` is left with each one's share.
  */
 function shop(
   { demand, count, offsets }: { demand: Vector; count: number; offsets: number[] },
