@@ -1,8 +1,10 @@
 /** Searches for moves when something has changed, and hands them to the mover. */
 import { isDeepStrictEqual } from "node:util";
+import { isTrue } from "../../api/conditions.ts";
 import { isDeleting } from "../../api/kinds.ts";
 import type { Pod } from "../../api/kubernetes/pod.ts";
 import { NODE_POOL } from "../../api/names.ts";
+import type { NodeClaim } from "../../api/node-claim.ts";
 import { WorkQueue, type Next } from "../../kube/work-queue.ts";
 import { groupBy } from "../../model/collections.ts";
 import { isEvictee } from "../../model/disruption/eviction.ts";
@@ -33,10 +35,12 @@ export function disruption(ports: Ports, planner: Planner): Controller {
   const mover = new Mover(ports, changed);
   const notices = new Notices(ports);
   const schedule = new SearchSchedule();
+  /** How many pods have left their nodes since the last search. */
+  let departures = 0;
   /** What the last search went by. */
   let last: { prices: unknown; validUntilMs: number } | undefined;
   /** The nodes that a search which ran out of effort got through. */
-  let searched: ReadonlySet<string> = new Set();
+  let searched = new Set<string>();
   let asked: { question: unknown; answer: Disruptions } | undefined;
 
   function changed(): void {
@@ -57,9 +61,15 @@ export function disruption(ports: Ports, planner: Planner): Controller {
     const { name, labels } = host.metadata;
     const awaited = hasArrived ? nominations.arrived(pod, name) : undefined;
     if (!hasArrived && (isDeleting(host) || board.markOf(name) === "closed")) return;
-    if (!hasArrived && !cluster.podsOn(pod.spec.nodeName!).some(isEvictee)) changed();
+    if (!hasArrived) onDeparture(pod.spec.nodeName!);
     if (!awaited?.isAsPlanned) mover.disturb(name);
     if (!awaited) schedule.stirred(labels?.[NODE_POOL] ?? "", clock.monotonicMs());
+  }
+
+  /** An empty node and a large scale-down are more than churn. */
+  function onDeparture(nodeName: string): void {
+    searched.delete(nodeName);
+    if (++departures > cluster.nodes.size || !cluster.podsOn(nodeName).some(isEvictee)) changed();
   }
 
   async function reconcile(): Promise<Next> {
@@ -91,6 +101,7 @@ export function disruption(ports: Ports, planner: Planner): Controller {
   /** Empty and outdated nodes are looked for in every pool, and savings in those that are `due`. */
   async function search(due: ReadonlySet<string>): Promise<void> {
     const [startedAtMs, nowMs] = [clock.monotonicMs(), clock.nowMs()];
+    departures = 0;
     const generations = new Map(
       cluster.pools.all().map(({ metadata }) => [metadata.name, metadata.generation]),
     );
@@ -121,13 +132,11 @@ export function disruption(ports: Ports, planner: Planner): Controller {
         wasLeftOut.has(name) ? searched.has(name) : found.searched?.has(name),
       ),
     );
-    if (found.searched !== undefined) schedule.changed();
-    const isToGo = ({ reason }: FleetNode) => reason !== "Underutilized";
-    schedule.found(
-      !board.isEmpty || found.moves.length > 0 || fleet.nodes.some(isToGo),
-      fleet.nodes.length,
-      clock.monotonicMs(),
-    );
+    if (found.searched !== undefined) schedule.churned();
+    const isToGo = ({ reason, blockers }: FleetNode) =>
+      reason !== "Underutilized" && blockers[0]?.code !== "Starting";
+    const isWatchful = found.moves.length > 0 || fleet.nodes.some(isToGo);
+    schedule.found(isWatchful, fleet.nodes.length, clock.monotonicMs());
     report(fleet, found, { isComplete: others.length === 0, startedAtMs });
 
     // The nodes that were left out keep the reasons that their pool's last search gave.
@@ -208,10 +217,17 @@ export function disruption(ports: Ports, planner: Planner): Controller {
       disruptionBudgets,
     ])
       store.onNews(churned);
-    claims.onNews((previous, next) => (isOnlyStirred(previous, next) ? churned() : changed()));
+    const isStarting = (claim?: NodeClaim) =>
+      claim !== undefined && !isDeleting(claim) && !isTrue(claim, "Initialized");
+    claims.onNews((previous, next) =>
+      isOnlyStirred(previous, next) || isStarting(next) ? churned() : changed(),
+    );
     nominations.onStandbyChange(changed);
     pools.onNews((previous, next) => isOnlySampled(previous, next) || changed());
-    nodes.onNews((previous, next) => isOnlySteered(previous, next) || changed());
+    nodes.onNews((previous, next) => {
+      if (next && isStarting(cluster.claimOf(next))) churned();
+      else if (!isOnlySteered(previous, next)) changed();
+    });
     cluster.pods.onNews((previous, next) => {
       if (!isOnlySteered(previous, next)) churned();
       if (isPodEvent(previous, next))
