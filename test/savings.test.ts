@@ -40,6 +40,7 @@ function fleet({ nodeAge = LONG, podAge = LONG, general = pool(), ready = "True"
       status: {
         nodeName: name,
         providerID: name,
+        capacity: own.status.capacity,
         lastPodEventTime: ago(podAge),
         conditions: conditions(
           nodeAge,
@@ -178,7 +179,7 @@ test.for([
   ["no Pods", [...fleet().filter(({ kind }) => kind !== "Pod"), deployment("web", 4)]],
 ])("an input with %s is refused, and not priced", ([missing, objects]) => {
   const { status, stdout, stderr } = run(objects);
-  expect([status, stdout]).toEqual([1, ""]);
+  expect([status, stdout]).toEqual([2, ""]);
   expect(stderr).toContain(`in.json: the input has ${missing}, so`);
   expect(stderr).toContain("joiner snapshot");
 });

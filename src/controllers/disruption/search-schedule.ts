@@ -4,7 +4,7 @@ import { getOrCreate } from "../../model/collections.ts";
 /** While a pool's pods come and go, its search waits for a lull of this length, but no longer than the other. */
 const LULL_MS = 5000;
 const LONGEST_WAIT_MS = 20_000;
-const LEAST_GAP_MS = 1000;
+const leastGapMs = (nodes: number) => 1000 + 3 * nodes;
 /** Searching may take up this share of the time. */
 const SEARCH_SHARE = 0.2;
 /** Pods that keep coming and going bring on this many fruitless searches at once, and then one in each gap. */
@@ -77,8 +77,10 @@ export class SearchSchedule {
     const [buildMs, largest] = [builtAtMs - startedAtMs, Math.max(1, ...sizes.values())];
     this.#restedAtMs = endedAtMs + buildMs / SEARCH_SHARE;
     for (const pool of pools) {
-      const ownMs = buildMs + ((endedAtMs - builtAtMs) * (sizes.get(pool) ?? 0)) / largest;
-      this.#timingOf(pool).restedAtMs = endedAtMs + Math.max(LEAST_GAP_MS, ownMs / SEARCH_SHARE);
+      const size = sizes.get(pool) ?? 0;
+      const ownMs = buildMs + ((endedAtMs - builtAtMs) * size) / largest;
+      this.#timingOf(pool).restedAtMs =
+        endedAtMs + Math.max(leastGapMs(size), ownMs / SEARCH_SHARE);
     }
   }
 

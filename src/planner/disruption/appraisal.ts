@@ -8,7 +8,7 @@ import { dot } from "../offerings/dimensions.ts";
 import { listPriceOf } from "../offerings/market.ts";
 import { RemainingLimits } from "../offerings/remaining-limits.ts";
 import { rateMachines, worthOfUnits } from "../packing/rated-machines.ts";
-import { valuate } from "../packing/valuation.ts";
+import { ROUNDS, valuate } from "../packing/valuation.ts";
 import { Problem } from "../scheduling/problem.ts";
 import { Standings } from "./standing.ts";
 
@@ -55,7 +55,7 @@ export class Appraisal {
         allowed: market.onSaleFor(podClass),
         count: pods.length,
       }));
-    const valuation = valuate(market.machinesOnSale(), demands, listPriceOf);
+    const valuation = valuate(market.machinesOnSale(), demands, listPriceOf, ROUNDS.search);
     const valued = demands.map((demand) => {
       const shadowPrice = valuation.shadowPriceOf(demand);
       return { ...demand, shadowPrice: shadowPrice < Infinity ? shadowPrice : 0 };

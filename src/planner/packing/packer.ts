@@ -11,7 +11,7 @@ import { Filler, type Bin, type Eligible, type RatedMachine } from "./filler.ts"
 import type { Item } from "./items.ts";
 import { Load } from "./load.ts";
 import { costOf, rateMachines, worthOfUnits, type Twins } from "./rated-machines.ts";
-import { valuate, type Valuation } from "./valuation.ts";
+import { ROUNDS, valuate, type Valuation } from "./valuation.ts";
 
 /** Copies per item. */
 export type Stock = ReadonlyMap<Item, number>;
@@ -101,7 +101,7 @@ export class Packer {
       shadowPrice: 0,
     }));
     const machines = offeringGroups.flatMap(({ frontier }) => frontier);
-    this.valuation = valuate(machines, demands, costOf, isRough);
+    this.valuation = valuate(machines, demands, costOf, isRough ? ROUNDS.whatIf : ROUNDS.plan);
     const shadowPrices = new Float64Array(items.length);
     for (const demand of demands) {
       const shadowPrice = this.valuation.shadowPriceOf(demand);

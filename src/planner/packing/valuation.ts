@@ -36,9 +36,8 @@ interface Seller {
   readonly offeringGroups: Bitset;
 }
 
-const ROUNDS = 40;
-/** For the many small what-ifs of a search, which prove no bound. */
-const ROUGH_ROUNDS = 6;
+/** Only a plan proves a bound. A search ranks nodes by these prices, and makes many small what-ifs. */
+export const ROUNDS = { plan: 40, search: 20, whatIf: 6 };
 const FIRST_SHARPNESS = 10;
 const LAST_SHARPNESS = 400;
 /** Sharper buyers react more to a change of price, so steps shrink as this over the sharpness. */
@@ -52,7 +51,7 @@ export function valuate(
   machines: readonly Machine[],
   demands: readonly Demand[],
   priceOf: (machine: Machine) => number,
-  isRough = false,
+  rounds = ROUNDS.plan,
 ): Valuation {
   const groupCount = (demands[0]?.allowed.length ?? 0) * 32;
   const sellers: Seller[] = [];
@@ -69,7 +68,6 @@ export function valuate(
     insert(sellers[position]!.offeringGroups, machine.offeringGroup.id);
     positions.set(machine, position);
   }
-  const rounds = isRough ? ROUGH_ROUNDS : ROUNDS;
   const shares = bestShares(sellers, pooled(demands, sellers), priceOf, rounds);
 
   const at = (price: (machine: Machine) => number): Valuation => {
