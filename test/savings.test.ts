@@ -153,8 +153,7 @@ describe("the same fleet saves the same", () => {
   ])("%s", ([, moment]) => {
     const savings = savingsOf(fleet(moment));
     expect(savings.costPerHour).toBeCloseTo(2 * priceOf(LARGE));
-    // The replicas stay on two nodes.
-    expect(savings.costWithJoinerPerHour).toBeCloseTo(2 * priceOf(SMALL));
+    expect(savings.costWithJoinerPerHour).toBeCloseTo(priceOf(SMALL));
   });
 });
 

@@ -6,7 +6,7 @@ import type { Pod } from "../../api/kubernetes/pod.ts";
 import { NODE_POOL } from "../../api/names.ts";
 import type { NodeClaim } from "../../api/node-claim.ts";
 import { WorkQueue, type Next } from "../../kube/work-queue.ts";
-import { groupBy } from "../../model/collections.ts";
+import { firstAfter, groupBy } from "../../model/collections.ts";
 import { isEvictee } from "../../model/disruption/eviction.ts";
 import type { Fleet, FleetNode } from "../../model/disruption/fleet.ts";
 import type { Snapshot } from "../../model/snapshot.ts";
@@ -30,6 +30,10 @@ const RESTING_TICK_MS = 5 * 60_000;
 /** A consolidation that has got no further for this long no longer puts off its pool's next search. */
 const STALLED_MS = 60_000;
 
+/** When the clock alone will have ended all that blocks the node. */
+const unblockedAtMs = ({ blockers }: FleetNode) =>
+  Math.max(...blockers.map((each) => ("untilMs" in each ? each.untilMs : Infinity)));
+
 export function disruption(ports: Ports, planner: Planner): Controller {
   const { cluster, catalogs, board, nominations, history, journal, metrics, clock, log } = ports;
   const mover = new Mover(ports, changed);
@@ -38,7 +42,7 @@ export function disruption(ports: Ports, planner: Planner): Controller {
   /** How many pods have left their nodes since the last search. */
   let departures = 0;
   /** What the last search went by. */
-  let last: { prices: unknown; validUntilMs: number } | undefined;
+  let last: { prices: unknown; validUntilMs: number; freesAtMs: number } | undefined;
   /** The nodes that a search which ran out of effort got through. */
   let searched = new Set<string>();
   let asked: { question: unknown; answer: Disruptions } | undefined;
@@ -78,10 +82,12 @@ export function disruption(ports: Ports, planner: Planner): Controller {
     const prices = catalogs.commitments(clock.nowMs());
     const hasNewPrices = last?.prices !== prices;
     if (hasNewPrices) mover.outdate();
-    if (hasNewPrices || clock.nowMs() >= last!.validUntilMs) {
-      if (hasNewPrices) schedule.changed();
-      else schedule.churned();
-      last = { prices, validUntilMs: Infinity };
+    if (hasNewPrices || clock.nowMs() >= last!.freesAtMs) {
+      schedule.changed();
+      last = { prices, validUntilMs: Infinity, freesAtMs: Infinity };
+    } else if (clock.nowMs() >= last!.validUntilMs) {
+      schedule.churned();
+      last!.validUntilMs = Infinity;
     }
     // With no pool there is still a reason to give for each node.
     const pools = () =>
@@ -93,9 +99,8 @@ export function disruption(ports: Ports, planner: Planner): Controller {
         throw error;
       });
     const untilDueMs = schedule.nextDueMs(pools()) - clock.monotonicMs();
-    return {
-      afterMs: Math.min(RESTING_TICK_MS, untilDueMs, last!.validUntilMs - clock.nowMs()),
-    };
+    const untilStaleMs = Math.min(last!.validUntilMs, last!.freesAtMs) - clock.nowMs();
+    return { afterMs: Math.min(RESTING_TICK_MS, untilDueMs, untilStaleMs) };
   }
 
   /** Empty and outdated nodes are looked for in every pool, and savings in those that are `due`. */
@@ -115,7 +120,8 @@ export function disruption(ports: Ports, planner: Planner): Controller {
       history.nextPardonMs(),
       nowMs - startedAtMs + Math.min(nominations.nextLapseMs(), ...busyUntilMs.values()),
     );
-    last = { prices: last?.prices, validUntilMs };
+    const freesAtMs = firstAfter(nowMs, fleet.nodes.map(unblockedAtMs));
+    last = { prices: last?.prices, validUntilMs, freesAtMs };
 
     const skipped = new Set([...others, ...searched]);
     const found = await find(snapshot, fleet, skipped);

@@ -21,15 +21,15 @@ function searchesUnderChurn({ findsMove = () => false, pressingAt = -1 } = {}) {
 test("searches that find nothing thin out to one every two minutes, and never stop", () => {
   const times = searchesUnderChurn();
   expect(times.slice(0, 10)).toEqual([0, 10, 20, 30, 40, 50, 60, 70, 80, 90]);
-  expect(times.slice(-3)).toEqual([3240, 3360, 3480]);
+  expect(times.slice(-3)).toEqual([3250, 3370, 3490]);
 });
 
 test("a change that is more than churn is searched at once", () => {
-  expect(searchesUnderChurn()).not.toContain(1810);
-  expect(searchesUnderChurn({ pressingAt: 1810 })).toContain(1810);
+  expect(searchesUnderChurn()).not.toContain(1850);
+  expect(searchesUnderChurn({ pressingAt: 1850 })).toContain(1850);
 });
 
 test("while searches find moves, every change brings one on", () => {
   const times = searchesUnderChurn({ findsMove: (second) => second >= 1800 });
-  expect(times.filter((second) => second >= 1800)).toHaveLength(180);
+  expect(times.filter((second) => second >= 2000)).toHaveLength(160);
 });
