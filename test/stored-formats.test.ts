@@ -2,6 +2,7 @@
 // of a format gets a new sample beside them.
 import { expect, test } from "vitest";
 import { NodePools } from "../src/api/kinds.ts";
+import { readHistoryFile } from "../src/backtest/history-file.ts";
 import { EC2NodeClasses } from "../src/cloud/ec2/class-kind.ts";
 import { HyperpodNodeClasses } from "../src/cloud/hyperpod/class-kind.ts";
 import { orderOf } from "../src/cloud/hyperpod/orders.ts";
@@ -18,6 +19,7 @@ import { planOf } from "../src/model/nodes/claim-plan.ts";
 import { typePinIn } from "../src/model/nodes/class-kind.ts";
 import { nodeClass, pool } from "./support/objects.ts";
 import { POLICY } from "./support/planning.ts";
+import { folderWith } from "./support/scratch.ts";
 
 const annotated = (key, text) => ({ metadata: { generation: 3, annotations: { [key]: text } } });
 
@@ -100,4 +102,12 @@ test("an observed size is stored by instance group and type, and never by reserv
   const reservation = { "karpenter.k8s.aws/capacity-reservation-id": "cr-1" };
   expect(keyFor(HyperpodNodeClasses, "ml.m5.large", group)).toBe("cpu/ml.m5.large");
   expect(keyFor(EC2NodeClasses, "m5.large", reservation)).toBe("m5.large");
+});
+
+test("a history, version 1", async () => {
+  const text = `{"joinerHistory":1,"fromMs":0,"untilMs":900000,"gaps":[{"fromMs":1,"untilMs":2}],"nodes":[{"fromMs":0,"untilMs":9,"name":"n","nodePool":"p","instanceType":"m5.large","zone":"a","capacityType":"spot"}],"workloads":[{"kind":"Deployment","namespace":"shop","name":"web","replicas":[[0,2],[5,null]],"backoffLimit":1,"template":{"spec":{"containers":[{"name":"c"}]}},"pods":[{"fromMs":0,"untilMs":9,"node":"n","boundAtMs":1,"requests":{"cpu":250},"owner":"web-1","hasSucceeded":true}]}],"evictions":[{"fromMs":3,"untilMs":4,"count":1}],"spotInterruptions":[],"hasWaits":true,"notes":["A note."],"snapshot":{"kind":"List","items":[]}}`;
+  const { joinerHistory: _version, snapshot, ...stored } = JSON.parse(text);
+  const { history, rules } = await readHistoryFile(`${folderWith({ file: text })}/file`);
+  expect(history).toMatchObject(stored);
+  expect(JSON.parse(rules.text)).toMatchObject(snapshot);
 });

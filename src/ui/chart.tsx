@@ -4,7 +4,7 @@ export interface Series {
   readonly points: readonly (readonly [x: number, y: number | null])[];
 }
 
-const [HEIGHT, LEFT, RIGHT, TOP, BOTTOM] = [220, 64, 30, 10, 26];
+const [HEIGHT, LEFT, RIGHT, TOP, BOTTOM] = [220, 64, 10, 10, 26];
 
 /** Steps over time. Each value holds until the next. */
 export function Chart({
@@ -41,13 +41,11 @@ export function Chart({
             </text>
           </>
         ))}
-        {[0, 0.25, 0.5, 0.75, 1]
-          .map((part) => first + part * (last - first))
-          .map((x) => (
-            <text x={xOf(x)} y={HEIGHT - 6} text-anchor="middle">
-              {xLabel(x)}
-            </text>
-          ))}
+        {[first, first + (last - first) / 3, last - (last - first) / 3, last].map((x) => (
+          <text x={xOf(x)} y={HEIGHT - 6} text-anchor={x === last ? "end" : "middle"}>
+            {xLabel(x)}
+          </text>
+        ))}
         {series.map((each, index) => (
           <path
             class={`series${index}`}
