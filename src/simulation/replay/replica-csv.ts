@@ -71,10 +71,10 @@ export function seriesInCsv(source: Source, order: DateOrder | undefined, warnin
   const series = [...filled.values()].flatMap((own): Series | [] => {
     const { title, row: first } = own[0]!;
     const labels = Object.fromEntries(
-      Array.from(title.matchAll(/(\w+) ?= ?["“]*([^"“”,}]*)/g), ([, name = "", value = ""]) => [
-        name,
-        value,
-      ]),
+      Array.from(
+        title.toLowerCase().matchAll(/(\w+) ?= ?["“]*([^"“”,}]*)/g),
+        ([, name = "", value = ""]) => [name, value],
+      ),
     );
     const workload = workloadIn(labels) ?? title;
     const [seen, points] = [new Map<number, number>(), [] as Series["points"][number][]];
@@ -155,7 +155,12 @@ function rowsOf({ name, text }: Source) {
       comment: "#",
       comment_no_infix: true,
       on_record(record, { lines }) {
-        const cells = record.map((cell) => cell.trim().replace(/^"(.*)"$/, "$1"));
+        const cells = record.map((cell) =>
+          cell
+            .normalize("NFKC")
+            .trim()
+            .replace(/^"(.*)"$/, "$1"),
+        );
         while (cells.at(-1) === "") cells.pop();
         if (cells.length > 0) rows.push({ where: `${name}:${lines}`, cells });
         return null;
@@ -229,8 +234,7 @@ function notATime({ where, cells: [text] }: Row): InputError {
 
 /** Undefined for what is no number, such as N/A or a note. */
 function readCount(cell: string, where: string, delimiter: string): number | undefined {
-  const [, digits, thousands] =
-    /^(\d[\d.,' \u00A0\u202F]*?(?:e[+-]?\d+)?) ?(k)?$/i.exec(cell) ?? [];
+  const [, digits, thousands] = /^(\d[\d.,' ]*?(?:e[+-]?\d+)?) ?(k)?$/i.exec(cell) ?? [];
   if (digits === undefined) return undefined;
   // Where commas part the cells, a point is a decimal one.
   const unclear = delimiter === "," ? /^[1-9]\d{0,2},\d{3}$/ : /^[1-9]\d{0,2}[.,]\d{3}$/;

@@ -25,6 +25,8 @@ describe("a CSV", () => {
 
   test.each([
     ["nothing odd", plain],
+    ["full-width digits", plain.replace(",5,", ",５,")],
+    ["a spreadsheet's day numbers", rows("46041.333333", "46041.604167")],
     ["a BOM", `\uFEFF${plain}`],
     ["UTF-16", Buffer.from(`\uFEFF${plain}`, "utf16le")],
     [

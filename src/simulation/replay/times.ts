@@ -29,6 +29,11 @@ export function readTime(given: string, order: DateOrder): Moment | undefined {
     .replace(/^(mon|tue|wed|thu|fri|sat|sun)[a-z]*,? /, "");
   if (/^\d{10}(\d{3})?$/.test(text))
     return { ms: Number(text) * (text.length === 10 ? 1000 : 1), hasDate: true };
+  // A spreadsheet's date in a cell that is not formatted as one: days since 1899-12-30.
+  if (/^[45]\d{4}([.,]\d+)?$/.test(text)) {
+    const seconds = (Number(text.replace(",", ".")) - 25_569) * 86_400;
+    return { ms: 1000 * Math.round(seconds), hasDate: true };
+  }
   const elapsedMs = parseDurationMs(text);
   if (elapsedMs !== undefined) return elapsedMs < 0 ? undefined : { ms: elapsedMs, hasDate: false };
 
