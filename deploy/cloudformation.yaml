@@ -205,7 +205,9 @@ Resources:
               - iam:DeleteInstanceProfile
               - iam:RemoveRoleFromInstanceProfile
               - iam:TagInstanceProfile
-            Resource: !Sub arn:${AWS::Partition}:iam::${AWS::AccountId}:instance-profile/karpenter/${AWS::Region}/${ClusterName}/*
+            Resource:
+              - !Sub arn:${AWS::Partition}:iam::${AWS::AccountId}:instance-profile/karpenter/${AWS::Region}/${ClusterName}/*
+              - !Sub arn:${AWS::Partition}:iam::${AWS::AccountId}:instance-profile/joiner/${AWS::Region}/${ClusterName}/*
           - Sid: HandOutTheNodeRole
             Effect: Allow
             Action: iam:PassRole

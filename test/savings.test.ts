@@ -179,7 +179,7 @@ test.for([
 ])("an input with %s is refused, and not priced", ([missing, objects]) => {
   const { status, stdout, stderr } = run(objects);
   expect([status, stdout]).toEqual([2, ""]);
-  expect(stderr).toContain(`in.json: the input has ${missing}, so`);
+  expect(stderr).toContain(`in.json: the input has ${String(missing)}, so`);
   expect(stderr).toContain("joiner snapshot");
 });
 

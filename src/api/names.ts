@@ -27,6 +27,8 @@ export const REQUESTED_DRIVERS = "karpenter.sh/requested-dra-drivers";
 export const POOL_HASH = "karpenter.sh/nodepool-hash";
 export const DRAIN_DEADLINE = "karpenter.sh/nodeclaim-termination-timestamp";
 export const UNREGISTERED_TAINT = "karpenter.sh/unregistered";
+/** Closes a node that Karpenter launched for a pool that is now Joiner's. Karpenter would lift its own taint. */
+export const HANDOVER_TAINT = "joiner.sh/handover";
 export const DISRUPTED_TAINT = "karpenter.sh/disrupted";
 export const TERMINATION_FINALIZER = "karpenter.sh/termination";
 

@@ -82,8 +82,8 @@ command(
 
 command(
   "migrate",
-  "print NodePools and classes for Karpenter's older objects, or for node groups. It changes nothing",
-  "Examples:\n  joiner migrate -f provisioner.yaml --cluster-name shop > pools.yaml\n  joiner migrate --node-groups --cluster-name shop > pools.yaml",
+  "print what it takes to move from Karpenter or from node groups. It changes nothing",
+  "Examples:\n  joiner migrate --from-karpenter --image REGISTRY/joiner > joiner-values.yaml\n  joiner migrate --pool batch > batch.yaml\n  joiner migrate -f provisioner.yaml --cluster-name shop > pools.yaml\n  joiner migrate --node-groups --cluster-name shop > pools.yaml",
 ).action(async (options: Options<"migrate">) =>
   (await import("./commands/migrate.ts")).migrateCommand(options),
 );

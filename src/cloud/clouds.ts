@@ -91,7 +91,7 @@ export class Clouds implements CloudProvider {
   }
 
   get #all(): CloudProvider[] {
-    return [...this.#byKind.values()];
+    return [...new Set(this.#byKind.values())];
   }
 
   #for({ kind }: { kind: string }): CloudProvider {

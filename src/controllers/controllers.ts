@@ -1,5 +1,6 @@
 import { EventRecorder } from "../kube/events.ts";
 import { inTurns } from "../runtime/async.ts";
+import { handover } from "./beside/handover.ts";
 import { capacityBuffers } from "./capacity/buffers.ts";
 import { placement } from "./capacity/placement.ts";
 import { provisioner } from "./capacity/provisioner.ts";
@@ -95,7 +96,8 @@ export async function runControllers(
     terminationHandlerWatch(context),
     ...Array.from(cluster.classes.keys(), (kind) => nodeClassStatus(context, kind)),
     poolStatus(context),
-    overlayStatus(context),
+    // Two writers of one status would never agree.
+    ...(settings.besideKarpenter ? [] : [overlayStatus(context)]),
     commitmentStatus(context),
     gpuSetupWatch(context),
     provisioner(context, planners.provisioning),
@@ -105,6 +107,7 @@ export async function runControllers(
     ...stamps(context),
     disruption(context, planners.disruption),
     marks(context),
+    handover(context),
     rollouts(context),
     respread(context),
     demandHistory(context),

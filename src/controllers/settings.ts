@@ -9,6 +9,7 @@ export const DEFAULTS = {
   policy: DEFAULT_POLICY,
   disruption: DEFAULT_DISRUPTION_POLICY,
   steering: true,
+  besideKarpenter: false,
   nodeRepair: false,
   staticCapacity: false,
   surgeTimeoutMs: 10 * MINUTE_MS,

@@ -1,7 +1,6 @@
 /** What the checks of an AWS account share. */
 import { GetRoleCommand } from "@aws-sdk/client-iam";
 import { tolerating, type Aws } from "../cloud/aws/clients.ts";
-import { EC2NodeClasses } from "../cloud/ec2/class-kind.ts";
 import type { EC2NodeClass } from "../cloud/ec2/node-class.ts";
 import { skip, worstOf, type Finding } from "./check.ts";
 import type { Survey } from "./survey.ts";
@@ -23,7 +22,7 @@ export async function eachClass(
   otherwise: string,
   judge: (nodeClass: EC2NodeClass) => Promise<Finding | Finding[]>,
 ) {
-  const classes = await survey.list(EC2NodeClasses);
+  const classes = await survey.ec2Classes();
   return classes.length === 0
     ? skip("There is no EC2NodeClass")
     : worstOf((await Promise.all(classes.map(judge))).flat(), otherwise);

@@ -5,7 +5,7 @@ import { keyOf } from "../api/kinds.ts";
 import { GPU, NODE_POOL, ZONE } from "../api/names.ts";
 import type { NodePool } from "../api/node-pool.ts";
 import { CLASS_KINDS } from "../cloud/class-kinds.ts";
-import { EC2NodeClasses } from "../cloud/ec2/class-kind.ts";
+import { EC2_KINDS } from "../cloud/ec2/class-kind.ts";
 import { amiFamilyOf } from "../cloud/ec2/node-class.ts";
 import { isAwsZone } from "../cloud/ec2/zones.ts";
 import { offeringLabels, type Catalog } from "../model/catalog/catalog.ts";
@@ -113,11 +113,11 @@ export const POOL_CHECKS: readonly Check<Survey>[] = [
     id: "zones",
     expected: "The zones that pools name exist, and have a subnet",
     async run(survey) {
-      const classes = await survey.list(EC2NodeClasses);
+      const classes = await survey.ec2Classes();
       const problems = await eachPool(survey, (pool, catalog) => {
         const { kind, name } = pool.spec.template.spec.nodeClassRef;
         const isResolved =
-          kind !== EC2NodeClasses.kind ||
+          EC2_KINDS.every((each) => each.kind !== kind) ||
           classes.some((each) => each.metadata.name === name && each.status?.subnets?.length);
         const known = [
           ...new Set(catalog.flatMap(({ offerings }) => offerings.map(({ zone }) => zone))),
@@ -230,7 +230,7 @@ export const POOL_CHECKS: readonly Check<Survey>[] = [
         (...args) => survey.client.listIfAny(...args),
         await survey.list(kinds.DaemonSets),
       );
-      const classes = await survey.list(EC2NodeClasses);
+      const classes = await survey.ec2Classes();
       const forecast = new GpuForecast(setupOf(objects), CLASS_KINDS, classes, []);
       const isNvidias = ({ metadata, spec }: (typeof objects.daemonSets)[number]) =>
         /nvidia/.test(

@@ -2,6 +2,8 @@
 import { Leases, NodePools, Nodes, type Kind } from "../api/kinds.ts";
 import type { KubeObject } from "../api/schema.ts";
 import { CLASS_KINDS } from "../cloud/class-kinds.ts";
+import { EC2_KINDS } from "../cloud/ec2/class-kind.ts";
+import type { EC2NodeClass } from "../cloud/ec2/node-class.ts";
 import type { KubeClient } from "../kube/client.ts";
 import { clusterOfManifests } from "../manifests/cluster.ts";
 import { Manifests } from "../manifests/manifests.ts";
@@ -30,6 +32,10 @@ export class Survey {
   list<T extends KubeObject>(kind: Kind<T>): Promise<T[]> {
     // oxlint-disable-next-line typescript/no-unsafe-type-assertion -- filed under the kind that parsed them
     return getOrCreate(this.#lists, kind, () => this.client.listIfAny(kind)) as Promise<T[]>;
+  }
+
+  async ec2Classes(): Promise<EC2NodeClass[]> {
+    return (await Promise.all(EC2_KINDS.map((kind) => this.list(kind)))).flat();
   }
 
   /** By pool name, what it could launch before its own requirements. */

@@ -2,7 +2,7 @@
 import * as kinds from "../api/kinds.ts";
 import { createdAtMs, keyOf, Pods } from "../api/kinds.ts";
 import type { Pod, PodSpec } from "../api/kubernetes/pod.ts";
-import { EC2NodeClasses } from "../cloud/ec2/class-kind.ts";
+import { EC2_KINDS } from "../cloud/ec2/class-kind.ts";
 import { amiFamilyOf, WINDOWS_BUILDS } from "../cloud/ec2/node-class.ts";
 import { withWindowsAddress } from "../cloud/ec2/windows-addresses.ts";
 import { mergePodSets, podSetsOf } from "../model/build-snapshot.ts";
@@ -87,9 +87,9 @@ export function podsOf(manifests: Manifests, policies: Policies) {
 }
 
 function admissionOf(manifests: Manifests, policies: Policies): Admission {
-  const hasWindows = manifests
-    .objects(EC2NodeClasses)
-    .some((each) => WINDOWS_BUILDS.has(amiFamilyOf(each)));
+  const hasWindows = EC2_KINDS.flatMap((kind) => manifests.objects(kind)).some((each) =>
+    WINDOWS_BUILDS.has(amiFamilyOf(each)),
+  );
   return (namespace, spec) => {
     const admitted = admit(namespace, spec, policies);
     return hasWindows ? withWindowsAddress(admitted) : admitted;

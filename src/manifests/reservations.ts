@@ -2,7 +2,7 @@
 import { NodeClaims, Nodes } from "../api/kinds.ts";
 import { RESERVATION_ID } from "../api/names.ts";
 import { classId } from "../api/node-class.ts";
-import { EC2NodeClasses } from "../cloud/ec2/class-kind.ts";
+import { EC2_KINDS } from "../cloud/ec2/class-kind.ts";
 import { reservationsOf, reservedOfferings } from "../cloud/ec2/reservations.ts";
 import type { Catalog } from "../model/catalog/catalog.ts";
 import type { Supply } from "../model/catalog/supply.ts";
@@ -20,7 +20,7 @@ export function addReservations(
   const members = [...manifests.objects(NodeClaims), ...manifests.objects(Nodes)];
   const used = new Set(members.map(({ metadata }) => metadata.labels?.[RESERVATION_ID]));
   const supplies = new Map<string, Supply[]>();
-  for (const nodeClass of manifests.objects(EC2NodeClasses)) {
+  for (const nodeClass of EC2_KINDS.flatMap((kind) => manifests.objects(kind))) {
     const [catalog, reservations] = [byClass.get(classId(nodeClass)), reservationsOf(nodeClass)];
     if (catalog === undefined || reservations.length === 0) continue;
     const places = reservations.map(({ id, instanceType, state, endTime = "" }): Supply => {

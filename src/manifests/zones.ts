@@ -1,7 +1,7 @@
 /** The built-in catalog is for one region. It is made to stand for the region and zones of the input. */
 import { NodePools, Nodes, Pods, StorageClasses, Volumes } from "../api/kinds.ts";
 import { REGION, ZONE } from "../api/names.ts";
-import { EC2NodeClasses } from "../cloud/ec2/class-kind.ts";
+import { EC2_KINDS } from "../cloud/ec2/class-kind.ts";
 import { regionOf, zonesOf } from "../cloud/ec2/zones.ts";
 import type { Catalog } from "../model/catalog/catalog.ts";
 import {
@@ -56,9 +56,9 @@ export function inOwnZones(catalog: Catalog, manifests: Manifests, chosen?: stri
 
 function realZonesIn(manifests: Manifests): string[] {
   return [
-    ...manifests
-      .objects(EC2NodeClasses)
-      .flatMap(({ status }) => status?.subnets?.map(({ zone }) => zone) ?? []),
+    ...EC2_KINDS.flatMap((kind) => manifests.objects(kind)).flatMap(
+      ({ status }) => status?.subnets?.map(({ zone }) => zone) ?? [],
+    ),
     ...manifests.objects(Nodes).flatMap(({ metadata }) => metadata.labels?.[ZONE] ?? []),
   ].filter(regionOf);
 }

@@ -19,6 +19,7 @@ export class InputError extends UserError {
 /** For `.catch`: rethrows as a `UserError` that gives the cause after the problem. */
 export function failWith(problem: string, fix: string) {
   return (error: unknown): never => {
+    if (error instanceof UserError) throw error;
     throw new UserError(`${problem}: ${messageOf(error)}`, fix);
   };
 }

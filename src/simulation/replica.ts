@@ -1,7 +1,7 @@
 /** One process of Joiner in a simulation, wired as `joiner run` wires it. */
 import { Registry } from "prom-client";
 import { CLASS_KINDS } from "../cloud/class-kinds.ts";
-import { EC2NodeClasses } from "../cloud/ec2/class-kind.ts";
+import { EC2_KINDS } from "../cloud/ec2/class-kind.ts";
 import type { CloudProvider } from "../cloud/provider.ts";
 import { SimulatedProvider } from "../cloud/simulated/provider.ts";
 import type { Context } from "../controllers/context.ts";
@@ -27,8 +27,8 @@ export interface Wiring {
   readonly transport: Transport;
   readonly clock: Clock;
   readonly election?: LeaderElection;
-  /** The kind that the cloud serves, if `seeing` puts another in its place. */
-  readonly classKind?: ClassKind;
+  /** The kinds of class that it serves. */
+  readonly served?: readonly ClassKind[];
   readonly seeing?: (cloud: CloudProvider, cluster: ClusterState) => CloudProvider;
   readonly onLeading?: (context: Context) => void;
 }
@@ -54,7 +54,7 @@ export class Replica {
       transport,
       clock,
       election,
-      classKind = EC2NodeClasses,
+      served = EC2_KINDS,
       seeing = (cloud) => cloud,
       onLeading,
     }: Wiring,
@@ -62,7 +62,7 @@ export class Replica {
     const [stop, watching, log] = [this.#stopping, stopSwitch(), setup.log.child({})];
     stop.signal.addEventListener("abort", () => (log.level = "silent"));
     const ports = { client: new KubeClient(transport), clock, log };
-    const cluster = new ClusterState(ports, { ...FEATURES, served: [classKind] });
+    const cluster = new ClusterState(ports, { ...FEATURES, served });
     const { nodes, pods, daemonSets } = cluster;
     const cloud = new SimulatedProvider({
       ...setup,
@@ -71,6 +71,7 @@ export class Replica {
       nodes,
       pods,
       daemonSets,
+      served,
       kubelets: "elsewhere",
     });
     const think = () => clock.sleep(PLANNING_MS, watching.signal);

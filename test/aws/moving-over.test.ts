@@ -14,6 +14,7 @@ import {
   type Account,
 } from "../support/aws-account.ts";
 import { conditionOf, startCluster, until, type TestCluster } from "../support/cluster.ts";
+import { addFleet, bootstrap, CAPACITY, PROFILE } from "../support/karpenter/fleet.ts";
 import { playKubelets } from "../support/kubelets.ts";
 import { provisioner } from "../support/legacy.ts";
 import {
@@ -30,22 +31,10 @@ import {
 } from "../support/objects.ts";
 import { folderWith } from "../support/scratch.ts";
 
-const [CAPACITY, CLASS] = ["karpenter.sh/capacity-type", "karpenter.k8s.aws/ec2nodeclass"];
-const FINALIZER = "karpenter.sh/termination";
-const POOL_STAMP = {
-  "karpenter.sh/nodepool-hash": "6821555240594823858",
-  "karpenter.sh/nodepool-hash-version": "v3",
-};
-const CLASS_STAMP = { [`${CLASS}-hash`]: "15948669318684211553", [`${CLASS}-hash-version`]: "v5" };
 let cluster: TestCluster;
 let account: Account;
 let [joiner, stopKubelets] = [];
 
-const base64 = (text) => Buffer.from(text).toString("base64");
-const bootstrap = (labels) =>
-  base64(
-    `#!/bin/bash\n/etc/eks/bootstrap.sh test --kubelet-extra-args '--node-labels=${labels}'\n`,
-  );
 const addTemplate = (LaunchTemplateName, more = {}) =>
   account.send("CreateLaunchTemplate", {
     LaunchTemplateName,
@@ -66,111 +55,8 @@ afterAll(async () => {
   await Promise.all([cluster?.stop(), account?.stop()]);
 });
 
-/** An instance, claim and node as Karpenter v1.14 leaves them. */
-async function karpentersNode(name, owner, SecurityGroupIds) {
-  const labels = {
-    [POOL]: "general",
-    [CLASS]: "default",
-    [TYPE]: "m5.large",
-    [ZONE]: ZONES[0],
-    [CAPACITY]: "on-demand",
-    "kubernetes.io/arch": "amd64",
-    "kubernetes.io/os": "linux",
-  };
-  const tags = {
-    [POOL]: "general",
-    [CLASS]: "default",
-    "karpenter.sh/nodeclaim": name,
-    "eks:eks-cluster-name": CLUSTER,
-    [`kubernetes.io/cluster/${CLUSTER}`]: "owned",
-  };
-  const {
-    Instances: [{ InstanceId }],
-  } = await account.send("RunInstances", {
-    ImageId: account.images.current,
-    InstanceType: "m5.large",
-    MinCount: 1,
-    MaxCount: 1,
-    SubnetId: account.subnets[0],
-    SecurityGroupIds,
-    UserData: bootstrap("by=karpenter"),
-    TagSpecifications: [
-      {
-        ResourceType: "instance",
-        Tags: Object.entries(tags).map(([Key, Value]) => ({ Key, Value })),
-      },
-    ],
-  });
-  const { spec, status } = await until("its node is there", () =>
-    cluster.client.get(Nodes, { name: InstanceId }),
-  );
-  const common = {
-    labels,
-    annotations: { ...POOL_STAMP, ...CLASS_STAMP },
-    finalizers: [FINALIZER],
-  };
-  const claim = await cluster.client.create(NodeClaims, {
-    metadata: { name, ...common, ownerReferences: [ownedBy(NodePools, owner)] },
-    spec: { ...owner.spec.template.spec, resources: { requests: { cpu: "1500m", pods: "1" } } },
-  });
-  const conditions = ["Launched", "Registered", "Initialized", "Ready"].map((type) => ({
-    type,
-    status: "True",
-    reason: type,
-    message: "",
-    observedGeneration: 1,
-    lastTransitionTime: "2026-01-01T00:00:00Z",
-  }));
-  const { capacity, allocatable } = status;
-  await cluster.client.patch(
-    NodeClaims,
-    { name },
-    {
-      status: {
-        providerID: spec.providerID,
-        nodeName: InstanceId,
-        imageID: account.images.current,
-        capacity,
-        allocatable,
-        conditions,
-      },
-    },
-  );
-  const ofNode = {
-    ...labels,
-    "karpenter.sh/registered": "true",
-    "karpenter.sh/initialized": "true",
-  };
-  await cluster.client.patch(
-    Nodes,
-    { name: InstanceId },
-    { metadata: { ...common, labels: ofNode, ownerReferences: [ownedBy(NodeClaims, claim)] } },
-  );
-}
-
 test("Karpenter's fleet is adopted in place once its Lease is free, and stays fit to be handed back", async () => {
-  const InstanceProfileName = "test_1234";
-  await account.aws.iam.send(new CreateInstanceProfileCommand({ InstanceProfileName }));
-  await account.aws.iam.send(
-    new AddRoleToInstanceProfileCommand({ InstanceProfileName, RoleName: "nodes" }),
-  );
-  const requirements = [oneOf(TYPE, "m5.large"), oneOf(CAPACITY, "on-demand")];
-  await cluster.apply(
-    annotated(nodeClass(), CLASS_STAMP),
-    annotated(pool("general", { requirements, ...budgeted("100%") }), POOL_STAMP),
-  );
-  await cluster.client.patch(
-    EC2NodeClasses,
-    { name: "default" },
-    { status: { instanceProfile: InstanceProfileName } },
-  );
-  const {
-    SecurityGroups: [{ GroupId }],
-  } = await account.send("DescribeSecurityGroups", {
-    Filters: [{ Name: "group-name", Values: ["nodes"] }],
-  });
-  for (const name of ["general-a", "general-b"])
-    await karpentersNode(name, await cluster.client.get(NodePools, { name: "general" }), [GroupId]);
+  await addFleet(cluster, account);
   await cluster.apply(deployment("web", 2, { cpu: "1500m" }));
   const [pods, before] = [await cluster.running("web", 2), await cluster.claims()];
 
@@ -218,7 +104,7 @@ test("Karpenter's fleet is adopted in place once its Lease is free, and stays fi
   const running = ({ metadata, spec, status }) => [metadata.uid, spec, status];
   expect([(await cluster.pods("app=web")).map(running), adopted.status.instanceProfile]).toEqual([
     pods.map(running),
-    InstanceProfileName,
+    PROFILE,
   ]);
   // Karpenter restamps whatever has a version that is not its own.
   const versions = [adopted, ...after, ...(await cluster.client.list(NodePools))].flatMap(

@@ -40,8 +40,15 @@ async function jsonOf(args, env?) {
 }
 const fileWith = (text) => `${folderWith({ file: text })}/file`;
 const reading = (url, since, untilMs, rules = RULES) => [
-  ...["backtest", "--prometheus-url", url, "--since", since],
-  ...["--until", new Date(START + untilMs).toISOString(), "-f", fileWith(JSON.stringify(rules))],
+  "backtest",
+  "--prometheus-url",
+  url,
+  "--since",
+  since,
+  "--until",
+  new Date(START + untilMs).toISOString(),
+  "-f",
+  fileWith(JSON.stringify(rules)),
 ];
 
 describe.skipIf(promtool.isSkipped)("a week in a real Prometheus", () => {

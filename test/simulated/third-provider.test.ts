@@ -54,7 +54,7 @@ test("the controllers launch, replace and remove its nodes", async () => {
   const replica = new Replica(simulation.setup, simulation.world, {
     transport: new Link(simulation.world.server, () => clock.sleep(1)),
     clock,
-    classKind: AcmeNodeClasses,
+    served: [AcmeNodeClasses],
     seeing: () => cloud,
   });
   const fleet = async () =>

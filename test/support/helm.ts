@@ -9,6 +9,7 @@ import { condaPrograms } from "./conda.ts";
 export const CHART = fileURLToPath(new URL("../../charts/joiner", import.meta.url));
 const { install, pathOf } = condaPrograms("helm-4.2.0", ["kubernetes-helm=4.2.0"]);
 export default install;
+export const HELM = pathOf("helm");
 
 export async function helm({ folder, kubeconfig }, args, values?) {
   install();
@@ -35,6 +36,10 @@ export async function accountOf({ folder, kubeconfig, transport }, namespace, na
 /** Returns the arguments and variables of the release's container, with its account as KUBECONFIG. */
 export async function installChart(plane, release, values) {
   await helm(plane, ["upgrade", "--install", release, CHART], { replicas: 0, ...values });
+  return podOf(plane, release);
+}
+
+export async function podOf(plane, release) {
   const path = `/apis/apps/v1/namespaces/kube-system/deployments/${release}`;
   const {
     serviceAccountName,

@@ -1,24 +1,23 @@
 {{- $settings := include "joiner.settings" . | fromYaml }}
 {{- $controller := .Values.controller }}
-{{- if and (contains "aws" $settings.provider) (not $settings.clusterName) (not .Values.shadow) }}
-{{- fail "Set settings.clusterName to the EKS cluster's name." }}
-{{- end }}
 {{- $gates := list }}
 {{- range $name, $isOn := .Values.settings.featureGates }}
 {{- $gates = append $gates (printf "%s=%t" (title $name) $isOn) }}
 {{- end }}
-{{- $variables := merge (dict "featureGates" (join "," $gates) "logLevel" .Values.logLevel "metricsPort" $controller.metrics.port "healthProbePort" $controller.healthProbe.port) $settings }}
+{{- $variables := merge (dict "featureGates" (join "," $gates) "logLevel" .Values.logLevel "logOutputPaths" (join "," .Values.logOutputPaths) "metricsPort" $controller.metrics.port "healthProbePort" $controller.healthProbe.port) $settings }}
 {{- $spread := deepCopy .Values.topologySpreadConstraints }}
 {{- include "joiner.selecting" (dict "root" . "terms" $spread) }}
 {{- $hasFiles := and .Values.shadow .Values.shadowManifests }}
+{{- $mounts := $controller.extraVolumeMounts | default list }}
 apiVersion: apps/v1
 kind: Deployment
-metadata:
-  {{- include "joiner.metadata" . | nindent 2 }}
+metadata: {{ include "joiner.metadata" (dict "root" .) }}
 spec:
   replicas: {{ ternary (min 1 .Values.replicas) .Values.replicas .Values.shadow }}
   # With two nodes to run on, a third pod would have nowhere to start.
-  strategy: { rollingUpdate: { maxUnavailable: 1 } }
+  {{- $strategy := .Values.strategy | default dict }}
+  strategy: {{ ternary (pick $strategy "type") (mergeOverwrite (dict "rollingUpdate" (dict "maxUnavailable" 1)) $strategy) (eq (toString $strategy.type) "Recreate") | toJson }}
+  revisionHistoryLimit: {{ toJson .Values.revisionHistoryLimit }}
   selector:
     matchLabels:
       {{- include "joiner.selector" . | nindent 6 }}
@@ -29,17 +28,26 @@ spec:
     spec:
       serviceAccountName: {{ include "joiner.account" . }}
       {{- pick .Values "priorityClassName" "hostNetwork" "dnsPolicy" "nodeSelector" "tolerations" "imagePullSecrets" | toYaml | nindent 6 }}
+      {{- range $name, $value := pick .Values "schedulerName" "dnsConfig" "initContainers" }}
+      {{- with $value }}
+      {{ $name }}: {{ toJson . }}
+      {{- end }}
+      {{- end }}
+      terminationGracePeriodSeconds: {{ toJson .Values.terminationGracePeriodSeconds }}
+      volumes:
+        {{- if $hasFiles }}
+        - { name: manifests, configMap: { name: {{ include "joiner.name" . }} } }
+        {{- end }}
+        {{- range .Values.extraVolumes }}
+        - {{ toJson . }}
+        {{- end }}
       affinity:
         {{- include "joiner.affinity" . | nindent 8 }}
       topologySpreadConstraints: {{ toJson $spread }}
-      securityContext:
-        runAsNonRoot: true
-        runAsUser: 65532
-        runAsGroup: 65532
-        fsGroup: 65532
-        seccompProfile: { type: RuntimeDefault }
+      {{- $security := dict "runAsNonRoot" true "runAsUser" 65532 "runAsGroup" 65532 "fsGroup" 65532 "seccompProfile" (dict "type" "RuntimeDefault") }}
+      securityContext: {{ mergeOverwrite $security (.Values.podSecurityContext | default dict) | toJson }}
       containers:
-        - name: controller
+        - name: {{ $controller.containerName | default "controller" }}
           image: "{{ $controller.image.repository }}:{{ $controller.image.tag | default .Chart.AppVersion }}{{ with $controller.image.digest }}@{{ . }}{{ end }}"
           imagePullPolicy: {{ .Values.imagePullPolicy }}
           args:
@@ -61,6 +69,10 @@ spec:
             {{- end }}
             {{- range $controller.env }}
             - {{ toJson . }}
+            {{- if eq .name "AWS_CA_BUNDLE" }}
+            # The AWS SDK for JavaScript takes its authorities from Node.js.
+            - {{ merge (dict "name" "NODE_EXTRA_CA_CERTS") . | toJson }}
+            {{- end }}
             {{- end }}
           envFrom: {{ toJson $controller.envFrom }}
           ports:
@@ -68,27 +80,32 @@ spec:
             - { name: http, containerPort: {{ $controller.healthProbe.port }} }
           livenessProbe: { httpGet: { path: /healthz, port: http }, initialDelaySeconds: 30, timeoutSeconds: 10 }
           readinessProbe: { httpGet: { path: /readyz, port: http }, timeoutSeconds: 10 }
-          resources: {{ toJson $controller.resources }}
+          resources: {{ include "joiner.resources" . }}
           securityContext:
             readOnlyRootFilesystem: true
             allowPrivilegeEscalation: false
             capabilities: { drop: [ALL] }
-          {{- if $hasFiles }}
-          volumeMounts: [{ name: manifests, mountPath: /etc/joiner }]
-      volumes: [{ name: manifests, configMap: { name: {{ include "joiner.name" . }} } }]
+            {{- range $name, $value := $controller.securityContext }}
+            {{- with $value }}
+            {{ $name }}: {{ toJson . }}
+            {{- end }}
+            {{- end }}
+          volumeMounts: {{ concat $mounts (ternary (list (dict "name" "manifests" "mountPath" "/etc/joiner")) list (not (empty $hasFiles))) | toJson }}
+        {{- range $controller.sidecarContainer }}
+        - {{ set (deepCopy .) "volumeMounts" (concat (.volumeMounts | default list) $mounts ($controller.sidecarVolumeMounts | default list) | uniq) | toJson }}
+        {{- end }}
+{{- if $hasFiles }}
 ---
 apiVersion: v1
 kind: ConfigMap
-metadata:
-  {{- include "joiner.metadata" . | nindent 2 }}
+metadata: {{ include "joiner.metadata" (dict "root" .) }}
 data:
   manifests.yaml: {{ toJson .Values.shadowManifests }}
-          {{- end }}
+{{- end }}
 ---
 apiVersion: policy/v1
 kind: PodDisruptionBudget
-metadata:
-  {{- include "joiner.metadata" . | nindent 2 }}
+metadata: {{ include "joiner.metadata" (dict "root" . "name" (include "joiner.budgetName" .)) }}
 spec:
   maxUnavailable: {{ .Values.podDisruptionBudget.maxUnavailable }}
   selector:

@@ -1,7 +1,6 @@
 apiVersion: v1
 kind: Service
-metadata:
-  {{- include "joiner.metadata" . | nindent 2 }}
+metadata: {{ include "joiner.metadata" (dict "root" . "annotations" (.Values.service | default dict).annotations) }}
 spec:
   ports: [{ name: http-metrics, port: {{ .Values.controller.metrics.port }}, targetPort: http-metrics }]
   selector:
@@ -10,11 +9,14 @@ spec:
 ---
 apiVersion: monitoring.coreos.com/v1
 kind: ServiceMonitor
-metadata:
-  {{- include "joiner.metadata" . | nindent 2 }}
-    {{- with .Values.serviceMonitor.additionalLabels }}{{ toYaml . | nindent 4 }}{{ end }}
+metadata: {{ include "joiner.metadata" (dict "root" . "labels" .Values.serviceMonitor.additionalLabels) }}
 spec:
-  endpoints: [{{ merge (dict "port" "http-metrics") .Values.serviceMonitor.endpointConfig | toJson }}]
+  {{- with .Values.serviceMonitor }}
+  endpoints: [{{ merge (dict "port" "http-metrics") .endpointConfig (pick . "relabelings" "metricRelabelings") | toJson }}]
+  {{- with .sampleLimit }}
+  sampleLimit: {{ toJson . }}
+  {{- end }}
+  {{- end }}
   selector:
     matchLabels:
       {{- include "joiner.selector" . | nindent 6 }}
@@ -23,9 +25,7 @@ spec:
 ---
 apiVersion: monitoring.coreos.com/v1
 kind: PrometheusRule
-metadata:
-  {{- include "joiner.metadata" . | nindent 2 }}
-    {{- with .Values.serviceMonitor.additionalLabels }}{{ toYaml . | nindent 4 }}{{ end }}
+metadata: {{ include "joiner.metadata" (dict "root" . "labels" .Values.serviceMonitor.additionalLabels) }}
 spec:
   {{- .Files.Get "files/alerts.yaml" | nindent 2 }}
 {{- end }}
@@ -33,10 +33,7 @@ spec:
 ---
 apiVersion: v1
 kind: ConfigMap
-metadata:
-  name: {{ include "joiner.name" . }}-grafana
-  namespace: {{ .Release.Namespace }}
-  labels: { grafana_dashboard: "1" }
+metadata: {{ include "joiner.metadata" (dict "root" . "name" (printf "%s-grafana" (include "joiner.name" .)) "labels" (dict "grafana_dashboard" "1")) }}
 data:
   joiner.json: {{ .Files.Get "files/grafana-dashboard.json" | toJson }}
 {{- end }}

@@ -10,7 +10,7 @@
   "get,list,watch karpenter.sh nodepools,nodeclaims,nodeoverlays"
   "list,watch karpenter.k8s.aws ec2nodeclasses"
   "list,watch karpenter.sagemaker.amazonaws.com hyperpodnodeclasses"
-  "list,watch joiner.sh warmpools,commitments"
+  "list,watch joiner.sh warmpools,commitments,joinernodeclasses"
   "list,watch autoscaling.x-k8s.io capacitybuffers,provisioningrequests"
   "list nvidia.com clusterpolicies"
 }}
@@ -29,7 +29,7 @@
   "update karpenter.sh nodepools/finalizers,nodeclaims/finalizers"
   "patch karpenter.k8s.aws ec2nodeclasses,ec2nodeclasses/status"
   "patch karpenter.sagemaker.amazonaws.com hyperpodnodeclasses,hyperpodnodeclasses/status"
-  "patch joiner.sh warmpools/status,commitments/status"
+  "patch joiner.sh warmpools/status,commitments/status,joinernodeclasses,joinernodeclasses/status"
   "update joiner.sh warmpools/finalizers"
   "patch autoscaling.x-k8s.io capacitybuffers/status,provisioningrequests/status"
   "patch,delete - nodes,pods"
@@ -52,7 +52,7 @@
 {{- end }}
 
 {{- /* A leader of an earlier release patches the Lease, and must be able to hand it over. */}}
-{{- $lease := $settings.leaderElectionName | default "karpenter-leader-election" }}
+{{- $lease := $settings.leaderElectionName | default (printf "%s-leader-election" (ternary "karpenter" "joiner" (empty $settings.besideKarpenter))) }}
 {{- include "joiner.role" (dict "root" . "suffix" "-lease" "namespace" ($settings.leaderElectionNamespace | default .Release.Namespace) "rules" (list
   "create coordination.k8s.io leases"
   (printf "get,update,patch coordination.k8s.io leases %s" $lease)
@@ -77,14 +77,16 @@ metadata:
 {{- end }}
 {{- end }}
 
-{{- include "joiner.role" (dict "root" . "rules" $rules) }}
+{{- include "joiner.role" (dict "root" . "rules" $rules "more" .Values.additionalClusterRoleRules) }}
 {{- include "joiner.role" (dict "root" . "suffix" "-logs" "namespace" .Release.Namespace "rules" (list "list,watch - configmaps config-logging")) }}
 {{- if .Values.serviceAccount.create }}
 ---
 apiVersion: v1
 kind: ServiceAccount
-metadata:
-  name: {{ include "joiner.account" . }}
-  namespace: {{ .Release.Namespace }}
-  annotations: {{ toJson .Values.serviceAccount.annotations }}
+{{- $account := include "joiner.account" . }}
+{{- $annotations := deepCopy (.Values.serviceAccount.annotations | default dict) }}
+{{- if ne $account (.Values.serviceAccount.name | default $account) }}
+{{- $_ := set $annotations "joiner.sh/in-place-of" .Values.serviceAccount.name }}
+{{- end }}
+metadata: {{ include "joiner.metadata" (dict "root" . "name" $account "annotations" $annotations) }}
 {{- end }}

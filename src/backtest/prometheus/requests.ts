@@ -12,9 +12,18 @@ export const podKeyOf = ({ namespace, pod, uid = "" }: Labels) => `${namespace}/
 
 const NAMES = new Map(
   [
-    ...["cpu", "memory", "ephemeral-storage", "hugepages-2Mi", "hugepages-1Gi"],
-    ...[GPU, `${GPU}.shared`, ...OTHER_ACCELERATORS, "aws.amazon.com/neuroncore"],
-    ...[EFA, WINDOWS_ADDRESS, "vpc.amazonaws.com/pod-eni"],
+    "cpu",
+    "memory",
+    "ephemeral-storage",
+    "hugepages-2Mi",
+    "hugepages-1Gi",
+    GPU,
+    `${GPU}.shared`,
+    ...OTHER_ACCELERATORS,
+    "aws.amazon.com/neuroncore",
+    EFA,
+    WINDOWS_ADDRESS,
+    "vpc.amazonaws.com/pod-eni",
   ].map((name) => [name.replaceAll(/\W/g, "_"), name]),
 );
 

@@ -1,4 +1,3 @@
-import { stringify } from "yaml";
 import { z } from "zod";
 import { ConfigMaps, DisruptionBudgets, type Kind } from "../../api/kinds.ts";
 import { ignoring } from "../../kube/transport.ts";
@@ -10,6 +9,7 @@ import { groupSteps, LEGACY_STEPS } from "../../migrate/steps.ts";
 import { failWith, InputError, messageOf, UserError } from "../../runtime/errors.ts";
 import type { Options } from "../flags/command-flags.ts";
 import { printable, printJson, warn } from "../output/print.ts";
+import { asComment, asYaml } from "../output/yaml.ts";
 import { withClient } from "../wiring/connect.ts";
 import { readFiles } from "../wiring/input.ts";
 
@@ -22,7 +22,11 @@ interface Migration {
 const sentence = (text: string) => (text.endsWith("?") ? text : `${text}.`);
 
 export async function migrateCommand(options: Options<"migrate">): Promise<void> {
-  const convert = options.nodeGroups ? fromNodeGroups : fromKarpenter;
+  if (options.fromKarpenter)
+    return (await import("./migrate-karpenter.ts")).fromKarpenterCommand(options);
+  if (options.pool)
+    return (await import("./migrate-karpenter.ts")).poolCommand(options, options.pool);
+  const convert = options.nodeGroups ? fromNodeGroups : fromOlderApis;
   const { conversions, steps, exposed = [] } = await convert(options);
   const cautions = (conversion: Conversion) => [...conversion.gaps, ...conversion.warnings];
   for (const conversion of conversions)
@@ -37,25 +41,20 @@ export async function migrateCommand(options: Options<"migrate">): Promise<void>
     return printJson({ objects, exposedPods: exposed, steps });
   }
 
-  // YAML 1.1 also breaks lines at these two separators.
-  const comment = (lines: readonly string[]) =>
-    lines
-      .flatMap((line) => printable(line).split(/[\n\u2028\u2029]/))
-      .map((line) => `# ${line}`.trimEnd());
   const documents = conversions.map((conversion) => [
     "---",
-    ...comment([
+    ...asComment([
       ...cautions(conversion).map((text) => `WARNING: ${sentence(text)}`),
       ...conversion.notes.map(sentence),
     ]),
-    stringify(conversion.manifest(), { compat: "yaml-1.1", lineWidth: 0 }),
+    asYaml(conversion.manifest()),
   ]);
   const ofPods = [
     "Cluster Autoscaler never moved these pods, and Joiner may. Give karpenter.sh/do-not-disrupt to any that must stay:",
     ...exposed.map(({ pod, why }) => `  ${pod}: ${why}`),
     "",
   ];
-  const ending = comment([
+  const ending = asComment([
     ...(exposed.length > 0 ? ofPods : []),
     "What remains:",
     ...steps.map((step, index) => `${index + 1}. ${step}`),
@@ -63,7 +62,7 @@ export async function migrateCommand(options: Options<"migrate">): Promise<void>
   console.log([...documents.flat(), ...ending].join("\n"));
 }
 
-async function fromKarpenter(options: Options<"migrate">): Promise<Migration> {
+async function fromOlderApis(options: Options<"migrate">): Promise<Migration> {
   const sources = await readFiles(options.filename);
   const found = options.filename ? undefined : await readLegacy(options);
   const {
@@ -78,7 +77,7 @@ async function fromKarpenter(options: Options<"migrate">): Promise<Migration> {
   throw new InputError(
     options.filename?.join(", ") ?? "the cluster",
     "there is no Provisioner, AWSNodeTemplate or v1beta1 object here.",
-    "Karpenter v1's objects work as they are. For Cluster Autoscaler, add --node-groups.",
+    "For Karpenter v1, add --from-karpenter. For Cluster Autoscaler, add --node-groups.",
   );
 }
 

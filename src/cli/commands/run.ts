@@ -37,6 +37,12 @@ export async function runCommand(options: RunOptions, version: string): Promise<
       "only a shadow takes files.",
       "Add --shadow, or apply them with kubectl.",
     );
+  if (options.besideKarpenter && options.featureGates?.get("CapacityBuffer"))
+    throw new InputError(
+      "--feature-gates",
+      "beside Karpenter, both controllers would launch nodes for each CapacityBuffer.",
+      "Leave CapacityBuffer to Karpenter until every pool has moved.",
+    );
   const settings = settingsOf(options);
   const connection = findConnection(options);
   const log = openLog(options);
@@ -55,7 +61,9 @@ export async function runCommand(options: RunOptions, version: string): Promise<
         // A client of its own, so that a renewal never queues behind a burst of launches.
         client: connect({ qps: 5, burst: 10, timeoutMs: 4000 }),
         lease: {
-          name: options.leaderElectionName,
+          name:
+            options.leaderElectionName ||
+            `${options.besideKarpenter ? "joiner" : "karpenter"}-leader-election`,
           namespace: options.leaderElectionNamespace || ownNamespaceOf(connection),
         },
         identity: `${hostname()}_${randomUUID()}`,
@@ -68,6 +76,7 @@ export async function runCommand(options: RunOptions, version: string): Promise<
     { client, clock, log },
     {
       nodeOverlays: options.featureGates?.get("NodeOverlay") ?? false,
+      ignoresDra: options.ignoreDraRequests,
       classKinds: CLASS_KINDS,
       served: servedKinds(options),
       capacityBuffers: options.featureGates?.get("CapacityBuffer") ?? false,

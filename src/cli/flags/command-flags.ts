@@ -100,6 +100,17 @@ export const COMMAND_FLAGS = {
   migrate: {
     filename: files("files, folders, or - (default: read the cluster)"),
     "node-groups": notWith(["filename"], onOff("convert EKS node groups and Auto Scaling groups")),
+    "from-karpenter": notWith(
+      ["filename", "nodeGroups"],
+      onOff("print Helm values and steps for the installed Karpenter v1"),
+    ),
+    image: plain("-- <name>", "with --from-karpenter, Joiner's image"),
+    "beside-karpenter": onOff("with --from-karpenter, keep Karpenter and move one pool at a time"),
+    pool: notWith(
+      ["filename", "nodeGroups", "fromKarpenter"],
+      plain("-- <name>", "print what moves this NodePool to the other controller"),
+    ),
+    to: oneOf("-- <controller>", "with --pool, where it goes", ["joiner", "karpenter"], "joiner"),
     ...LEGACY_FLAGS,
     output: manifestOutput,
     ...CONNECTION_FLAGS,

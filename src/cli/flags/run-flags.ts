@@ -65,6 +65,9 @@ export const RUN_FLAGS = {
     "-f, -- <path...>",
     "with --shadow, pools and classes to lay over the cluster",
   ),
+  "beside-karpenter": toggle(
+    "serve only pools with a JoinerNodeClass, and leave the rest to Karpenter",
+  ),
   "serve-alpha-api": toggle("serve Provisioners and AWSNodeTemplates"),
   ...PROFILE,
   "cluster-endpoint": text("the API server's address for nodes (default: from EKS)"),
@@ -113,8 +116,11 @@ export const RUN_FLAGS = {
   ...DASHBOARD_FLAGS,
   "kube-client-qps": rate("requests a second to the API server", "200"),
   "kube-client-burst": rate("requests to the API server at once", "300"),
+  "ignore-dra-requests": toggle("launch no nodes for pods with resource claims"),
   "disable-leader-election": toggle("act without holding the Lease"),
-  "leader-election-name": text("the Lease's name", "karpenter-leader-election"),
+  "leader-election-name": text(
+    "default: karpenter-leader-election, or beside it joiner-leader-election",
+  ),
   "leader-election-namespace": text("default: the pod's own, else kube-system"),
   "log-level": choice("the least severe level to log", ["debug", "info", "error"], "info"),
   "log-output-paths": list("files, stdout or stderr, separated by commas", "stdout"),
@@ -124,7 +130,7 @@ export type RunOptions = OptionsOf<typeof RUN_FLAGS>;
 /** Karpenter's remaining settings, so that its Deployment's arguments start Joiner unchanged. */
 export const ignoredFlags = () =>
   [
-    ...["ignore-dra-requests", "disable-controller-warmup", "enable-profiling"].map(toggle("")),
+    ...["disable-controller-warmup", "enable-profiling"].map(toggle("")),
     ...["log-error-output-paths", "memory-limit", "cpu-requests", "karpenter-service"].map(
       text(""),
     ),
@@ -134,6 +140,7 @@ export function settingsOf(options: RunOptions): Settings {
   return {
     ...DEFAULTS,
     ...policySettingsOf(options),
+    besideKarpenter: options.besideKarpenter,
     idleGpus: idleGpuSettingsOf(options),
     surgeTimeoutMs: options.surgeTimeout,
     batchIdleMs: options.batchIdleDuration,

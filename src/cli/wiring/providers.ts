@@ -3,7 +3,7 @@ import type { Aws } from "../../cloud/aws/clients.ts";
 import { writingOnlyIf } from "../../cloud/aws/leading.ts";
 import { Clouds } from "../../cloud/clouds.ts";
 import { builtInCatalog } from "../../cloud/ec2/built-in-catalog.ts";
-import { EC2NodeClasses } from "../../cloud/ec2/class-kind.ts";
+import { EC2_KINDS, JoinerNodeClasses } from "../../cloud/ec2/class-kind.ts";
 import { HyperpodNodeClasses } from "../../cloud/hyperpod/class-kind.ts";
 import type { CloudProvider } from "../../cloud/provider.ts";
 import { dcgmMetrics } from "../../cloud/simulated/dcgm.ts";
@@ -38,8 +38,13 @@ interface Opened {
   readonly close: () => void;
 }
 
-export function servedKinds({ provider }: RunOptions): ClassKind[] {
-  return provider.map((name) => (name === "hyperpod" ? HyperpodNodeClasses : EC2NodeClasses));
+const ec2KindsOf = ({ besideKarpenter }: RunOptions) =>
+  besideKarpenter ? [JoinerNodeClasses] : EC2_KINDS;
+
+export function servedKinds(options: RunOptions): ClassKind[] {
+  return options.provider.flatMap((name): readonly ClassKind[] =>
+    name === "hyperpod" ? [HyperpodNodeClasses] : ec2KindsOf(options),
+  );
 }
 
 /** Each provider is imported on use, as the AWS SDK alone takes over 100 MB. */
@@ -68,7 +73,7 @@ export async function openProvider(options: RunOptions, wiring: Wiring): Promise
   const aws = await (await import("../../cloud/aws/clients.ts")).connect();
   const byKind = new Map<string, CloudProvider>();
   const ec2 = hasEc2 ? await openEc2(options, wiring, aws) : undefined;
-  if (ec2) byKind.set(EC2NodeClasses.kind, ec2);
+  if (ec2) for (const { kind } of ec2KindsOf(options)) byKind.set(kind, ec2);
   const hyperpod = hasHyperpod ? await openHyperpod(options, wiring, aws) : undefined;
   if (hyperpod) byKind.set(HyperpodNodeClasses.kind, hyperpod);
   const { isIdentityError, tryEc2 } = await import("../../cloud/aws/access.ts");
@@ -92,6 +97,7 @@ async function openSimulated(
   const own = {
     client: unlimitedClient(),
     catalog: await loadCatalog(options.catalog),
+    served: ec2KindsOf(options),
     bootTimeMs: options.bootTime,
     kubelets: options.disableKubelets ? ("elsewhere" as const) : ("full" as const),
   };
@@ -131,7 +137,7 @@ async function openEc2(
     clusterUid: () => cluster.namespaces.get("kube-system")?.metadata.uid,
     claims: cluster.claims,
     daemonSets: cluster.daemonSets,
-    classes: cluster.classesOf(EC2NodeClasses),
+    classes: { all: () => ec2KindsOf(options).flatMap((kind) => cluster.classesOf(kind).all()) },
     clock,
     log,
   });

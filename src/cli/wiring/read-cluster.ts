@@ -4,7 +4,7 @@ import { withUsedAnnotations } from "../../api/annotations.ts";
 import * as kinds from "../../api/kinds.ts";
 import type { Kind } from "../../api/kinds.ts";
 import { bottlerocketSettings } from "../../cloud/ec2/bottlerocket-plugin.ts";
-import { EC2NodeClasses } from "../../cloud/ec2/class-kind.ts";
+import { EC2NodeClasses, EC2_KINDS } from "../../cloud/ec2/class-kind.ts";
 import { kubeletOf } from "../../cloud/ec2/kubelet-settings.ts";
 import type { KubeClient } from "../../kube/client.ts";
 import type { ConnectionSource } from "../../kube/kubeconfig.ts";
@@ -79,7 +79,7 @@ export async function snapshotOf(list: Lister): Promise<string> {
 /** User data can hold tokens, and an annotation can quote a whole manifest, environment and all. */
 function withoutSecrets(kind: Kind) {
   return function (this: unknown, key: string, value: unknown): unknown {
-    if (kind === EC2NodeClasses && key === "spec" && isRecord(value)) {
+    if (EC2_KINDS.some((each) => each === kind) && key === "spec" && isRecord(value)) {
       const nodeClass = EC2NodeClasses.schema.parse(this);
       const ofGpus = bottlerocketSettings(nodeClass);
       return { ...value, kubelet: kubeletOf(nodeClass), userData: ofGpus && toToml(ofGpus) };

@@ -1,6 +1,6 @@
 /** The cluster's instances, allowing for EC2 being slow to show a change, or leaving some out. */
 import * as ec2 from "@aws-sdk/client-ec2";
-import { CLASS_GENERATION_ANNOTATION, NODE_CLASS, NODE_POOL } from "../../api/names.ts";
+import { CLASS_GENERATION_ANNOTATION, NODE_POOL } from "../../api/names.ts";
 import { RateLimiter } from "../../kube/rate-limiter.ts";
 import { getOrCreate } from "../../model/collections.ts";
 import { messageOf } from "../../runtime/errors.ts";
@@ -9,7 +9,7 @@ import { collect, hasCode, wasRefused } from "./clients.ts";
 import { Memo } from "./memo.ts";
 import { tagFilters } from "./node-class/selectors.ts";
 import { limiterFor, NEVER } from "./rate-limits.ts";
-import { CLUSTER_TAG, tagOf, toTags, type AwsPorts } from "./settings.ts";
+import { CLUSTER_TAG, CLASS_TAGS, ownMarks, tagOf, toTags, type AwsPorts } from "./settings.ts";
 
 export const TOKEN_TAG = "joiner.sh/launch-token";
 /** Unlike the cluster's name, it cannot be given to the wrong controller by mistake. */
@@ -28,7 +28,7 @@ const READ_TAGS = [
   TOKEN_TAG,
   CLUSTER_UID_TAG,
   CLAIM_TAG,
-  NODE_CLASS,
+  ...CLASS_TAGS,
   CLASS_GENERATION_ANNOTATION,
   "Name",
 ];
@@ -113,7 +113,8 @@ export class ClusterInstances {
       // Checked again here, since these are the instances that may be terminated as garbage.
       (each) =>
         tagOf(each, CLUSTER_TAG) === settings.clusterName &&
-        [NODE_POOL, NODE_CLASS].every((key) => tagOf(each, key) !== undefined),
+        tagOf(each, NODE_POOL) !== undefined &&
+        ownMarks(settings).some(({ tag }) => tagOf(each, tag) !== undefined),
     );
     this.#listedAtMs = clock.monotonicMs();
     return found.filter((each) => !isOver(each));

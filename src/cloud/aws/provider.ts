@@ -2,7 +2,7 @@ import type { Instance as EC2Instance } from "@aws-sdk/client-ec2";
 import { AWAITING, conditionOf, trueSinceMs, type Verdict } from "../../api/conditions.ts";
 import * as names from "../../api/names.ts";
 import type { NodeClaim } from "../../api/node-claim.ts";
-import { refersTo } from "../../api/node-class.ts";
+import { refersTo, classId } from "../../api/node-class.ts";
 import type { ClassRef } from "../../api/node-template.ts";
 import {
   offeringLabels,
@@ -12,7 +12,7 @@ import {
 } from "../../model/catalog/catalog.ts";
 import { addressesTaken, type Supply } from "../../model/catalog/supply.ts";
 import type { Labels } from "../../model/labels.ts";
-import { EC2NodeClasses } from "../ec2/class-kind.ts";
+import { EC2NodeClasses, JoinerNodeClasses } from "../ec2/class-kind.ts";
 import type { EC2NodeClass } from "../ec2/node-class.ts";
 import * as cloud from "../provider.ts";
 import { classTypes } from "./catalog/class-types.ts";
@@ -42,7 +42,7 @@ import { Profiles } from "./node-class/profiles.ts";
 import { dryRun, NO_PROFILE } from "./node-class/validation.ts";
 import { NEVER } from "./rate-limits.ts";
 import { repeating } from "./repeat.ts";
-import { tagOf, type AwsPorts } from "./settings.ts";
+import { tagOf, classIdOn, type AwsPorts } from "./settings.ts";
 import { pollStatuses, queueReader, type Notice } from "./signals.ts";
 import { ZonalShifts } from "./zonal-shifts.ts";
 
@@ -81,7 +81,8 @@ export class AwsProvider implements cloud.CloudProvider {
   }
 
   serves(ref: Pick<ClassRef, "group" | "kind">): boolean {
-    return refersTo(ref, EC2NodeClasses);
+    const { besideKarpenter } = this.#ports.settings;
+    return refersTo(ref, JoinerNodeClasses) || (!besideKarpenter && refersTo(ref, EC2NodeClasses));
   }
 
   owns(providerId: string): boolean {
@@ -126,12 +127,12 @@ export class AwsProvider implements cloud.CloudProvider {
   async releaseNodeClass(nodeClass: EC2NodeClass): Promise<void> {
     await this.#parts.templates.release(nodeClass);
     await this.#parts.profiles.release(nodeClass);
-    this.#catalogs.delete(nodeClass.metadata.name);
+    this.#catalogs.delete(classId(nodeClass));
   }
 
   instanceTypes(nodeClass: EC2NodeClass): Catalog {
     const { typeProvider, room } = this.#parts;
-    const { name } = nodeClass.metadata;
+    const name = classId(nodeClass);
     const { subnets = [], amis, capacityReservations: reservations = [] } = nodeClass.status ?? {};
     // Until this leader has looked for itself, it knows neither the placement group nor the room in reservations.
     if (!this.#resolver.placementGroups.has(name) || typeProvider.types.size === 0) return NONE;
@@ -238,7 +239,7 @@ export class AwsProvider implements cloud.CloudProvider {
   async driftOf(claim: NodeClaim, nodeClass: EC2NodeClass): Promise<string | undefined> {
     if (hasOldImage(claim, nodeClass)) return "AMIDrift";
     const found = await this.#parts.instances.lastSeen(recordedInstanceOf(claim) ?? "");
-    const [{ placementGroups }, { name }] = [this.#resolver, nodeClass.metadata];
+    const [{ placementGroups }, name] = [this.#resolver, classId(nodeClass)];
     if (found?.SubnetId && placementGroups.has(name))
       return placementDriftOf(claim, nodeClass, found, placementGroups.get(name)?.GroupId);
     // What is not known is neither drift nor its end.
@@ -349,8 +350,8 @@ export class AwsProvider implements cloud.CloudProvider {
 
   #toInstance(found: EC2Instance, option = this.#optionOf(found)): cloud.Instance {
     const { InstanceId, ImageId = "", Placement, PrivateDnsName, LaunchTime } = found;
-    const profile = this.#ports.classes.get(tagOf(found, names.NODE_CLASS) ?? "")?.status
-      ?.instanceProfile;
+    const profile = this.#ports.classes.all().find((each) => classId(each) === classIdOn(found))
+      ?.status?.instanceProfile;
     return {
       providerId: `aws:///${Placement?.AvailabilityZone}/${InstanceId}`,
       token: tagOf(found, TOKEN_TAG) ?? "",
@@ -374,7 +375,7 @@ export class AwsProvider implements cloud.CloudProvider {
   }
 
   #optionOf(found: EC2Instance): Option | undefined {
-    const cached = this.#catalogs.get(tagOf(found, names.NODE_CLASS) ?? "");
+    const cached = this.#catalogs.get(classIdOn(found));
     const type = typeNamed(cached?.catalog ?? NONE, found.InstanceType);
     const offering = type && offeringOf(found, type.offerings);
     return offering && { type, offering };

@@ -1,5 +1,5 @@
 import type { DaemonSet } from "../../api/kubernetes/core.ts";
-import { NODE_CLASS, NODE_POOL } from "../../api/names.ts";
+import { NODE_CLASS, AWS_GROUP, NODE_POOL } from "../../api/names.ts";
 import type { NodeClaim } from "../../api/node-claim.ts";
 import type { KubeClient } from "../../kube/client.ts";
 import type { Informer } from "../../kube/informer.ts";
@@ -28,6 +28,7 @@ export interface AwsSettings {
   readonly disableDryRun: boolean;
   readonly enableZonalShift: boolean;
   readonly reservedCapacity: boolean;
+  readonly besideKarpenter: boolean;
 }
 
 export interface AwsPorts {
@@ -40,22 +41,51 @@ export interface AwsPorts {
   readonly clusterUid: () => string | undefined;
   readonly claims: Pick<Informer<NodeClaim>, "all" | "get" | "update">;
   readonly daemonSets: Pick<Store<DaemonSet>, "get">;
-  readonly classes: Pick<Store<EC2NodeClass>, "all" | "get">;
+  readonly classes: Pick<Store<EC2NodeClass>, "all">;
   readonly clock: Clock;
   readonly log: Log;
+}
+
+/**
+ * What is made for each kind of class has marks of its own. Karpenter terminates instances with its
+ * class tag that none of its claims has, and deletes the profiles under its path that it does not use.
+ */
+const MARKS = {
+  EC2NodeClass: { tag: NODE_CLASS, templates: `${AWS_GROUP}/`, profiles: "karpenter" },
+  JoinerNodeClass: {
+    tag: "joiner.sh/joinernodeclass",
+    templates: "joiner.sh/",
+    profiles: "joiner",
+  },
+};
+export const CLASS_TAGS = Object.values(MARKS).map(({ tag }) => tag);
+
+export function marksOf({ kind }: EC2NodeClass) {
+  return kind === "JoinerNodeClass" ? MARKS.JoinerNodeClass : MARKS.EC2NodeClass;
+}
+
+/** Those of all that this controller may clean up. */
+export function ownMarks({ besideKarpenter }: AwsSettings) {
+  return besideKarpenter ? [MARKS.JoinerNodeClass] : Object.values(MARKS);
+}
+
+/** Such as `EC2NodeClass/default`. */
+export function classIdOn(resource: Parameters<typeof tagOf>[0]): string {
+  const [kind, marks] = Object.entries(MARKS).find(([, { tag }]) => tagOf(resource, tag)) ?? [];
+  return `${kind}/${marks && tagOf(resource, marks.tag)}`;
 }
 
 /** Karpenter's IAM policy allows nothing that lacks these. */
 export function ownerTags(
   clusterName: string,
-  { metadata, spec }: EC2NodeClass,
+  nodeClass: EC2NodeClass,
   pool?: string,
 ): Record<string, string> {
   return {
-    ...spec.tags,
+    ...nodeClass.spec.tags,
     [`kubernetes.io/cluster/${clusterName}`]: "owned",
     [CLUSTER_TAG]: clusterName,
-    [NODE_CLASS]: metadata.name,
+    [marksOf(nodeClass).tag]: nodeClass.metadata.name,
     ...(pool !== undefined && { [NODE_POOL]: pool }),
   };
 }

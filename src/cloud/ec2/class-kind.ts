@@ -1,4 +1,5 @@
 /** The EC2NodeClass, as the rest of Joiner needs to know it. */
+import { z } from "zod";
 import { READY_AND_AGE, wide } from "../../api/crds.ts";
 import { defineKind } from "../../api/kinds.ts";
 import { LAUNCH_TEMPLATE_ANNOTATION, RESERVATION_ID, TENANCY } from "../../api/names.ts";
@@ -55,6 +56,23 @@ export const EC2NodeClasses: ClassKind<EC2NodeClass> = {
     return { known: allocatable["attachable-volumes-aws-ebs"], estimate: EBS_ESTIMATE[hypervisor] };
   },
 };
+
+/** The same class under a kind that Karpenter does not know, so that it leaves the pools and nodes alone. */
+export const JoinerNodeClasses: ClassKind<EC2NodeClass> = {
+  ...EC2NodeClasses,
+  ...defineKind(
+    "joiner.sh/v1alpha1",
+    "JoinerNodeClass",
+    ec2NodeClassSchema
+      .extend({ kind: z.string().default("JoinerNodeClass") })
+      .describe("An EC2NodeClass whose pools Joiner serves, and Karpenter does not."),
+  ),
+  crd: { columns: EC2NodeClasses.crd.columns },
+  finalizer: "joiner.sh/termination",
+  isOptional: true,
+};
+
+export const EC2_KINDS: readonly ClassKind<EC2NodeClass>[] = [EC2NodeClasses, JoinerNodeClasses];
 
 /** Instances share their hardware unless the pool rules that out. */
 function isDedicated({ spec: { template } }: NodePool): boolean {

@@ -2,7 +2,7 @@ import { ConfigMaps } from "../../api/kinds.ts";
 import type { ConfigMap } from "../../api/kubernetes/core.ts";
 import { CAPACITY_TYPE, GPU, INSTANCE_TYPE, ZONE } from "../../api/names.ts";
 import type { NodeClaim } from "../../api/node-claim.ts";
-import { refersTo, specGenerationOf } from "../../api/node-class.ts";
+import { classId, specGenerationOf } from "../../api/node-class.ts";
 import type { ClassRef } from "../../api/node-template.ts";
 import { parseDurationMs } from "../../api/values/duration.ts";
 import { Informer } from "../../kube/informer.ts";
@@ -16,10 +16,11 @@ import {
 import { memo } from "../../model/collections.ts";
 import { withGpus } from "../../model/gpu/advertise.ts";
 import { meetsAll, realLabels, requireLabels, type Labels } from "../../model/labels.ts";
+import { kindFor, type ClassKind } from "../../model/nodes/class-kind.ts";
 import type { Resources } from "../../model/resources.ts";
 import { builtInPluginOf } from "../ec2/bottlerocket-plugin.ts";
 import { catalogForClass } from "../ec2/class-catalog.ts";
-import { EC2NodeClasses } from "../ec2/class-kind.ts";
+import { EC2NodeClasses, EC2_KINDS } from "../ec2/class-kind.ts";
 import type { EC2NodeClass } from "../ec2/node-class.ts";
 import type * as cloud from "../provider.ts";
 import { faultOf, FAULTS_CONFIG_MAP, readFaults } from "./faults.ts";
@@ -38,6 +39,8 @@ import { notices } from "./notices.ts";
 export interface SimulatedSettings extends KubeletPorts {
   /** `quiet` ones send no heartbeats, for a cluster in which nothing listens for them. */
   readonly kubelets: "full" | "quiet" | "elsewhere";
+  /** The kinds of class that it serves. By default, all of EC2's. */
+  readonly served?: readonly ClassKind[];
   readonly catalog: Catalog;
   readonly bootTimeMs: readonly [least: number, most: number];
 }
@@ -58,7 +61,7 @@ export class SimulatedProvider implements cloud.CloudProvider {
   }
 
   serves(ref: Pick<ClassRef, "group" | "kind">): boolean {
-    return refersTo(ref, EC2NodeClasses);
+    return kindFor(this.#settings.served ?? EC2_KINDS, ref) !== undefined;
   }
 
   owns(providerId: string): boolean {
@@ -72,8 +75,8 @@ export class SimulatedProvider implements cloud.CloudProvider {
     return Promise.resolve({ status: {}, verdicts });
   }
 
-  releaseNodeClass({ metadata }: EC2NodeClass): Promise<void> {
-    this.#catalogs.delete(metadata.name);
+  releaseNodeClass(nodeClass: EC2NodeClass): Promise<void> {
+    this.#catalogs.delete(classId(nodeClass));
     return Promise.resolve();
   }
 
@@ -83,11 +86,11 @@ export class SimulatedProvider implements cloud.CloudProvider {
 
   instanceTypes(nodeClass: EC2NodeClass): Catalog {
     const spec = specTexts(nodeClass, [], () => JSON.stringify(nodeClass.spec));
-    let cached = this.#catalogs.get(nodeClass.metadata.name);
+    let cached = this.#catalogs.get(classId(nodeClass));
     if (cached?.spec !== spec) {
       // Subnets in the status would be a real cloud's, and say nothing of the catalog's zones.
       const catalog = catalogForClass(this.#settings.catalog, { ...nodeClass, status: undefined });
-      this.#catalogs.set(nodeClass.metadata.name, (cached = { spec, catalog }));
+      this.#catalogs.set(classId(nodeClass), (cached = { spec, catalog }));
     }
     return cached.catalog;
   }

@@ -8,11 +8,12 @@ import { WorkQueue, type Next } from "../../kube/work-queue.ts";
 import { buildSnapshot } from "../../model/build-snapshot.ts";
 import { sumOf } from "../../model/collections.ts";
 import { hostId } from "../../model/nodes/nominations.ts";
-import { isDeletionDeferred } from "../../model/nodes/pools.ts";
+import { isDeletionDeferred, isHandedOver } from "../../model/nodes/pools.ts";
 import { hasFailedScheduling, needsNode, ownerOf, podClassOf } from "../../model/pods/pods.ts";
 import type { Host } from "../../model/snapshot.ts";
 import type { ExistingNode, PlannedNode, WhyNot } from "../../planner/index.ts";
 import { allFinished } from "../../runtime/async.ts";
+import { karpentersPods } from "../beside/karpenters-pods.ts";
 import { isOurs } from "../claims/ownership.ts";
 import type { Controller, PortsOf } from "../context.ts";
 import { refreshGpusFor } from "../gpu/setup-watch.ts";
@@ -23,7 +24,8 @@ import { abandonedHosts, gangKeys, giveBack } from "./gangs.ts";
 import { Reporter } from "./reporter.ts";
 import type { RoomPorts } from "./room.ts";
 
-type Ports = RoomPorts & PortsOf<"settings" | "journal" | "history" | "events" | "metrics">;
+type Ports = RoomPorts &
+  PortsOf<"settings" | "catalogs" | "journal" | "history" | "events" | "metrics">;
 
 const ROUND = "round";
 /** Backoffs and grace periods end without an event, so pending pods are looked at this often. */
@@ -87,9 +89,16 @@ export function provisioner(ports: Ports, planner: Planner): Controller {
 
     const startedAtMs = clock.monotonicMs();
     const pools = new Map(cluster.pools.all().map((pool) => [pool.metadata.name, pool]));
+    const karpenters = karpentersPods(ports, pending);
     const snapshot = buildSnapshot(
       ports.live.cluster({
         pending,
+        // They may have room that is there, and nothing is launched for them.
+        backingOff: ({ metadata }: NodePool) =>
+          new Set([
+            ...history.backingOff(metadata.name),
+            ...karpenters.map(({ podClass }) => podClass.key),
+          ]),
         podClaims,
         departing: new Set(displaced),
         arrangements: { ...nominations.forPendingPods(), taken: nominations.booked() },
@@ -98,7 +107,10 @@ export function provisioner(ports: Ports, planner: Planner): Controller {
     const inMoves = new Set([...nominations.destinations(), ...board.sources()]);
     const queued = metrics.podsQueued.labels({ controller: "provisioner" });
     queued.set(sumOf(pending, ({ pods }) => pods.length));
-    const plan = await planner.plan(snapshot).finally(() => queued.set(0));
+    const planned = await planner.plan(snapshot).finally(() => queued.set(0));
+    const left = new Set(karpenters.flatMap(({ pods }) => pods));
+    const unschedulable = planned.unschedulable.filter(({ pods }) => !left.has(pods[0]!));
+    const plan = { ...planned, unschedulable };
     metrics.planning.observe(
       { controller: "provisioner" },
       (clock.monotonicMs() - startedAtMs) / 1000,
@@ -198,6 +210,7 @@ export function provisioner(ports: Ports, planner: Planner): Controller {
       if (next === undefined || isDeleting(next) !== isDeleting(previous)) soon();
       if (isDeletionDeferred(next) !== isDeletionDeferred(previous)) soon();
     });
+    cluster.nodes.onNews((_, next) => next && isHandedOver(next) && soon());
     board.onChange((claim) => board.moveOf(claim)?.stranded.length && soon());
     const onPoolOrClass = () => {
       poolsChanged = true;

@@ -19,7 +19,11 @@ export function displacedPods(ports: DemandPorts): Pod[] {
     .flatMap((move) => move.stranded)
     .flatMap((key) => cluster.pods.get(key) ?? [])
     .filter((pod) => isEvictee(pod) && !isDeleting(pod));
-  return [...new Set([...onDeletedNodes(ports), ...stranded])];
+  const handedOver = cluster
+    .handedOverNodes()
+    .flatMap(({ metadata }) => cluster.podsOn(metadata.name))
+    .filter((pod) => isEvictee(pod) && !isDeleting(pod));
+  return [...new Set([...onDeletedNodes(ports), ...stranded, ...handedOver])];
 }
 
 /**

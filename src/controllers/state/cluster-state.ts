@@ -18,7 +18,7 @@ import { PodBudgets } from "../../model/disruption/pod-budgets.ts";
 import type { Labels } from "../../model/labels.ts";
 import { kindFor, type ClassKind } from "../../model/nodes/class-kind.ts";
 import type { NodeCounts } from "../../model/nodes/node-counts.ts";
-import { isInstanceGone } from "../../model/nodes/pools.ts";
+import { isInstanceGone, isHandedOver } from "../../model/nodes/pools.ts";
 import type { Policies } from "../../model/pods/admission.ts";
 import { podCompactor } from "../../model/pods/compact.ts";
 import { awaitedNodeOf } from "../../model/pods/daemon-room.ts";
@@ -39,6 +39,7 @@ type PoolMember = { readonly claim: NodeClaim; readonly node: Node | undefined }
 interface Features {
   readonly nodeOverlays: boolean;
   readonly capacityBuffers: boolean;
+  readonly ignoresDra?: boolean;
   readonly classKinds: readonly ClassKind[];
   /** Those of the kinds whose provider is running. */
   readonly served: readonly ClassKind[];
@@ -91,6 +92,7 @@ export class ClusterState {
   readonly daemonPodsAwaiting: Index<Pod>;
   /** With those whose instance is gone, and whose deletion only waits for the brake. */
   readonly deletingClaims: () => readonly NodeClaim[];
+  readonly handedOverNodes: () => readonly Node[];
   readonly #limitRanges;
   readonly #informers: Pick<Informer<KubeObject>, "run" | "synced">[] = [];
   readonly #nodesWithId: Index<Node>;
@@ -120,7 +122,7 @@ export class ClusterState {
     this.claims = watch(kinds.NodeClaims);
     this.pools = watch(kinds.NodePools);
     this.classKinds = features.classKinds;
-    this.classes = new Map(features.served.map((kind) => [kind, watch(kind)]));
+    this.classes = new Map(features.served.map((kind) => [kind, watch(kind, kind.isOptional)]));
     this.daemonSets = watch(kinds.DaemonSets);
     this.overlays = features.nodeOverlays
       ? watch(kinds.NodeOverlays)
@@ -156,10 +158,11 @@ export class ClusterState {
       (claim) => conditionOf(claim, "DisruptionReason")?.reason,
     );
     this.deletingClaims = this.claims.subset((claim) => isDeleting(claim) || isInstanceGone(claim));
+    this.handedOverNodes = this.nodes.subset(isHandedOver);
     this.#nodesWithId = this.nodes.index(({ spec }) => spec.providerID);
     this.#claimsWithId = this.claims.index(({ status }) => status?.providerID);
     this.assumed = new AssumedPods(this.pods);
-    this.pending = new PendingPods(this, ports.clock);
+    this.pending = new PendingPods(this, ports.clock, features.ignoresDra);
     this.daemons = keepDaemons(this, this.#limitRanges);
     for (const store of [this.claims, this.nodes]) store.onChange(() => this.#members.clear());
     this.nodeCountsOf = keepNodeCounts(this);

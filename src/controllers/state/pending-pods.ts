@@ -34,9 +34,14 @@ export class PendingPods {
   readonly #cluster: Sources;
   readonly #clock: Clock;
 
-  constructor(cluster: Sources, clock: Clock) {
+  constructor(cluster: Sources, clock: Clock, ignoresDra = false) {
     [this.#cluster, this.#clock] = [cluster, clock];
-    this.unschedulable = cluster.pods.subset((pod) => needsNode(pod) && hasFailedScheduling(pod));
+    this.unschedulable = cluster.pods.subset(
+      (pod) =>
+        needsNode(pod) &&
+        hasFailedScheduling(pod) &&
+        !(ignoresDra && pod.spec.resourceClaims?.length),
+    );
     this.#unjudged = cluster.pods.subset(
       (pod) =>
         needsNode(pod) &&

@@ -15,7 +15,14 @@ import { hostAsItIs, claimsFor } from "../nodes/hosts.ts";
 import { expiresAtMs, quietSinceMs, rotatesAtMs } from "../nodes/lifetime.ts";
 import { nodeCountsOf } from "../nodes/node-counts.ts";
 import type { HostNominations } from "../nodes/nominations.ts";
-import { charge, isInstanceGone, isLeaving, poolNameOf, type Member } from "../nodes/pools.ts";
+import {
+  charge,
+  isInstanceGone,
+  isLeaving,
+  isLeftOver,
+  poolNameOf,
+  type Member,
+} from "../nodes/pools.ts";
 import type { PodClass } from "../pods/pod-class.ts";
 import { ownerOf } from "../pods/pods.ts";
 import { standbyPodSet } from "../pods/standby.ts";
@@ -143,6 +150,7 @@ export function fleetBuilder(cluster: Omit<Cluster, "pending">, sources: FleetSo
     const isBrief = (blocker: NodeBlocker) => "untilMs" in blocker && blocker.untilMs < Infinity;
     const isAboutToGo =
       due !== undefined ||
+      (claim && pool && isLeftOver(claim, pool)) ||
       (reason === "Empty" && isEmpty && blockers.every(isBrief)) ||
       // Its room would tempt back the very pods that have just left it.
       blockers.some((each) => each.code === "BackingOff" && each.wasCalledOff);

@@ -16,6 +16,8 @@ export interface ClassKind<C extends NodeClass = NodeClass> extends CustomKind<C
   /** The provider's name in messages. */
   readonly provider: string;
   readonly finalizer: string;
+  /** Whether its CRD may be missing, as after an upgrade. */
+  readonly isOptional?: boolean;
   /** The conditions that must be True for the class to be Ready. */
   readonly readyInputs: readonly string[];
   /** A claim with one of these labels can only launch an offering that has the same value. */

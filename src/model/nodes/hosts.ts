@@ -5,6 +5,7 @@ import type { Node } from "../../api/kubernetes/core.ts";
 import type { Pod } from "../../api/kubernetes/pod.ts";
 import {
   DISRUPTED_TAINT,
+  HANDOVER_TAINT,
   HOSTNAME,
   PLACING_TAINT,
   SURPLUS_TAINT,
@@ -209,7 +210,7 @@ function toHost(parts: HostParts, view: HostView): Host {
   const leaving =
     [node, claim].some((object) => object !== undefined && isDeleting(object)) ||
     isDeletionDeferred(claim) ||
-    taints.some(({ key }) => key === DISRUPTED_TAINT);
+    taints.some(({ key }) => key === DISRUPTED_TAINT || key === HANDOVER_TAINT);
   return {
     name,
     claim: claim?.metadata.name,

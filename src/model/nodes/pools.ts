@@ -5,6 +5,7 @@ import {
   CAPACITY_TYPE,
   INSTANCE_TYPE,
   NODE_POOL,
+  HANDOVER_TAINT,
   ON_DEMAND_FLOOR_ANNOTATION,
   PROVISIONER_ANNOTATION,
   PROVISIONER_NAME,
@@ -96,8 +97,17 @@ export function isLeaving({ claim, node }: Member): boolean {
   return (
     (claim !== undefined && (isDeleting(claim) || isTrue(claim, "DisruptionReason"))) ||
     isDeletionDeferred(claim) ||
-    (node !== undefined && isDeleting(node))
+    (node !== undefined && (isDeleting(node) || isHandedOver(node)))
   );
+}
+
+export function isHandedOver({ spec }: Node): boolean {
+  return spec.taints?.some(({ key }) => key === HANDOVER_TAINT) ?? false;
+}
+
+/** It was launched before its pool was given another kind of class. */
+export function isLeftOver({ spec }: NodeClaim, pool: NodePool): boolean {
+  return spec.nodeClassRef.kind !== pool.spec.template.spec.nodeClassRef.kind;
 }
 
 export function mixOf(members: readonly Member[]): Pool["mix"] {

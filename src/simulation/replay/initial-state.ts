@@ -3,7 +3,7 @@ import * as kinds from "../../api/kinds.ts";
 import { keyOf, type Kind } from "../../api/kinds.ts";
 import { NODE_POOL } from "../../api/names.ts";
 import type { KubeObject } from "../../api/schema.ts";
-import { EC2NodeClasses } from "../../cloud/ec2/class-kind.ts";
+import { EC2NodeClasses, EC2_KINDS } from "../../cloud/ec2/class-kind.ts";
 import { HyperpodNodeClasses } from "../../cloud/hyperpod/class-kind.ts";
 import type { Manifests } from "../../manifests/manifests.ts";
 import { workloadChanges } from "../../manifests/workloads/changes.ts";
@@ -18,7 +18,7 @@ import { storageOf } from "./storage.ts";
 
 const COPIED_KINDS: readonly Kind[] = [
   kinds.Namespaces,
-  EC2NodeClasses,
+  ...EC2_KINDS,
   kinds.NodeOverlays,
   kinds.NodePools,
   kinds.ConfigMaps,

@@ -27,7 +27,10 @@ const WRAPPERS = ["response", "data", "result", "results", "frames"];
 function* itemsIn(document: Document): Iterable<Document & { value: Record<string, unknown> }> {
   const { value, locate } = document;
   if (typeof value !== "object" || value === null) return;
-  if (isRecord(value) && ("metric" in value || "schema" in value)) return yield { value, locate };
+  if (isRecord(value) && ("metric" in value || "schema" in value)) {
+    yield { value, locate };
+    return;
+  }
   const entries = Object.entries(value);
   const isList =
     Array.isArray(value) || entries.every(([, each]) => isRecord(each) && "frames" in each);

@@ -17,6 +17,7 @@ const SETTINGS = {
   amiRefreshMs: 60_000,
   subnetRefreshMs: 60_000,
   reservedCapacity: true,
+  besideKarpenter: false,
 };
 
 /** `carry` takes one attempt at a call to the account and back. Returns what a replica's `seeing` takes. */

@@ -4,6 +4,7 @@ import { trueSinceMs } from "../../../api/conditions.ts";
 import { isDeleting } from "../../../api/kinds.ts";
 import { INSTANCE_TYPE, RESERVATION_ID, ZONE } from "../../../api/names.ts";
 import type { NodeClaim } from "../../../api/node-claim.ts";
+import { classId } from "../../../api/node-class.ts";
 import { typeNamed, type Catalog } from "../../../model/catalog/catalog.ts";
 import { addressesTaken, type Supply } from "../../../model/catalog/supply.ts";
 import { groupBy, increment, minBy, sumOf } from "../../../model/collections.ts";
@@ -88,7 +89,8 @@ export class Room {
             // The VPC CNI takes its addresses while the node starts.
             this.#isUncounted(claim, "Initialized", ids[0]!) &&
             classes
-              .get(claim.spec.nodeClassRef.name)
+              .all()
+              .find((each) => classId(each) === classId(claim.spec.nodeClassRef))
               ?.status?.subnets?.some(({ id }) => ids.includes(id)),
         );
         const open = ids.filter((id) => this.in(id) > 0);

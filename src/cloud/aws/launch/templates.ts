@@ -1,14 +1,12 @@
 /** Launch templates are named after their contents, made when needed, and deleted once unused. */
 import { hash } from "node:crypto";
 import * as ec2 from "@aws-sdk/client-ec2";
-import { AWS_GROUP, NODE_CLASS } from "../../../api/names.ts";
 import type { EC2NodeClass } from "../../ec2/node-class.ts";
 import { collect, tolerating } from "../clients.ts";
 import { Memo } from "../memo.ts";
 import { tagFilters } from "../node-class/selectors.ts";
-import { CLUSTER_TAG, ownerTags, toTags, type AwsPorts } from "../settings.ts";
+import { CLUSTER_TAG, ownerTags, marksOf, ownMarks, toTags, type AwsPorts } from "../settings.ts";
 
-const PREFIX = `${AWS_GROUP}/`;
 const UNUSED_FOR_MS = 2 * 60_000;
 
 export class Templates {
@@ -30,7 +28,8 @@ export class Templates {
   ): Promise<string> {
     const { aws, settings, clock } = this.#ports;
     const LaunchTemplateName =
-      PREFIX + BigInt(`0x${hash("sha256", JSON.stringify(LaunchTemplateData)).slice(0, 16)}`);
+      marksOf(nodeClass).templates +
+      BigInt(`0x${hash("sha256", JSON.stringify(LaunchTemplateData)).slice(0, 16)}`);
     const TagSpecifications = [
       {
         ResourceType: "launch-template" as const,
@@ -67,8 +66,9 @@ export class Templates {
     }
   }
 
-  async release({ metadata }: EC2NodeClass): Promise<void> {
-    for (const name of await this.#list({ [NODE_CLASS]: metadata.name })) await this.#delete(name);
+  async release(nodeClass: EC2NodeClass): Promise<void> {
+    const tags = { [marksOf(nodeClass).tag]: nodeClass.metadata.name };
+    for (const name of await this.#list(tags)) await this.#delete(name);
   }
 
   /** Only those that we or Karpenter made. A user's own may have the same tags. */
@@ -81,7 +81,7 @@ export class Templates {
     );
     return found
       .map(({ LaunchTemplateName = "" }) => LaunchTemplateName)
-      .filter((name) => name.startsWith(PREFIX));
+      .filter((name) => ownMarks(settings).some(({ templates }) => name.startsWith(templates)));
   }
 
   async #delete(LaunchTemplateName: string): Promise<void> {

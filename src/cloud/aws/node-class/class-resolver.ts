@@ -1,6 +1,7 @@
 /** Turns a class's selectors into its status. A lookup that fails throws, and so changes nothing. */
 import * as ec2 from "@aws-sdk/client-ec2";
 import type { Verdict } from "../../../api/conditions.ts";
+import { classId } from "../../../api/node-class.ts";
 import { formatTimestamp } from "../../../api/values/duration.ts";
 import { messageOf } from "../../../runtime/errors.ts";
 import type { EC2NodeClass } from "../../ec2/node-class.ts";
@@ -80,7 +81,7 @@ export class ClassResolver {
       own ? undefined : profiles.ensure(nodeClass).catch((error: unknown) => ({ error })),
     ]);
     room.seeReservations(reservations);
-    this.placementGroups.set(metadata.name, placementGroup);
+    this.placementGroups.set(classId(nodeClass), placementGroup);
     // An outage of IAM is no reason to stop launching with a profile that is known to work.
     if (typeof profile === "object" && !isRefusal(profile.error)) throw profile.error;
 

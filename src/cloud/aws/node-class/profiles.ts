@@ -1,11 +1,11 @@
 /** Instance profiles that are made for classes that name a role. */
 import { hash } from "node:crypto";
 import * as iam from "@aws-sdk/client-iam";
-import { PROFILE_ANNOTATION, REGION } from "../../../api/names.ts";
+import { PROFILE_ANNOTATION, REGION, NODE_CLASS } from "../../../api/names.ts";
 import type { EC2NodeClass } from "../../ec2/node-class.ts";
 import { collect, tolerating } from "../clients.ts";
 import { Memo } from "../memo.ts";
-import { ownerTags, toTags, type AwsPorts } from "../settings.ts";
+import { ownerTags, marksOf, ownMarks, toTags, type AwsPorts } from "../settings.ts";
 
 const GOOD_FOR_MS = 15 * 60_000;
 /** A profile that has just been made or replaced may be in a launch that no claim shows yet. */
@@ -39,16 +39,16 @@ export class Profiles {
   }
 
   async release(nodeClass: EC2NodeClass): Promise<void> {
-    const { metadata } = nodeClass;
     if (this.#ports.settings.isolatedVpc) return;
     this.doubt(nodeClass);
-    for (const profile of await this.#list(`${metadata.uid}/`)) await this.#delete(profile);
+    for (const profile of await this.#list(this.#pathOf(nodeClass))) await this.#delete(profile);
   }
 
   /** Deletes the cluster's profiles that no class or claim has named for an hour. */
   async sweep(): Promise<void> {
-    const { classes, claims, clock } = this.#ports;
-    const profiles = await this.#list("");
+    const { classes, claims, settings, clock } = this.#ports;
+    const roots = ownMarks(settings).map((marks) => this.#root(marks.profiles));
+    const profiles = (await Promise.all(roots.map((root) => this.#list(root)))).flat();
     const named = new Set([
       ...classes
         .all()
@@ -80,12 +80,17 @@ export class Profiles {
     const InstanceProfileName = `${settings.clusterName}_${BigInt(`0x${hash("sha256", `${uid} ${RoleName}`).slice(0, 16)}`)}`;
     const isComplete = await hasRole(InstanceProfileName);
     if (isComplete === undefined) {
-      const Tags = toTags({ ...ownerTags(settings.clusterName, nodeClass), [REGION]: aws.region });
+      const Tags = toTags({
+        ...ownerTags(settings.clusterName, nodeClass),
+        // Karpenter's IAM policy asks for these two, whatever the kind of class.
+        [NODE_CLASS]: nodeClass.metadata.name,
+        [REGION]: aws.region,
+      });
       await aws.iam
         .send(
           new iam.CreateInstanceProfileCommand({
             InstanceProfileName,
-            Path: this.#path(`${uid}/`),
+            Path: this.#pathOf(nodeClass),
             Tags,
           }),
         )
@@ -99,12 +104,15 @@ export class Profiles {
     return InstanceProfileName;
   }
 
-  #path(rest: string): string {
-    return `/karpenter/${this.#ports.aws.region}/${this.#ports.settings.clusterName}/${rest}`;
+  #root(owner: string): string {
+    return `/${owner}/${this.#ports.aws.region}/${this.#ports.settings.clusterName}/`;
   }
 
-  async #list(rest: string): Promise<iam.InstanceProfile[]> {
-    const PathPrefix = this.#path(rest);
+  #pathOf(nodeClass: EC2NodeClass): string {
+    return `${this.#root(marksOf(nodeClass).profiles)}${nodeClass.metadata.uid}/`;
+  }
+
+  async #list(PathPrefix: string): Promise<iam.InstanceProfile[]> {
     const all = await collect(
       iam.paginateListInstanceProfiles({ client: this.#ports.aws.iam }, { PathPrefix }),
       (page) => page.InstanceProfiles,

@@ -59,7 +59,7 @@ export function turnsOnDeleted(
   });
 }
 
-function hasRoom({ cluster, nominations }: PortsOf<"nominations">, pod: Pod): boolean {
+export function hasRoom({ cluster, nominations }: PortsOf<"nominations">, pod: Pod): boolean {
   const node = cluster.nodes.get(nominations.nodeFor(pod) ?? "");
   if (node === undefined) return false;
   const claim = cluster.claimOf(node);
