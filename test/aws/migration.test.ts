@@ -1,7 +1,7 @@
 // The commands of docs/migrate.md, with real Helm, kubectl and control plane, and moto.
 import { execFile, spawn } from "node:child_process";
 import { once } from "node:events";
-import { chmodSync, readFileSync, symlinkSync, writeFileSync } from "node:fs";
+import { readFileSync, symlinkSync, writeFileSync } from "node:fs";
 import { dirname, resolve } from "node:path";
 import { setTimeout } from "node:timers/promises";
 import { promisify } from "node:util";
@@ -70,7 +70,7 @@ async function withKarpenter(identity) {
   account.proxy.on("eks:ListPodIdentityAssociations", ({ url }) =>
     jsonReply({
       associations: associated
-        .filter((name) => url.endsWith(`=${name}`))
+        .filter((name) => url.includes(`serviceAccount=${name}`))
         .map((associationId) => ({ associationId })),
     }),
   );
@@ -152,7 +152,6 @@ async function withKarpenter(identity) {
     "bin/aws": `#!/bin/sh\nprintf '%s\\n' "$@" > aws.txt\n`,
     "aws.txt": "",
   });
-  chmodSync(`${cwd}/bin/aws`, 0o755);
   for (const [name, path] of Object.entries({
     "bin/joiner": JOINER,
     "bin/helm": HELM,

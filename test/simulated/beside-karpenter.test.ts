@@ -51,7 +51,7 @@ function sideBySide(objects) {
     const transport = new Proxy(link, {
       get: (_, key) => (key === "call" ? call : link[key].bind(link)),
     });
-    const settings = { ...setup.settings, besideKarpenter: owner === "joiner" };
+    const settings = { ...setup.settings, besideKarpenter: owner === "joiner", steering: owner === "joiner" };
     return new Replica({ ...setup, settings }, world, { transport, clock, served: [kind] });
   }
   start("karpenter", EC2NodeClasses);

@@ -70,6 +70,7 @@ export async function startProxy(motoUrl: string) {
     }[service];
     const call = {
       action: `${service}:${target ?? ofPath ?? params.get("Action")}`,
+      url: request.url,
       params,
       json: (target || service === "savingsplans") && JSON.parse(body),
     };

@@ -86,6 +86,7 @@ function closingFault(node, previous, claim) {
   );
   const isOpen = (each) => each.metadata.labels["karpenter.sh/registered"] === "true";
   if (!added || !isOpen(previous)) return undefined;
+  if (added.key === "joiner.sh/handover") return undefined;
   const isLeaving = claim && (isGoing(claim) || isTrue(claim, "DisruptionReason"));
   return added.key === "karpenter.sh/disrupted" && isLeaving
     ? undefined

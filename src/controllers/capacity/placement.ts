@@ -18,6 +18,7 @@ import { PLACING } from "../../model/taints.ts";
 import { legalBindings } from "../../planner/index.ts";
 import { allFinished } from "../../runtime/async.ts";
 import { messageOf } from "../../runtime/errors.ts";
+import { isOurs } from "../claims/ownership.ts";
 import type { Controller, PortsOf } from "../context.ts";
 import { whyUnusable } from "../nodeclaim/lifecycle/decide.ts";
 import { hasTaint, removeTaint, taintedAtMs } from "../writes.ts";
@@ -70,7 +71,10 @@ export function placement(ports: Ports): Controller & { openAll(): Promise<void>
   }
 
   async function reconcile(): Promise<Next> {
-    const closed = closedNodes().filter(({ spec }) => cloud.owns(spec.providerID ?? ""));
+    const closed = closedNodes().filter((node) => {
+      const claim = cluster.claimOf(node);
+      return claim ? isOurs(cloud, claim) : cloud.owns(node.spec.providerID ?? "");
+    });
     if (closed.length === 0) return undefined;
     // A node must be opened on time even if nothing can be read.
     const isCurrent = await catchUp().then(
