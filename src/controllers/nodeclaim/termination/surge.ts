@@ -12,6 +12,7 @@ import { metadata as metadataSchema } from "../../../api/schema.ts";
 import { hasStatus } from "../../../kube/transport.ts";
 import { WorkQueue, type Next } from "../../../kube/work-queue.ts";
 import { isProtected, isSurging } from "../../../model/disruption/eviction.ts";
+import { isHandedOver } from "../../../model/nodes/pools.ts";
 import { isPodReady, ownerOf } from "../../../model/pods/pods.ts";
 import { readAnnotation } from "../../../model/stored.ts";
 import { allFinished } from "../../../runtime/async.ts";
@@ -106,7 +107,8 @@ export function surges(ports: EvictPorts & PortsOf<"settings" | "board">): Contr
     if (pod === undefined || record === undefined) return undefined;
     const claim = cluster.claimOfNodeNamed(pod.spec.nodeName);
     const move = board.moveOf(claim?.metadata.name ?? "");
-    const isWanted = (claim && isDeleting(claim)) || move?.state.phase === "Draining";
+    const isGoing = claim && (isDeleting(claim) || cluster.nodesOf(claim).some(isHandedOver));
+    const isWanted = isGoing || move?.state.phase === "Draining";
     const { namespace } = pod.metadata;
     const deployment = await client.get(Deployments, { namespace, name: record.deployment });
     if (!isWanted || deployment === undefined) return giveBack(pod);
