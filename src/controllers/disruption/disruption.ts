@@ -1,9 +1,11 @@
 /** Searches for moves when something has changed, and hands them to the mover. */
 import { isDeepStrictEqual } from "node:util";
+import { areAlike } from "../../api/alike.ts";
 import { isTrue } from "../../api/conditions.ts";
 import { isDeleting } from "../../api/kinds.ts";
+import type { Node } from "../../api/kubernetes/core.ts";
 import type { Pod } from "../../api/kubernetes/pod.ts";
-import { NODE_POOL } from "../../api/names.ts";
+import { NODE_POOL, INITIALIZED } from "../../api/names.ts";
 import type { NodeClaim } from "../../api/node-claim.ts";
 import { WorkQueue, type Next } from "../../kube/work-queue.ts";
 import { firstAfter, groupBy } from "../../model/collections.ts";
@@ -15,7 +17,7 @@ import { inTurns } from "../../runtime/async.ts";
 import type { Controller, PortsOf } from "../context.ts";
 import type { Planner } from "../planning/planner-thread.ts";
 import { isPodEvent } from "../state/pod-events.ts";
-import { isOnlySampled, isOnlySteered, isOnlyStirred } from "../steering/own-writes.ts";
+import { isOnlySampled, isOnlySteered } from "../steering/own-writes.ts";
 import { Mover, type MoverPorts } from "./move/mover.ts";
 import { newMove } from "./move/new-move.ts";
 import { Notices } from "./notices.ts";
@@ -33,6 +35,16 @@ const STALLED_MS = 60_000;
 /** When the clock alone will have ended all that blocks the node. */
 const unblockedAtMs = ({ blockers }: FleetNode) =>
   Math.max(...blockers.map((each) => ("untilMs" in each ? each.untilMs : Infinity)));
+
+/** That a node starts, is marked or goes is churn. What a user or the cloud does to a running one is not. */
+const isNews = <T>(previous: T | undefined, next: T | undefined, traitsOf: (each: T) => unknown) =>
+  previous !== undefined &&
+  next !== undefined &&
+  traitsOf(previous) !== undefined &&
+  !areAlike(traitsOf(previous), traitsOf(next));
+const traitsOfClaim = (claim: NodeClaim) => isTrue(claim, "Drifted");
+const traitsOfNode = ({ metadata, spec, status }: Node) =>
+  metadata.labels?.[INITIALIZED] && [metadata.annotations, spec.unschedulable, status];
 
 export function disruption(ports: Ports, planner: Planner): Controller {
   const { cluster, catalogs, board, nominations, history, journal, metrics, clock, log } = ports;
@@ -223,16 +235,14 @@ export function disruption(ports: Ports, planner: Planner): Controller {
       disruptionBudgets,
     ])
       store.onNews(churned);
-    const isStarting = (claim?: NodeClaim) =>
-      claim !== undefined && !isDeleting(claim) && !isTrue(claim, "Initialized");
     claims.onNews((previous, next) =>
-      isOnlyStirred(previous, next) || isStarting(next) ? churned() : changed(),
+      isNews(previous, next, traitsOfClaim) ? changed() : churned(),
     );
     nominations.onStandbyChange(changed);
     pools.onNews((previous, next) => isOnlySampled(previous, next) || changed());
     nodes.onNews((previous, next) => {
-      if (next && isStarting(cluster.claimOf(next))) churned();
-      else if (!isOnlySteered(previous, next)) changed();
+      if (isNews(previous, next, traitsOfNode)) changed();
+      else if (!isOnlySteered(previous, next)) churned();
     });
     cluster.pods.onNews((previous, next) => {
       if (!isOnlySteered(previous, next)) churned();

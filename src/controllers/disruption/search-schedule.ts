@@ -10,7 +10,7 @@ const SEARCH_SHARE = 0.2;
 /** Pods that keep coming and going bring on this many fruitless searches at once, and then one in each gap. */
 const CHURN_SEARCHES = 10;
 /** The best gap between two looks grows as the root of what a look costs. */
-const churnGapMs = (nodes: number) => Math.min(900_000, 30_000 * Math.sqrt(nodes));
+const churnGapMs = (nodes: number) => Math.min(1_200_000, 30_000 * Math.sqrt(nodes));
 
 interface Timing {
   /** The count of changes that its last search had seen. */
