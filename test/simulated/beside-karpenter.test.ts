@@ -26,6 +26,8 @@ const OWN_CLASS = {
 };
 const on = (name, more = {}) => ({ cpu: "1500m", nodeSelector: { [POOL]: name }, ...more });
 
+const isClosed = ({ spec }) => spec.taints?.some(({ key }) => key === "joiner.sh/handover");
+
 function poolOf(owner, name, more = {}) {
   const made = pool(name, { requirements: [oneOf(TYPE, "S")], ...budgeted("1"), ...more });
   made.spec.template.spec.nodeClassRef = REFS[owner];
@@ -46,12 +48,23 @@ function sideBySide(objects) {
       const labels = name && request.method !== "GET" && store.find(plural, name)?.metadata.labels;
       if (labels && !(`${REFS[owner].group}/${kind.kind.toLowerCase()}` in labels))
         foreignWrites.push(`${owner} ${request.method} ${plural}`);
-      return link.call(request);
+      // Karpenter lifts its own taint from a node that it is not removing, and leaves Joiner's.
+      const isLifting =
+        plural === "nodes" &&
+        owner === "karpenter" &&
+        request.body?.spec?.taints &&
+        isClosed(store.find(plural, name)) &&
+        !isClosed(request.body);
+      return link.call(isLifting ? { method: "GET", path: request.path } : request);
     };
     const transport = new Proxy(link, {
       get: (_, key) => (key === "call" ? call : link[key].bind(link)),
     });
-    const settings = { ...setup.settings, besideKarpenter: owner === "joiner", steering: owner === "joiner" };
+    const settings = {
+      ...setup.settings,
+      besideKarpenter: owner === "joiner",
+      steering: owner === "joiner",
+    };
     return new Replica({ ...setup, settings }, world, { transport, clock, served: [kind] });
   }
   start("karpenter", EC2NodeClasses);
@@ -127,8 +140,7 @@ test("a pool moves over and back one node at a time, and its services stay up", 
         });
       }
   };
-  const isGoing = ({ metadata, spec }) =>
-    metadata.deletionTimestamp ?? spec.taints?.some(({ key }) => key === "joiner.sh/handover");
+  const isGoing = (node) => node.metadata.deletionTimestamp ?? isClosed(node);
 
   for (const owner of ["joiner", "karpenter"]) {
     sim.give("batch", owner);
@@ -159,7 +171,7 @@ test("a protected pod keeps Karpenter's node, and giving the pool back opens the
   const closed = () =>
     sim
       .nodes()
-      .filter(({ spec }) => spec.taints?.some(({ key }) => key === "joiner.sh/handover"))
+      .filter(isClosed)
       .map(({ metadata }) => metadata.name);
   sim.give("batch", "joiner");
   await sim.advance(20 * SECOND);
