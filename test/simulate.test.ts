@@ -239,3 +239,29 @@ describe("the parts of the cost", () => {
     expect(readFileSync(join(cwd, "day.html"), "utf8")).toMatch(/Where the money goes.*Lost work/s);
   });
 });
+
+test("pods that replace evicted ones are counted apart from new ones, and those that still wait are named", () => {
+  const cwd = folderWith({
+    "in.json": JSON.stringify([
+      pool("general", { requirements: [oneOf("karpenter.sh/capacity-type", "spot")] }),
+      deployment("web", 2),
+    ]),
+    "web.csv": "time,web\n0s,2\n590s,40",
+    "day.json": JSON.stringify({
+      duration: "10m",
+      csv: "web.csv",
+      spotInterruptions: [{ at: "1m" }],
+    }),
+  });
+  const args = ["simulate", "-f", "in.json", "--timeline", "day.json"];
+  const [run] = JSON.parse(joiner([...args, "-o", "json"], { cwd }).stdout).runs;
+  expect([run.arrivals.pods, run.successors.pods]).toEqual([38, run.evictions]);
+  expect(run.evictions).toBeGreaterThan(0);
+  expect(run.waitSeconds.total).toBeCloseTo(
+    run.arrivals.waitSeconds.total + run.successors.waitSeconds.total,
+    0,
+  );
+  expect(joiner(args, { cwd }).stdout).toMatch(
+    /Still waiting at the end: default\/Deployment\/web, \d+ pods: It waits for a node[^]*New pods +38/,
+  );
+});

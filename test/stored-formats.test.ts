@@ -8,6 +8,7 @@ import { HyperpodNodeClasses } from "../src/cloud/hyperpod/class-kind.ts";
 import { orderOf } from "../src/cloud/hyperpod/orders.ts";
 import { recordOf } from "../src/cloud/simulated/instance-record.ts";
 import { surgeOf } from "../src/controllers/nodeclaim/termination/surge.ts";
+import { parseHistory } from "../src/insight/stored-history.ts";
 import { clusterOfManifests } from "../src/manifests/cluster.ts";
 import { Manifests } from "../src/manifests/manifests.ts";
 import { buildSnapshot } from "../src/model/build-snapshot.ts";
@@ -110,4 +111,9 @@ test("a history, version 1", async () => {
   const { history, rules } = await readHistoryFile(`${folderWith({ file: text })}/file`);
   expect(history).toMatchObject(stored);
   expect(JSON.parse(rules.text)).toMatchObject(snapshot);
+});
+
+test("the dashboard's history, version 1", () => {
+  const text = `{"version":1,"samples":[{"atMs":1,"costPerHour":2,"listCostPerHour":3,"lowerBoundPerHour":1,"followsGap":true,"evictions":4,"waitedSeconds":5,"waitedPods":6}],"decisions":[{"atMs":1,"reason":"Empty","removed":["n"],"launched":["m5.large"],"pods":0,"predictedPerHour":1,"reachedPerHour":1,"outcome":"done","detail":"it is empty"}]}`;
+  expect({ version: 1, ...parseHistory(text) }).toEqual(JSON.parse(text));
 });

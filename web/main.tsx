@@ -1,18 +1,20 @@
 import { render, type ComponentType } from "preact";
 import { useEffect } from "preact/hooks";
 import type { Page, Status } from "../src/insight/views.ts";
-import { Card, EmptyCard } from "../src/ui/parts.tsx";
-import { useApi, type Answer } from "./api.ts";
+import { span } from "../src/ui/format.ts";
+import { EmptyCard } from "../src/ui/parts.tsx";
+import { absenceOf, lastAnswer, useApi, type Answer } from "./api.ts";
 import { Budgets, WarmPools } from "./pages/capacity.tsx";
 import { clockTime, type Props } from "./pages/common.tsx";
 import { Cost } from "./pages/cost.tsx";
 import { Decisions } from "./pages/decisions.tsx";
-import { Fleet } from "./pages/fleet.tsx";
+import { Fleet, focusSearch } from "./pages/fleet.tsx";
 import { Gpus } from "./pages/gpus.tsx";
 import { NodePage } from "./pages/node.tsx";
 import { Overview } from "./pages/overview.tsx";
 import { Pending } from "./pages/pending.tsx";
-import { linkTo, useRoute } from "./route.ts";
+import { keepPlace, linkTo, useRoute } from "./route.ts";
+import { TokenForm } from "./token-form.tsx";
 
 const PAGES: readonly [path: string, title: string, ComponentType<Props>][] = [
   ["overview", "Overview", Overview],
@@ -33,18 +35,24 @@ const MODES: Record<Status["mode"], string> = {
   simulation: "Simulation",
 };
 
+const WITH_NODES = "view?nodes";
+
 function App() {
   const { page, query } = useRoute();
-  const path = page === "fleet" ? "view?nodes" : "view";
-  const answer = useApi<Page>(path, true);
+  const own = useApi<Page>(page === "fleet" ? WITH_NODES : "view");
+  // The other question's answer may be newer, and will do unless it lacks the nodes.
+  const other = lastAnswer<Page>(page === "fleet" ? "view" : WITH_NODES);
+  const isOthers = page !== "fleet" && (other.atMs ?? 0) > (own.atMs ?? 0);
+  const answer = isOthers ? { ...other, problem: own.problem } : own;
   const { data, problem } = answer;
   const [, title, Shown] =
     page === "node"
       ? [page, query.get("name") ?? "", NodePage]
       : (PAGES.find(([name]) => name === page) ?? [page, "No such page", undefined]);
   useEffect(() => void (document.title = `${title} · Joiner`), [title]);
-  const warning = warningOf(answer);
-  const view = page === "fleet" && answer.path !== path ? undefined : data?.view;
+  // So that the Fleet page has something to show if Joiner goes down before it is opened.
+  useApi<Page>(page !== "fleet" && !other.data?.view && own.data?.view ? WITH_NODES : undefined);
+  const [warning, view] = [warningOf(answer), data?.view];
   return (
     <>
       <header>
@@ -71,11 +79,11 @@ function App() {
       <main class={warning && view ? "outdated" : undefined}>
         <h1>{title}</h1>
         {problem === "unauthorized" ? (
-          <TokenForm />
+          <TokenForm refusal={own} />
         ) : view ? (
           Shown && <Shown view={view} page={data!} query={query} />
         ) : (
-          <EmptyCard>{absenceOf(answer)}</EmptyCard>
+          <EmptyCard>{whyNoView(answer)}</EmptyCard>
         )}
       </main>
     </>
@@ -83,33 +91,21 @@ function App() {
 }
 
 function warningOf({ data, problem, atMs }: Answer<Page>): string | undefined {
-  if (problem === "disconnected")
-    return `Disconnected from Joiner, and trying again.${atMs ? ` This is as of ${clockTime(atMs)}.` : ""}`;
+  const since = (sinceMs: number) => `${clockTime(sinceMs)}, ${span(Date.now() - sinceMs)} ago`;
+  const known = atMs && data?.view ? ` This is as of ${since(data.staleSinceMs ?? atMs)}.` : "";
+  if (problem === "disconnected") return `Disconnected from Joiner, and trying again.${known}`;
+  if (problem === "failed")
+    return `Joiner failed to work this page out, and is trying again.${known}`;
   return data?.staleSinceMs
-    ? `Joiner has not heard from the cluster since ${clockTime(data.staleSinceMs)}. This may be out of date.`
+    ? `Joiner has learnt nothing of the cluster since ${since(data.staleSinceMs)}. This may be out of date.`
     : undefined;
 }
 
-function absenceOf({ data, problem }: Answer<Page>): string {
-  if (data?.mode === "standby")
-    return "This replica is not leading. The Lease names the one that is: forward a port to that.";
-  return problem ? "Nothing has been loaded." : "Reading the cluster…";
-}
-
-function TokenForm() {
-  return (
-    <Card>
-      <label class="controls">
-        This dashboard needs its token.
-        <input
-          type="password"
-          onInput={({ currentTarget }) =>
-            sessionStorage.setItem("token", currentTarget.value.trim())
-          }
-        />
-      </label>
-    </Card>
-  );
+function whyNoView(answer: Answer<Page>): string {
+  if (answer.problem || !answer.data) return absenceOf(answer);
+  return answer.data.mode === "standby"
+    ? "This replica is not leading. The Lease names the one that is: forward a port to that."
+    : "Reading the cluster…";
 }
 
 function switchTheme(): void {
@@ -130,12 +126,17 @@ addEventListener("keydown", (event) => {
   )
     return;
   const [page] = PAGES[Number(event.key) - 1] ?? [];
+  if (page === undefined && event.key !== "/") return;
+  event.preventDefault();
+  keepPlace(document.activeElement);
   if (page) location.hash = linkTo(page);
-  const search =
-    event.key === "/" ? document.querySelector<HTMLElement>("input[type=search]") : null;
-  if (search) event.preventDefault();
-  search?.focus();
+  else focusSearch();
 });
+addEventListener(
+  "click",
+  ({ target }) => keepPlace(target instanceof Element ? target : null),
+  true,
+);
 const theme = localStorage.getItem("theme");
 if (theme) document.documentElement.dataset.theme = theme;
 render(<App />, document.body);

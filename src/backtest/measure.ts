@@ -16,7 +16,7 @@ import type { Scope } from "./scope.ts";
 const SAMPLES = 336;
 /** What is first seen as the data begins may be much older. */
 const EDGE_MS = 60_000;
-export const NO_PODS = "(nodes with no pods)";
+const NO_PODS = "(nodes with no pods)";
 
 export type Measured = ReturnType<typeof measure>;
 type Parts = Record<"pods" | "daemons" | "fragments" | "idle", number>;

@@ -1,3 +1,4 @@
+import { isTrue } from "../api/conditions.ts";
 import { EventRecorder } from "../kube/events.ts";
 import { inTurns } from "../runtime/async.ts";
 import { handover } from "./beside/handover.ts";
@@ -62,6 +63,10 @@ export function createContext(given: Given): Context {
   const [board, evictions] = [new MoveBoard(), new Evictions(cluster, clock)];
   const history = new LaunchHistory(clock);
   const [catalogs, journal] = [new Catalogs(cloud, cluster, gpus, history), new Journal()];
+  cluster.claims.onNews((previous, next) => {
+    if (next === undefined) journal.gone(previous!.metadata.name);
+    else if (isTrue(next, "Initialized")) journal.started(next.metadata.name);
+  });
   const shared = {
     ...given,
     gpus,

@@ -64,6 +64,11 @@ export type Assessment = Findings & Awaited<ReturnType<typeof assess>>;
 export async function findingsOf(manifests: Manifests, terms: Terms): Promise<Assessment> {
   const assessed = await assess(manifests, terms);
   const pods = new Map(manifests.objects(Pods).map((pod) => [keyOf(pod), pod]));
+  const requests = new Map(
+    assessed.cluster.pending.flatMap((each) =>
+      each.pods.map((key) => [key, each.podClass.requests] as const),
+    ),
+  );
   return {
     ...assessed,
     catalog: terms.catalog,
@@ -74,8 +79,12 @@ export async function findingsOf(manifests: Manifests, terms: Terms): Promise<As
     warmPools: manifests.objects(WarmPools),
     pauseNamespace: manifests.find(Namespaces, PAUSE_NAMESPACE),
     gpus: undefined,
+    planner: terms.planner,
     decisions: [],
+    history: [],
+    unschedulable: () => [],
     nowMs: terms.nowMs,
     podNamed: (key) => pods.get(key),
+    requestsOf: (key) => requests.get(key),
   };
 }

@@ -1,6 +1,6 @@
 /** Nodes as tiles, and what their pods cost. */
 import { isTrue } from "../api/conditions.ts";
-import { createdAtMs, isDeleting, keyOf } from "../api/kinds.ts";
+import { isDeleting } from "../api/kinds.ts";
 import type { Pod } from "../api/kubernetes/pod.ts";
 import { GPU } from "../api/names.ts";
 import { pairUp } from "../model/build-snapshot.ts";
@@ -11,7 +11,6 @@ import { isNodeReady } from "../model/nodes/hosts.ts";
 import { isLeaving, poolNameOf, type Member } from "../model/nodes/pools.ts";
 import { isTerminal, podClassOf, workloadOf } from "../model/pods/pods.ts";
 import { toResources, type Resources } from "../model/resources.ts";
-import { describeReason, explainBlocker, explainPace } from "../planner/index.ts";
 import { inTurns } from "../runtime/async.ts";
 import { systemClock } from "../runtime/clock.ts";
 import { machineOf, nameOf, type Findings } from "./findings.ts";
@@ -44,7 +43,7 @@ function stateOf(member: Member): "leaving" | "starting" | "ready" | "unready" {
   return isNodeReady(node) || !node.status.conditions ? "ready" : "unready";
 }
 
-function describe(member: Member, findings: Findings) {
+export function describe(member: Member, findings: Findings) {
   const { claim, node } = member;
   const allocatable = loadOf(toResources(node?.status.allocatable ?? claim?.status?.allocatable));
   const machine = machineOf(member, findings);
@@ -70,6 +69,8 @@ function describe(member: Member, findings: Findings) {
     sorted.length > MOST_SLICES
       ? [[-1, sumOf(sorted.slice(MOST_SLICES), ([, part]) => part)] as const]
       : [];
+  const idle = findings.gpus?.idle.filter(({ pod }) => pod.spec.nodeName === nameOf(member)) ?? [];
+  const unrequested = 1 - Math.min(1, share(requested, allocatable.gpus > 0 ? "gpus" : fullest));
   const tile = {
     name: nameOf(member),
     pool: poolNameOf(member) ?? "",
@@ -78,6 +79,9 @@ function describe(member: Member, findings: Findings) {
     pods: pods.length,
     allocatable,
     requested,
+    idleGpus: sumOf(idle, ({ gpus }) => gpus),
+    /** The price of the share that no pod requests of its fullest resource, or of its GPUs, and of idle GPUs. */
+    wastePerHour: machine.price * unrequested + sumOf(idle, ({ dollarsPerHour }) => dollarsPerHour),
     /** Each is a hue, or -1 for the rest, and a percentage of the node's fullest resource. */
     slices: [...sorted.slice(0, MOST_SLICES), ...rest].map(
       ([hue, part]) => [hue, Math.round(part * 1000) / 10] as const,
@@ -101,6 +105,7 @@ export async function fleetView(findings: Findings, teamLabel: string) {
   const byNamespace: Costs = new Map();
   const byTeam: Costs = new Map();
   const [tiles, gpuNodes]: [Tile[], (Tile & { product: string; cards: number })[]] = [[], []];
+  const homes = new Map<string, { pods: number; node?: string; zone?: string }>();
   await inTurns(pairUp(cluster.claims, cluster.nodes), systemClock, (member) => {
     const { tile, pods } = describe(member, findings);
     tiles.push(tile);
@@ -118,63 +123,28 @@ export async function fleetView(findings: Findings, teamLabel: string) {
         "";
       addPod(byNamespace, namespace, costPerHour);
       addPod(byTeam, team, costPerHour);
+      const { workload } = podClassOf(pod);
+      if (workload === undefined || isDeleting(pod)) continue;
+      const home = getOrCreate(homes, workload, () => ({
+        pods: 0,
+        node: tile.name,
+        zone: tile.zone,
+      }));
+      home.pods++;
+      if (home.node !== tile.name) home.node = undefined;
+      if (home.zone !== tile.zone) home.zone = undefined;
     }
   });
   const [namespaces = [], teams = []] = [byNamespace, byTeam].map((sums) =>
     [...sums.values()].toSorted((a, b) => b.costPerHour - a.costPerHour),
   );
-  return { tiles, gpuNodes, costs: { teamLabel, namespaces, teams } };
-}
-
-/** Undefined if there is no such node. A claim's name finds its node, so that a link made while it started still works. */
-export function nodeView(findings: Findings, name: string) {
-  const { cluster, search } = findings;
-  const member = pairUp(cluster.claims, cluster.nodes).find(
-    (each) => nameOf(each) === name || each.claim?.metadata.name === name,
+  const together = [...homes].flatMap(([workload, home]) =>
+    home.pods > 1 && (home.node ?? home.zone) ? { workload, ...home } : [],
   );
-  if (member === undefined) return undefined;
-  const { tile, pods } = describe(member, findings);
-  const move = search?.found.moves.find(({ remove }) => remove.includes(tile.name));
-  const fleetNode = search?.fleet.nodes.find((each) => each.name === tile.name);
-  const due = fleetNode?.due;
-  const passing = {
-    starting: [{ code: "Starting" as const }],
-    leaving: [{ code: "Leaving" as const }],
-    ready: undefined,
-    unready: undefined,
-  }[tile.state];
-  const reasons = (passing ?? search?.found.blockers.get(tile.name) ?? []).map(explainBlocker);
-  if (tile.state === "leaving") reasons.push(...(fleetNode?.paces ?? []).map(explainPace));
-  if (move && !passing)
-    reasons.push(
-      `It can go, as ${describeReason(move.reason, due)}${move.atOnce === 0 ? ", once the budgets allow" : ""}.`,
-      ...move.paces.map(explainPace),
-    );
-  else if (due) reasons.unshift(`It should be replaced, as ${describeReason(due.reason, due)}.`);
   return {
-    ...tile,
-    createdAtMs: createdAtMs(member.claim ?? member.node!),
-    reasons,
-    labels: Object.entries((member.node ?? member.claim!).metadata.labels ?? {}),
-    podList: pods.map(({ pod, load, costPerHour }) => ({
-      name: keyOf(pod),
-      workload: workloadOf(pod) ?? "",
-      hue: hueOf(ownerKeyOf(pod)),
-      phase: isDeleting(pod) ? "Stopping" : (pod.status?.phase ?? ""),
-      ...load,
-      costPerHour,
-    })),
+    tiles,
+    gpuNodes,
+    together: together.toSorted((a, b) => Number(!a.node) - Number(!b.node)),
+    costs: { teamLabel, namespaces, teams },
   };
-}
-
-export type NodeView = NonNullable<ReturnType<typeof nodeView>>;
-
-/** The names of the nodes that have a pod with the text in its name. */
-export async function nodesWithPod({ cluster }: Findings, text: string): Promise<string[]> {
-  const names: string[] = [];
-  await inTurns(cluster.nodes, systemClock, ({ metadata: { name } }) => {
-    if (cluster.podsOn(name).some((pod) => keyOf(pod).toLowerCase().includes(text)))
-      names.push(name);
-  });
-  return names;
 }

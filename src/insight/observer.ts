@@ -10,6 +10,7 @@ import {
 } from "../api/kinds.ts";
 import type { KubeObject } from "../api/schema.ts";
 import { Journal, type Decision } from "../controllers/state/journal.ts";
+import { watchContact } from "../kube/contact.ts";
 import { Informer, type InformerPorts } from "../kube/informer.ts";
 import { ignoring } from "../kube/transport.ts";
 import { WorkQueue } from "../kube/work-queue.ts";
@@ -17,8 +18,11 @@ import { Manifests, PLANNED_KINDS } from "../manifests/manifests.ts";
 import type { Source } from "../manifests/sources.ts";
 import { sumOf } from "../model/collections.ts";
 import { readGpuObjects, type Lister } from "../model/gpu/setup.ts";
+import { describeReason, type Move } from "../planner/index.ts";
 import { untilAborted } from "../runtime/async.ts";
 import type { Assessment } from "./assess.ts";
+import { withSample } from "./cost-history.ts";
+import { sampleOf } from "./sample.ts";
 
 const LEAST_GAP_MS = 1000;
 /** Budgets open and timers end with no event. */
@@ -35,6 +39,8 @@ export class Observer {
   readonly #journal = new Journal();
   #proposed = new Set<string>();
   #gapMs = LEAST_GAP_MS;
+  #hasFailed = false;
+  readonly #silentSinceMs: () => number | undefined;
 
   /** `files` are laid over the cluster. `onProposal` hears of each decision once. */
   constructor(
@@ -46,6 +52,7 @@ export class Observer {
     },
   ) {
     this.#ports = ports;
+    this.#silentSinceMs = watchContact(ports.client, ports.clock);
     // Karpenter's CRDs need not be there yet, and neither need anyone else's.
     const isOptional = (kind: Kind) =>
       kind === PodTemplates || /\.(sh|aws|com|org|x-k8s\.io)\/|^resource\./.test(kind.apiVersion);
@@ -54,12 +61,19 @@ export class Observer {
     );
     const reconcile = async () => {
       const startMs = ports.clock.monotonicMs();
-      const found = await own.assess(new Manifests(own.files, {}, await this.#objects()));
+      const found = await this.#objects()
+        .then((objects) => own.assess(new Manifests(own.files, {}, objects)))
+        .catch((error: unknown) => {
+          this.#hasFailed = true;
+          throw error;
+        });
+      this.#hasFailed = false;
       for (const decision of this.#news(found)) {
         this.#journal.record(decision);
         own.onProposal?.(decision);
       }
-      this.latest = { ...found, decisions: this.#journal.decisions };
+      const history = withSample(this.latest?.history ?? [], sampleOf(found, found.search.fleet));
+      this.latest = { ...found, history, decisions: this.#journal.decisions };
       this.#gapMs = Math.max(LEAST_GAP_MS, (ports.clock.monotonicMs() - startMs) / SHARE);
       return { afterMs: Math.max(RECHECK_MS, this.#gapMs) };
     };
@@ -68,8 +82,13 @@ export class Observer {
 
   /** Since when the API server has not answered, if it does not. */
   get failingSinceMs(): number | undefined {
-    return this.#informers.find(({ failingSinceMs }) => failingSinceMs !== undefined)
-      ?.failingSinceMs;
+    const failing = this.#informers.find(({ failingSinceMs }) => failingSinceMs !== undefined);
+    // A look that fails is tried again, and the last one is shown meanwhile.
+    return (
+      this.#silentSinceMs() ??
+      failing?.failingSinceMs ??
+      (this.#hasFailed ? this.latest?.nowMs : undefined)
+    );
   }
 
   async run(signal: AbortSignal): Promise<void> {
@@ -104,6 +123,9 @@ export class Observer {
 }
 
 export function proposalsOf({ plan, search, nowMs: atMs }: Assessment): Decision[] {
+  const causeOf = ({ reason, remove, atOnce }: Move) =>
+    describeReason(reason, search.fleet.nodes.find(({ name }) => name === remove[0])?.due) +
+    (atOnce === 0 ? ". It waits for the budgets" : "");
   const launch = {
     reason: "Provisioned",
     remove: [],
@@ -119,5 +141,6 @@ export function proposalsOf({ plan, search, nowMs: atMs }: Assessment): Decision
     pods: move.evictions,
     predictedPerHour: move.savingPerHour,
     outcome: "proposed",
+    detail: "atOnce" in move ? causeOf(move) : undefined,
   }));
 }

@@ -1,25 +1,28 @@
 /** Findings as plain data, for the dashboard and `joiner top`. */
 import { conditionOf } from "../api/conditions.ts";
 import { keyOf } from "../api/kinds.ts";
+import type { WarmPool } from "../api/warm-pool.ts";
 import { disruptionStatus } from "../controllers/nodepool/disruption-status.ts";
+import { DECISIONS_KEPT } from "../controllers/state/journal.ts";
 import { pairUp } from "../model/build-snapshot.ts";
-import { getOrCreate, groupBy, sumOf } from "../model/collections.ts";
+import { groupBy, sumOf } from "../model/collections.ts";
 import { summaryOf } from "../model/commitments/bill.ts";
 import { pausedBy } from "../model/disruption/blockers.ts";
 import { Budgets } from "../model/disruption/budgets.ts";
-import { remedyFor } from "../model/gpu/idle.ts";
 import { nodeCountsOf } from "../model/nodes/node-counts.ts";
 import { poolNameOf } from "../model/nodes/pools.ts";
-import { explain } from "../planner/index.ts";
+import { ownerOf } from "../model/pods/pods.ts";
 import { billingOf } from "./billing.ts";
-import type { Findings } from "./findings.ts";
-import { fleetView, ownerKeyOf } from "./fleet-view.ts";
+import { isChanging, type Findings } from "./findings.ts";
+import { fleetView, type Tile } from "./fleet-view.ts";
+import { gpuUseOf } from "./gpu-view.ts";
+import { pendingOf, pendingPodsOf } from "./pending-view.ts";
 
 export type View = Awaited<ReturnType<typeof viewOf>>;
 
 export async function viewOf(findings: Findings, teamLabel: string) {
-  const { tiles, gpuNodes, costs } = await fleetView(findings, teamLabel);
-  const { costGap, gpus, warmPools, decisions, nowMs } = findings;
+  const { tiles, gpuNodes, together, costs } = await fleetView(findings, teamLabel);
+  const { costGap, warmPools, decisions, nowMs } = findings;
   const pending = pendingOf(findings);
   const bill = billingOf(findings)?.now();
   const used = (measure: "cpu" | "memory") =>
@@ -33,9 +36,7 @@ export async function viewOf(findings: Findings, teamLabel: string) {
       hasEstimates: tiles.some(({ isEstimate }) => isEstimate),
       unpriced: tiles.filter(({ price, state }) => price === 0 && state !== "starting").length,
       lowerBoundPerHour: costGap?.lowerBoundPerHour,
-      gap: costGap?.lowerBoundPerHour
-        ? Math.max(0, costGap.costPerHour / costGap.lowerBoundPerHour - 1)
-        : undefined,
+      ...gapOf(findings, tiles),
       nodes: tiles.length,
       pods: sumOf(tiles, ({ pods }) => pods),
       pending: sumOf(pending, ({ pods }) => pods),
@@ -47,59 +48,46 @@ export async function viewOf(findings: Findings, teamLabel: string) {
     nodes: tiles,
     pending,
     decisions,
+    areDecisionsCut: decisions.length >= DECISIONS_KEPT,
     budgets: budgetsOf(findings),
-    gpus: {
-      nodes: gpuNodes,
-      /** Undefined if no metrics are read. */
-      idle: gpus?.idle.map((found) => {
-        const { pod, gpus, team, sinceMs, dollarsPerHour, dollarsWasted } = found;
-        const holder = { pod: keyOf(pod), node: pod.spec.nodeName!, gpus, team };
-        return { ...holder, sinceMs, dollarsPerHour, dollarsWasted, remedy: remedyFor(found) };
-      }),
-      unmeasured: gpus?.unmeasured.length ?? 0,
-    },
-    warmPools: warmPools.map((each) => {
-      const { wanted = 0, warming = 0, warm = 0, costPerHour } = each.status ?? {};
-      const note = each.status
-        ? (conditionOf(each, "Resolved")?.message ?? "")
-        : "No controller has looked at it";
-      return {
-        name: keyOf(each),
-        nodePool: each.spec.nodePool,
-        wanted,
-        warming,
-        warm,
-        costPerHour: Number(costPerHour ?? 0),
-        note,
-      };
-    }),
+    gpus: { nodes: gpuNodes, use: gpuUseOf(findings) },
+    warmPools: warmPools.map((each) => warmPoolOf(each, findings)),
+    together,
     costs,
   };
 }
 
-function pendingOf({ plan, ...findings }: Findings) {
-  const groups = new Map<
-    string,
-    { workload: string; pods: number; example: string; isPlaceable: boolean; reasons: string[] }
-  >();
-  function add(pods: readonly string[], isPlaceable: boolean, reasons: string[]) {
-    for (const key of pods) {
-      const pod = findings.podNamed(key);
-      // The plan can be a few seconds old.
-      if (pod?.spec.nodeName) continue;
-      const workload = pod ? ownerKeyOf(pod) : key.replace(/-\d+$/, "");
-      const newGroup = () => ({ workload, pods: 0, example: key, isPlaceable, reasons });
-      getOrCreate(groups, `${workload} ${reasons[0]}`, newGroup).pods++;
-    }
-  }
-  for (const { pods, reasons } of plan?.unschedulable ?? []) add(pods, false, reasons.map(explain));
-  for (const { pods, nodePool } of plan?.nodes ?? [])
-    add(pods, true, [`A new node of NodePool ${nodePool} is planned.`]);
-  for (const { pods } of plan?.existingNodes ?? [])
-    add(pods, true, ["A node that is starting or running has room."]);
-  return [...groups.values()].toSorted(
-    (a, b) => Number(a.isPlaceable) - Number(b.isPlaceable) || b.pods - a.pods,
-  );
+function warmPoolOf(each: WarmPool, findings: Findings) {
+  const { wanted, warming = 0, warm, costPerHour } = each.status ?? {};
+  const stuck = pendingPodsOf(findings).filter(({ key, state }) => {
+    const pod = findings.podNamed(key);
+    return state === "stuck" && pod && ownerOf(pod, "WarmPool")?.name === each.metadata.name;
+  });
+  const problem = each.status
+    ? conditionOf(each, "Resolved")?.message
+    : "No controller has looked at it.";
+  return {
+    name: keyOf(each),
+    nodePool: each.spec.nodePool,
+    wanted,
+    warm,
+    warming: each.status && Math.max(0, warming - stuck.length),
+    stuck: stuck.length,
+    costPerHour: costPerHour === undefined ? undefined : Number(costPerHour),
+    note: problem || stuck[0]?.text,
+  };
+}
+
+/** The bound says how dear a fleet is only if it was found for this very fleet, at rest. */
+function gapOf(findings: Findings, tiles: readonly Tile[]) {
+  const { costGap, history } = findings;
+  const [listed, last] = [sumOf(tiles, ({ price }) => price), history.at(-1)];
+  const isSame = !last || Math.abs((last.listCostPerHour ?? last.costPerHour) - listed) < 1e-6;
+  if (isChanging(findings) || findings.isGapOld || !isSame)
+    return { gapState: "changing" as const, gap: undefined };
+  if (!costGap?.lowerBoundPerHour) return { gapState: "unknown" as const, gap: undefined };
+  const { costPerHour, lowerBoundPerHour } = costGap;
+  return { gapState: "known" as const, gap: costPerHour / lowerBoundPerHour - 1 };
 }
 
 function budgetsOf({ cluster, pauseNamespace, nowMs }: Findings) {
@@ -115,17 +103,20 @@ function budgetsOf({ cluster, pauseNamespace, nowMs }: Findings) {
       nowMs,
     });
     const { total, unavailable } = nodeCountsOf(members);
+    const by = pausedBy(pool, pauseNamespace);
     return {
       pool: keyOf(pool),
       nodes: total,
       unavailable,
-      pausedBy: pausedBy(pool, pauseNamespace),
+      pausedBy: by,
       problems: budgets.problems,
       allowedByReason: allowedByReason.map(({ reason, allowed, changesAtMs: atMs }) => ({
         reason,
         allowed: finite(allowed),
         next:
-          atMs < Infinity ? { atMs, allowed: finite(budgets.cap(reason, total, atMs)) } : undefined,
+          atMs < Infinity && !by && budgets.problems.length === 0
+            ? { atMs, allowed: finite(budgets.cap(reason, total, atMs)) }
+            : undefined,
       })),
     };
   });

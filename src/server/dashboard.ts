@@ -54,10 +54,10 @@ export function serveDashboard(
     const [file, type] = FILES.get(path) ?? [];
     if (file)
       return [200, await readFile(new URL(`../../dist/web/${file}`, import.meta.url)), type];
-    if (
-      settings.token &&
-      !timingSafeEqual(digest(headers.authorization), digest(`Bearer ${settings.token}`))
-    )
+    const isGiven = (token: string) =>
+      timingSafeEqual(digest(headers.authorization), digest(`Bearer ${token}`));
+    // The page encodes it, and a script may not.
+    if (settings.token && ![settings.token, encodeURIComponent(settings.token)].some(isGiven))
       return [401, "A token is needed.\n"];
     const found = path.startsWith("/api/")
       ? await answer(path.slice("/api/".length), new URLSearchParams(query))

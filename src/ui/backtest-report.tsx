@@ -31,7 +31,6 @@ export function writeBacktestReport(path: string, result: Backtest): Promise<voi
     <Card title={title}>
       <Chart
         title={title}
-        width={560}
         xLabel={(ms) => new Date(ms).toISOString().slice(5, 16).replace("T", " ")}
         yLabel={yLabel}
         series={sides.map(([name, { samples }]) => ({

@@ -3,8 +3,8 @@ import type { Backtest, Side } from "../backtest/result.ts";
 import { sumOf } from "../model/collections.ts";
 import { counted, dollars, HOURS_PER_MONTH, percent, span, whole } from "./format.ts";
 
-export const money = (amount: number) => dollars(amount, Math.abs(amount) < 1000 ? 2 : 0);
-export const signed = (amount: number, inWords: (amount: number) => string) =>
+const money = (amount: number) => dollars(amount, Math.abs(amount) < 1000 ? 2 : 0);
+const signed = (amount: number, inWords: (amount: number) => string) =>
   inWords(Math.abs(amount)) === inWords(0)
     ? inWords(0)
     : `${amount > 0 ? "+" : "-"}${inWords(Math.abs(amount))}`;

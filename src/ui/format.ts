@@ -12,12 +12,23 @@ export function dollars(
 }
 
 export const percent = (share: number) =>
-  `${(100 * share).toFixed(share > 0 && share < 0.1 ? 1 : 0)}%`;
+  share > 0 && share < 0.0005
+    ? "under 0.1%"
+    : `${(100 * share).toFixed(share > 0 && share < 0.1 ? 1 : 0)}%`;
 export const whole = (count: number) => count.toLocaleString("en-US");
 export const counted = (count: number, noun: string) =>
   `${whole(count)} ${noun}${count === 1 ? "" : "s"}`;
-export const cores = (millicores: number) => `${Number((millicores / 1000).toFixed(2))}`;
-export const gibibytes = (bytes: number) => `${Number((bytes / 2 ** 30).toFixed(1))} GiB`;
+export const cores = (millicores: number) => `${Number((millicores / 1000).toFixed(3))}`;
+
+export function bytes(count: number): string {
+  const [size, unit] =
+    count >= 2 ** 30 ? [2 ** 30, "GiB"] : count >= 2 ** 20 ? [2 ** 20, "MiB"] : [1, "bytes"];
+  return count === 0 ? "0" : `${Number((count / size).toFixed(1))} ${unit}`;
+}
+
+/** For a cost that is not nothing, however small. */
+export const smallDollars = (amount: number) =>
+  amount > 0 && amount < 0.0005 ? "under $0.001" : dollars(amount);
 
 export function span(ms: number): string {
   const minutes = Math.floor(ms / 60_000);

@@ -3,6 +3,7 @@ import type { ComponentChildren } from "preact";
 import { whole } from "./format.ts";
 
 const MOST_ROWS = 500;
+const NAMES_SHOWN = 4;
 
 export function Card({ title, children }: { title?: string; children: ComponentChildren }) {
   return (
@@ -41,14 +42,40 @@ export const EmptyCard = ({ children }: { children: ComponentChildren }) => (
 
 export const paragraphs = (texts: readonly string[]) => texts.map((text) => <p>{text}</p>);
 
+/** A long list folds, and opens with no script. */
+export function Names({
+  all,
+  of = (name) => name,
+}: {
+  all: readonly string[];
+  of?: (name: string) => ComponentChildren;
+}) {
+  const list = all.map((name, at) => (
+    <>
+      {at > 0 && ", "}
+      {of(name)}
+    </>
+  ));
+  return all.length <= NAMES_SHOWN ? (
+    list
+  ) : (
+    <details>
+      <summary>{whole(all.length)} nodes</summary>
+      {list}
+    </details>
+  );
+}
+
 interface TableProps<T> {
   rows: readonly T[];
   /** A title that begins with # is of a column of numbers. */
   columns: Record<string, (row: T) => ComponentChildren>;
   empty?: string;
+  /** On a phone, each row of a wide table becomes a list. By default, one with more than four columns is wide. */
+  isWide?: boolean;
 }
 
-export function Table<T>({ rows, columns, empty }: TableProps<T>) {
+export function Table<T>({ rows, columns, empty, isWide }: TableProps<T>) {
   if (rows.length === 0) return <Empty>{empty}</Empty>;
   const entries = Object.entries(columns).map(([title, cell]) => ({
     title: title.replace(/^#/, ""),
@@ -57,7 +84,7 @@ export function Table<T>({ rows, columns, empty }: TableProps<T>) {
   }));
   return (
     <div class="scroll">
-      <table>
+      <table class={(isWide ?? entries.length > 4) ? "wide" : undefined}>
         <thead>
           <tr>
             {entries.map(({ title, align }) => (
@@ -68,8 +95,10 @@ export function Table<T>({ rows, columns, empty }: TableProps<T>) {
         <tbody>
           {rows.slice(0, MOST_ROWS).map((row) => (
             <tr>
-              {entries.map(({ cell, align }) => (
-                <td class={align}>{cell(row)}</td>
+              {entries.map(({ title, cell, align }) => (
+                <td class={align} data-title={title}>
+                  <div>{cell(row)}</div>
+                </td>
               ))}
             </tr>
           ))}

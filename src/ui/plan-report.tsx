@@ -1,3 +1,4 @@
+import type { ClusterCost } from "../insight/cluster-cost.ts";
 import { hueOf } from "../insight/fleet-view.ts";
 import { NOTE_TITLES, type Note } from "../model/notes.ts";
 import { groupBy, sumOf } from "../model/collections.ts";
@@ -5,14 +6,15 @@ import type { BillSummary } from "../model/commitments/bill.ts";
 import { stemOf } from "../model/pods/pods.ts";
 import {
   explain,
-  explainRelaxation,
-  type Move,
+  explainBlocker,
+  type Disruptions,
   type Plan,
   type PlannedNode,
 } from "../planner/index.ts";
 import { CommitmentsCard, CoverageFigures } from "./bill.tsx";
 import { counted, dollars, HOURS_PER_MONTH, percent, tally } from "./format.ts";
-import { Bar, Figure, paragraphs, Share, TableCard } from "./parts.tsx";
+import { Bar, Figure, Card, Names, paragraphs, Share, TableCard } from "./parts.tsx";
+import { clusterCostInWords, noteOf, notesOf } from "./plan-words.ts";
 import { writeReport } from "./report.tsx";
 
 function usage(node: PlannedNode, resource: string) {
@@ -24,54 +26,92 @@ function usage(node: PlannedNode, resource: string) {
   );
 }
 
-const workloadsOf = (pods: readonly string[]) => tally(pods.map(stemOf));
+const workloadsOf = (pods: readonly string[]) => tally(pods.map(stemOf), Infinity);
 
-export function writePlanReport(
-  path: string,
-  plan: Plan,
-  moves: readonly Move[],
-  notes: readonly Note[],
-  bill: BillSummary | undefined,
-): Promise<void> {
+interface Reported {
+  readonly plan: Plan;
+  readonly found: Disruptions;
+  readonly notes: readonly Note[];
+  readonly warnings: readonly string[];
+  readonly bill: BillSummary | undefined;
+  readonly cost: ClusterCost;
+  readonly origin: string;
+}
+
+export function writePlanReport(path: string, reported: Reported): Promise<void> {
+  const {
+    plan,
+    found: { moves, blockers },
+    notes,
+    warnings,
+    bill,
+    cost,
+    origin,
+  } = reported;
   const { nodes, existingNodes, unschedulable, costPerHour, lowerBoundPerHour: bound } = plan;
   const podsIn = (groups: readonly { pods: readonly string[] }[]) =>
     sumOf(groups, ({ pods }) => pods.length);
-  const saving = sumOf(moves, ({ savingPerHour }) => savingPerHour);
+  const launches = [...nodes, ...moves.flatMap(({ launch }) => launch)];
   const removed = sumOf(moves, ({ remove }) => remove.length);
-  const relaxed = [...plan.relaxed, ...moves.flatMap(({ pricedOut }) => pricedOut)];
+  const ofPods = [...notesOf(plan), ...moves.flatMap(({ pricedOut }) => pricedOut.map(noteOf))];
+  const staying = groupBy([...blockers], ([, own]) => own.map(explainBlocker).join(" "));
   const isPaidFor = bill !== undefined && nodes.length > 0 && costPerHour === 0;
+  const monthly = (perHour: number) => `${dollars(perHour * HOURS_PER_MONTH)} a month`;
   return writeReport(
     path,
     "Joiner's plan",
     <>
+      <div>{paragraphs([origin, clusterCostInWords(cost)])}</div>
+      {warnings.length > 0 && <Card title="Warnings">{paragraphs(warnings)}</Card>}
       <div class="figures">
         <Figure
+          label="Cost per hour now"
+          value={dollars(cost.nowPerHour)}
+          note={`for ${counted(cost.nodes, "node")}, ${monthly(cost.nowPerHour)}`}
+        />
+        <Figure
+          label="After this plan"
+          value={dollars(cost.afterPerHour)}
+          note={monthly(cost.afterPerHour)}
+        />
+        {moves.some(({ atOnce }) => atOnce === 0) && (
+          <Figure
+            label="Once the budgets allow"
+            value={dollars(cost.afterLaterPerHour)}
+            note={monthly(cost.afterLaterPerHour)}
+          />
+        )}
+        <Figure
           label="To launch"
-          value={counted(nodes.length, "node")}
-          note={`for ${counted(podsIn(nodes), "pod")}; ${podsIn(existingNodes)} more fit as it is`}
+          value={counted(launches.length, "node")}
+          note={`${nodes.length} for ${counted(podsIn(nodes), "pending pod")}, and ${launches.length - nodes.length} in place of others. ${podsIn(existingNodes)} more fit as it is`}
         />
         <Figure
-          label={bill ? "Added per hour" : "Cost per hour"}
-          value={dollars(costPerHour)}
-          note={`${dollars(costPerHour * HOURS_PER_MONTH)} a month${bill ? `; ${dollars(plan.listCostPerHour)} an hour at list prices` : ""}`}
+          label="To remove"
+          value={counted(removed, "node")}
+          note={`with ${counted(
+            sumOf(moves, ({ evictions }) => evictions),
+            "eviction",
+          )}`}
         />
-        <Figure
-          label="Gap to the best"
-          value={
-            bound > 0 ? percent(Math.max(0, costPerHour / bound - 1)) : isPaidFor ? percent(0) : "–"
-          }
-          note={
-            bound > 0
-              ? `no plan costs less than ${dollars(bound)}`
-              : isPaidFor && "commitments pay for every node"
-          }
-        />
+        {nodes.length > 0 && (
+          <Figure
+            label="Gap to the best"
+            value={
+              bound > 0
+                ? percent(Math.max(0, costPerHour / bound - 1))
+                : isPaidFor
+                  ? percent(0)
+                  : "Unknown"
+            }
+            note={
+              isPaidFor
+                ? "commitments pay for every new node"
+                : `the pending pods add ${dollars(costPerHour)} an hour, and no plan adds less than ${dollars(bound)}`
+            }
+          />
+        )}
         <Figure label="Cannot be placed" value={counted(podsIn(unschedulable), "pod")} />
-        <Figure
-          label="Saved per hour"
-          value={dollars(saving)}
-          note={`by removing ${counted(removed, "node")}`}
-        />
       </div>
       {bill && (
         <>
@@ -101,14 +141,11 @@ export function writePlanReport(
           }}
         />
       )}
-      {relaxed.length > 0 && (
+      {ofPods.length > 0 && (
         <TableCard
-          title="Preferences given up"
-          rows={relaxed}
-          columns={{
-            Pods: ({ pods }) => workloadsOf(pods),
-            "Which, and why": (each) => paragraphs([explainRelaxation(each)]),
-          }}
+          title="Notes on pods"
+          rows={ofPods}
+          columns={{ Pods: ({ pods }) => workloadsOf(pods), Note: ({ message }) => message }}
         />
       )}
       {Array.from(
@@ -126,10 +163,11 @@ export function writePlanReport(
       )}
       <TableCard
         title="Nodes to launch"
-        rows={nodes}
+        rows={launches}
         empty="None."
         columns={{
           Pool: (node) => node.nodePool,
+          For: (node) => (nodes.includes(node) ? "Pending pods" : "A replacement"),
           Machine: (node) => (
             <>
               {node.instanceType}
@@ -161,12 +199,26 @@ export function writePlanReport(
           title="Nodes to remove"
           rows={moves}
           columns={{
-            When: ({ atOnce }) => (atOnce > 0 ? "Now" : "Later"),
+            When: ({ atOnce }) => (atOnce > 0 ? "Now" : "Once the budgets allow"),
             Reason: ({ reason }) => reason,
             Remove: ({ remove }) => remove.join(", "),
-            Launch: ({ launch }) => tally(launch.map(({ instanceType }) => instanceType)),
+            Launch: ({ launch }) =>
+              tally(
+                launch.map(({ instanceType }) => instanceType),
+                Infinity,
+              ),
             "#Evictions": ({ evictions }) => evictions,
             "#Saves per hour": ({ savingPerHour }) => dollars(savingPerHour),
+          }}
+        />
+      )}
+      {staying.size > 0 && (
+        <TableCard
+          title="Nodes that stay"
+          rows={[...staying]}
+          columns={{
+            Nodes: ([, own]) => <Names all={own.map(([name]) => name)} />,
+            Why: ([text]) => text,
           }}
         />
       )}

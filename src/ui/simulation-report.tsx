@@ -28,11 +28,16 @@ const inCents = (title: string, of: (run: Run) => number): Measure => [
 ];
 const shareInWords = (share: number) => (share < 0 ? `-${percent(-share)}` : percent(share));
 const hasCommitments = (runs: readonly Run[]) => runs.some((run) => run.commitments);
+const waitOf = (group: "arrivals" | "successors", measure: "mean" | "p95" | "max") => (run: Run) =>
+  run[group].pods > 0 ? run[group].waitSeconds[measure] : undefined;
 const MEASURES: readonly Measure[] = [
-  ["New pods", (run) => run.newPods, whole],
-  ["Their wait, mean", (run) => run.waitSeconds.mean, seconds],
-  ["Their wait, 95th percentile", (run) => run.waitSeconds.p95, seconds],
-  ["Their wait, longest", (run) => run.waitSeconds.max, seconds],
+  ["Time that all pods waited", (run) => run.waitSeconds.total, seconds],
+  ["New pods", (run) => run.arrivals.pods, whole],
+  ["Their wait, mean", waitOf("arrivals", "mean"), seconds],
+  ["Their wait, 95th percentile", waitOf("arrivals", "p95"), seconds],
+  ["Their wait, longest", waitOf("arrivals", "max"), seconds],
+  ["Pods in place of evicted ones", (run) => run.successors.pods, whole],
+  ["Their mean wait", waitOf("successors", "mean"), seconds],
   ["Pods still waiting", (run) => run.podsStillWaiting, whole],
   ["Pods that found no node", (run) => sumOf(run.unplaceable, ({ pods }) => pods), whole],
   ["Evictions", (run) => run.evictions, whole],
@@ -161,7 +166,6 @@ export function writeSimulationReport(
           <Card title={title}>
             <Chart
               title={title}
-              width={560}
               xLabel={timeOf}
               yLabel={yLabel}
               series={runs.map(({ name, samples }) => ({

@@ -237,14 +237,9 @@ test.for(["IRSA", "Pod Identity"])(
 
     await run(...there);
     await joinerLeads();
-    if (identity === "IRSA") {
-      await expect(
-        helm(cluster, ["uninstall", "karpenter-crd", "--namespace=kube-system"]),
-      ).rejects.toThrow();
-      await expect(cluster.runKubectl("delete crd nodeclaims.karpenter.sh")).rejects.toThrow(
-        "uninstall Joiner first",
-      );
-    }
+    await expect(
+      helm(cluster, ["uninstall", "karpenter-crd", "--namespace=kube-system"]),
+    ).rejects.toThrow("failed to delete");
     await run(...removal);
     expect(await helm(cluster, ["list", "--namespace=kube-system", "--short"])).toBe("joiner\n");
     expect([await fleet(), account.proxy.callsTo("ec2:TerminateInstances")]).toEqual([before, []]);

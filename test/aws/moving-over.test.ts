@@ -1,34 +1,16 @@
 // From Karpenter v1, its alpha API and node groups, on the real control plane and moto.
 import { AutoScalingClient, CreateAutoScalingGroupCommand } from "@aws-sdk/client-auto-scaling";
 import { CreateNodegroupCommand } from "@aws-sdk/client-eks";
-import { AddRoleToInstanceProfileCommand, CreateInstanceProfileCommand } from "@aws-sdk/client-iam";
 import { afterAll, beforeAll, expect, test } from "vitest";
-import { Leases, NodeClaims, NodePools, Nodes, ownedBy } from "../../src/api/kinds.ts";
+import { Leases, NodePools } from "../../src/api/kinds.ts";
 import { EC2NodeClasses } from "../../src/cloud/ec2/class-kind.ts";
 import { microTime } from "../../src/kube/leader-election.ts";
-import {
-  CLUSTER,
-  environmentFor,
-  openAccount,
-  ZONES,
-  type Account,
-} from "../support/aws-account.ts";
+import { CLUSTER, environmentFor, openAccount, type Account } from "../support/aws-account.ts";
 import { conditionOf, startCluster, until, type TestCluster } from "../support/cluster.ts";
 import { addFleet, bootstrap, CAPACITY, PROFILE } from "../support/karpenter/fleet.ts";
 import { playKubelets } from "../support/kubelets.ts";
 import { provisioner } from "../support/legacy.ts";
-import {
-  annotated,
-  budgeted,
-  deployment,
-  nodeClass,
-  oneOf,
-  pod,
-  POOL,
-  pool,
-  TYPE,
-  ZONE,
-} from "../support/objects.ts";
+import { deployment, oneOf, pod, POOL, TYPE } from "../support/objects.ts";
 import { folderWith } from "../support/scratch.ts";
 
 let cluster: TestCluster;

@@ -143,16 +143,15 @@ async function rendered(byPath) {
   );
   return (path) => path.split(".").reduce((parent, key) => parent?.[key], byKind);
 }
+const like = (value) =>
+  Array.isArray(value) ? expect.arrayContaining([expect.objectContaining(value[0])]) : value;
 const variablesIn = (at) =>
   Object.fromEntries(at(`${OWN}.env`).map(({ name, value }) => [name, value]));
 
 test("each value that shapes an object shows in it, and the API server accepts the result", async () => {
   const at = await rendered({ ...givenIn(EFFECTS), "serviceMonitor.enabled": true });
   for (const [path, [value, where]] of Object.entries(EFFECTS)) {
-    const wanted = Array.isArray(value)
-      ? expect.arrayContaining([expect.objectContaining(value[0])])
-      : value;
-    expect({ [path]: at(where) }).toMatchObject({ [path]: wanted });
+    expect({ [path]: at(where) }).toMatchObject({ [path]: like(value) });
   }
   expect(variablesIn(at).NODE_EXTRA_CA_CERTS).toBe("/x");
   await helm(cluster, ["install", "everything", CHART], valuesOf(givenIn(EFFECTS)));
@@ -194,7 +193,7 @@ test("the image is the user's, and Karpenter's defaults that ask for nothing are
   ]);
 });
 
-test.for([
+test.each([
   ["nameOverride", MARK, "Use fullnameOverride"],
   ["controller.image.repository", "example.com/karpenter/controller", "is Karpenter's image"],
   ["controller.image.tag", "1.14.1", "is a version of Karpenter"],
@@ -207,7 +206,7 @@ test.for([
   ["controller.env", [{ name: "HTTPS_PROXY", value: "x" }], "uses no proxy"],
   ["controller.sidecarContainers", [], "not allowed"],
   ["toleration", [], "not allowed"],
-])("%s is refused by name, with the reason", async ([path, value, reason]) => {
+])("%s is refused by name, with the reason", async (path, value, reason) => {
   await expect(rendered({ [path]: value })).rejects.toThrow(
     new RegExp(`${path.split(".").at(-1)}.*${reason}`),
   );

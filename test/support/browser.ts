@@ -23,3 +23,10 @@ export async function openPage() {
   const shows = (text, within = "main") => page.locator(within).getByText(text).first().waitFor();
   return { page, complaints, shows };
 }
+
+/** The text of the figure with this label. */
+export const figureOn = (page, label) =>
+  page
+    .locator(".figure", { has: page.getByText(label, { exact: true }) })
+    .locator("strong")
+    .textContent();

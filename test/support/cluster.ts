@@ -91,7 +91,7 @@ export async function startCluster(instanceTypes?, env = {}) {
       return (await exited)[0];
     };
     running.add(kill);
-    const { metricsPort, healthProbePort } = await until(
+    const { metricsPort, healthProbePort, dashboard } = await until(
       "Joiner starts",
       () => logged("starting")[0],
     );
@@ -101,6 +101,7 @@ export async function startCluster(instanceTypes?, env = {}) {
     return {
       child,
       exited,
+      dashboard,
       env: pod.env,
       logs,
       logged,

@@ -8,6 +8,10 @@ const amount = (count: number | null) => (count === null ? "any number" : whole(
 const moment = (atMs: number) =>
   new Date(atMs).toLocaleString(undefined, {
     weekday: "short",
+    year: "numeric",
+    month: "short",
+    day: "numeric",
+    timeZoneName: "short",
     hour: "2-digit",
     minute: "2-digit",
     hourCycle: "h23",
@@ -15,16 +19,20 @@ const moment = (atMs: number) =>
 
 const allowedFor =
   (wanted: string) =>
-  ({ allowedByReason }: View["budgets"][number]) => {
+  ({ allowedByReason, pausedBy, problems }: View["budgets"][number]) => {
     const { allowed, next } = allowedByReason.find(({ reason }) => reason === wanted)!;
     return (
       <>
         <span class={allowed === 0 ? "warn" : undefined}>{amount(allowed)} now</span>
         <br />
         <small>
-          {next
-            ? `${next.allowed === 0 ? "none" : `up to ${amount(next.allowed)}`} from ${moment(next.atMs)}`
-            : "no change ahead"}
+          {pausedBy
+            ? "until it is resumed"
+            : problems.length > 0
+              ? "until its budgets are corrected"
+              : next
+                ? `${next.allowed === 0 ? "none" : `up to ${amount(next.allowed)}`} from ${moment(next.atMs)}`
+                : "no change ahead"}
         </small>
       </>
     );
@@ -48,7 +56,7 @@ export const Budgets = ({ view }: Props) => (
       "#Nodes": ({ nodes }) => whole(nodes),
       "#Leaving or unready": ({ unavailable }) => whole(unavailable),
       ...Object.fromEntries(
-        ["Empty", "Underutilized", "Drifted"].map((reason) => [`#${reason}`, allowedFor(reason)]),
+        ["Empty", "Underutilized", "Drifted"].map((reason) => [reason, allowedFor(reason)]),
       ),
     }}
   />
@@ -66,18 +74,23 @@ export const WarmPools = ({ view }: Props) => (
         </>
       ),
       NodePool: ({ nodePool }) => nodePool,
-      Slots: ({ warm, warming, wanted }) => (
+      Slots: ({ warm = 0, warming = 0, stuck, wanted }) => (
         <Bar
           slices={[
             [155, (100 * warm) / (wanted || 1)],
             [75, (100 * warming) / (wanted || 1)],
+            [25, (100 * stuck) / (wanted || 1)],
           ]}
         />
       ),
-      "#Warm": ({ warm }) => warm,
-      "#Warming": ({ warming }) => warming,
-      "#Wanted": ({ wanted }) => wanted,
-      "#Per hour": ({ costPerHour }) => dollars(costPerHour),
+      "#Warm": ({ warm }) => warm ?? "Unknown",
+      "#Warming": ({ warming }) => warming ?? "Unknown",
+      "#Cannot be placed": ({ stuck }) => (
+        <span class={stuck > 0 ? "bad" : undefined}>{stuck}</span>
+      ),
+      "#Wanted": ({ wanted }) => wanted ?? "Unknown",
+      "#Per hour": ({ costPerHour }) =>
+        costPerHour === undefined ? "Unknown" : dollars(costPerHour),
     }}
   />
 );

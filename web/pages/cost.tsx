@@ -1,6 +1,13 @@
 import { sumOf } from "../../src/model/collections.ts";
 import { CommitmentsCard } from "../../src/ui/bill.tsx";
-import { dollars, HOURS_PER_MONTH, whole } from "../../src/ui/format.ts";
+import {
+  counted,
+  dollars,
+  HOURS_PER_MONTH,
+  percent,
+  smallDollars,
+  whole,
+} from "../../src/ui/format.ts";
 import { Share, TableCard } from "../../src/ui/parts.tsx";
 import type { Props } from "./common.tsx";
 
@@ -9,26 +16,43 @@ export function Cost({ view: { costs, totals } }: Props) {
   const listCost = bill?.listCost ?? totals.costPerHour;
   const requested = sumOf(costs.namespaces, ({ costPerHour }) => costPerHour);
   const unrequested = listCost - requested;
-  const breakdown = (title: string, rows: typeof costs.teams) => (
-    <TableCard
-      title={title}
-      rows={rows}
-      empty="No pod is on a node."
-      columns={{
-        Name: ({ name }) => name || <small>No label</small>,
-        Share: ({ costPerHour }) => <Share of={costPerHour / (listCost || 1)} />,
-        "#Pods": ({ pods }) => whole(pods),
-        "#Per hour": ({ costPerHour }) => dollars(costPerHour),
-        "#Per month": ({ costPerHour }) => dollars(costPerHour * HOURS_PER_MONTH, 0),
-      }}
-    />
-  );
+  const breakdown = (title: string, own: typeof costs.teams) => {
+    const pods = sumOf(own, (each) => each.pods);
+    const rows = [
+      ...own.map((each) => ({ ...each, name: each.name || <small>No label</small> })),
+      { name: <small>Not requested</small>, pods: 0, costPerHour: unrequested },
+    ];
+    return (
+      <TableCard
+        title={title}
+        rows={
+          totals.nodes > 0
+            ? [{ name: <strong>Total</strong>, pods, costPerHour: listCost }, ...rows]
+            : []
+        }
+        empty="The cluster has no nodes."
+        columns={{
+          Name: ({ name }) => name,
+          "#Share": ({ costPerHour }) => (
+            <>
+              {percent(costPerHour / (listCost || 1))} <Share of={costPerHour / (listCost || 1)} />
+            </>
+          ),
+          "#Pods": (row) => whole(row.pods),
+          "#Per hour": ({ costPerHour }) => smallDollars(costPerHour),
+          "#Per month": ({ costPerHour }) => dollars(costPerHour * HOURS_PER_MONTH, 2),
+        }}
+      />
+    );
+  };
   return (
     <>
       <p>
         A pod pays for the share of its node's CPU and memory that it requests, or on a GPU node for
         its share of the GPUs. Room that no pod requests costs {dollars(unrequested)} of the{" "}
         {dollars(listCost)} an hour.
+        {totals.unpriced > 0 &&
+          ` That leaves out ${counted(totals.unpriced, "node")} with no known price.`}
         {bill && " These are list prices, as are those by namespace and label."}
       </p>
       {bill && (

@@ -1,39 +1,57 @@
 import type { Decision } from "../../src/controllers/state/journal.ts";
 import { dollars, tally, whole } from "../../src/ui/format.ts";
-import { TableCard } from "../../src/ui/parts.tsx";
+import { Names, TableCard } from "../../src/ui/parts.tsx";
 import { clockTime, type Props } from "./common.tsx";
 
 const OUTCOMES = {
   proposed: ["Would do", ""],
   underWay: ["Under way", "warn"],
   done: ["Done", "good"],
+  partlyDone: ["Partly done", "warn"],
+  failed: ["Failed", "bad"],
   calledOff: ["Called off", "bad"],
+  unknown: ["Unknown, as the leader changed", "warn"],
 };
-const amount = (perHour: number | undefined) => (perHour === undefined ? "–" : dollars(perHour));
+const capitalized = (text: string) => text.replace(/^./, (letter) => letter.toUpperCase());
+const amount = (perHour: number | undefined) =>
+  perHour === undefined
+    ? "–"
+    : perHour === 0
+      ? "No change"
+      : `${perHour < 0 ? "Costs" : "Saves"} ${dollars(Math.abs(perHour))}`;
 
-export function DecisionCard({ title, rows }: { title?: string; rows: readonly Decision[] }) {
+export function DecisionCard({
+  title,
+  rows,
+  page,
+}: Pick<Props, "page"> & { title?: string; rows: readonly Decision[] }) {
   return (
     <TableCard
       title={title}
       rows={rows}
-      empty="Nothing has been decided since this process started."
+      empty={
+        page.mode === "snapshot" ? "Joiner would do nothing." : "No decision has been recorded."
+      }
       columns={{
         Time: ({ atMs }) => clockTime(atMs),
-        Reason: ({ reason }) =>
-          reason.replaceAll("_", " ").replace(/^./, (letter) => letter.toUpperCase()),
+        Reason: ({ reason }) => capitalized(reason.replaceAll("_", " ")),
         Nodes: ({ removed, launched }) => (
           <>
-            {removed.length > 0 && <p>Remove {tally(removed, 3)}</p>}
-            {launched.length > 0 && <p>Launch {tally(launched, 3)}</p>}
+            {removed.length > 0 && (
+              <div>
+                Remove <Names all={removed} />
+              </div>
+            )}
+            {launched.length > 0 && <div>Launch {tally(launched, Infinity)}</div>}
           </>
         ),
         "#Pods": ({ pods }) => whole(pods),
-        "#Saving per hour, predicted": ({ predictedPerHour }) => amount(predictedPerHour),
+        "#Per hour, predicted": ({ predictedPerHour }) => amount(predictedPerHour),
         "#Reached": ({ reachedPerHour }) => amount(reachedPerHour),
         Outcome: ({ outcome, detail }) => (
           <>
             <p class={OUTCOMES[outcome][1]}>{OUTCOMES[outcome][0]}</p>
-            {outcome === "calledOff" && <small>{detail}</small>}
+            {detail && <small>{capitalized(detail)}</small>}
           </>
         ),
       }}
@@ -41,4 +59,11 @@ export function DecisionCard({ title, rows }: { title?: string; rows: readonly D
   );
 }
 
-export const Decisions = ({ view }: Props) => <DecisionCard rows={view.decisions} />;
+export const Decisions = ({ view, page }: Props) => (
+  <>
+    <DecisionCard rows={view.decisions} page={page} />
+    {view.areDecisionsCut && page.mode !== "snapshot" && (
+      <small>Older decisions are only in the log.</small>
+    )}
+  </>
+);

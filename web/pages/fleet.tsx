@@ -1,27 +1,71 @@
 import { Component } from "preact";
+import { useLayoutEffect, useRef } from "preact/hooks";
 import type { Tile } from "../../src/insight/fleet-view.ts";
+import type { Matches } from "../../src/insight/node-view.ts";
 import { groupBy, sumOf } from "../../src/model/collections.ts";
-import { counted, dollars } from "../../src/ui/format.ts";
-import { EmptyCard, fillOf } from "../../src/ui/parts.tsx";
-import { useApi } from "../api.ts";
+import { counted, dollars, smallDollars } from "../../src/ui/format.ts";
+import { Card, EmptyCard, fillOf, Table } from "../../src/ui/parts.tsx";
+import { absenceOf, useApi } from "../api.ts";
 import { linkTo, replaceRoute } from "../route.ts";
-import type { Props } from "./common.tsx";
+import { NodeLink, type Props } from "./common.tsx";
 
 const GROUPINGS = ["pool", "zone", "type"] as const;
 const MOST_LABELLED = 150;
 
+const MOST_WASTEFUL = 25;
+/** Typing must not wait for thousands of tiles to be drawn. */
+const TYPING_MS = 150;
+
+let wantsFocus = false;
+
+export function focusSearch(): void {
+  const input = document.querySelector<HTMLElement>("input[type=search]");
+  wantsFocus = input === null;
+  if (input) input.focus();
+  else location.hash = linkTo("fleet");
+}
+
+/** It keeps what is typed itself, since a render from the address would be behind. */
+function Search({ text, onText }: { text: string; onText: (text: string) => void }) {
+  const [input, timer] = [useRef<HTMLInputElement>(null), useRef(0)];
+  useLayoutEffect(() => {
+    if (document.activeElement !== input.current) input.current!.value = text;
+    if (wantsFocus) input.current!.focus();
+    wantsFocus = false;
+  }, [text]);
+  useLayoutEffect(() => () => clearTimeout(timer.current), []);
+  return (
+    <input
+      ref={input}
+      type="search"
+      aria-label="Search"
+      placeholder="Search nodes and pods (press /)"
+      onInput={({ currentTarget }) => {
+        clearTimeout(timer.current);
+        timer.current = window.setTimeout(() => onText(currentTarget.value), TYPING_MS);
+      }}
+    />
+  );
+}
+
 export function Fleet({ view: { nodes, totals }, query }: Props) {
   const text = query.get("q") ?? "";
   const by = GROUPINGS.find((each) => each === query.get("by")) ?? "pool";
-  const wanted = text.trim().toLowerCase();
-  const withPod = new Set(
-    useApi<string[]>(wanted ? `pods?text=${encodeURIComponent(wanted)}` : undefined).data,
-  );
+  const wanted = text
+    .trim()
+    .toLowerCase()
+    .replace(/^(pods?|po|nodes?|no)\//, "");
+  const ofPods = useApi<Matches>(wanted ? `pods?text=${encodeURIComponent(wanted)}` : undefined);
+  const withPod = new Set(ofPods.data?.nodes);
   const shown = nodes.filter(
     ({ name, pool, zone, type, capacityType, state }) =>
       withPod.has(name) ||
       [name, pool, zone, type, capacityType, state].join(" ").toLowerCase().includes(wanted),
   );
+  const isUnknown = wanted !== "" && ofPods.data === undefined;
+  const wasteful = shown
+    .filter(({ wastePerHour }) => wastePerHour > 0)
+    .toSorted((a, b) => b.wastePerHour - a.wastePerHour);
   const sorted = shown.toSorted((a, b) => b.price - a.price || (a.name < b.name ? -1 : 1));
   const groups = [...groupBy(sorted, (tile) => tile[by])].toSorted(([a], [b]) =>
     a.localeCompare(b),
@@ -32,13 +76,7 @@ export function Fleet({ view: { nodes, totals }, query }: Props) {
   return (
     <>
       <div class="controls">
-        <input
-          type="search"
-          aria-label="Search"
-          placeholder="Search nodes and pods (press /)"
-          value={text}
-          onInput={({ currentTarget }) => change({ q: currentTarget.value })}
-        />
+        <Search text={text} onText={(q) => change({ q })} />
         <label>
           Group by{" "}
           <select value={by} onChange={({ currentTarget }) => change({ by: currentTarget.value })}>
@@ -53,27 +91,64 @@ export function Fleet({ view: { nodes, totals }, query }: Props) {
           (red).
         </small>
       </div>
-      {groups.map(([name, tiles]) => (
-        <section class="card group" key={name}>
-          <h2>
-            {name || `No ${by}`}
-            <small>
-              {counted(tiles.length, "node")}, {dollars(sumOf(tiles, ({ price }) => price))} an hour
-              {totals.commitments && " at list prices"}
-            </small>
-          </h2>
-          <div class={isDense ? "tiles dense" : "tiles"} onKeyDown={moveFocus}>
-            {tiles.map((tile, index) => (
-              <NodeTile key={tile.name} tile={tile} isDense={isDense} isFirst={index === 0} />
-            ))}
-          </div>
-        </section>
-      ))}
-      {shown.length === 0 && (
+      {isUnknown && (
         <EmptyCard>
-          {nodes.length > 0 ? "No node or pod matches." : "The cluster has no nodes."}
+          {ofPods.problem
+            ? `Pods have not been searched. ${absenceOf(ofPods)}`
+            : "Searching the pods…"}
         </EmptyCard>
       )}
+      {ofPods.data?.example && (
+        <Card>
+          <a href={linkTo("pending")}>
+            {counted(ofPods.data.pending, "pending pod")}, such as {ofPods.data.example}
+          </a>
+        </Card>
+      )}
+      <div class="fleet">
+        <div>
+          {groups.map(([name, tiles]) => (
+            <section class="card group" key={name}>
+              <h2>
+                {name || `No ${by}`}
+                <small>
+                  {counted(tiles.length, "node")}, {dollars(sumOf(tiles, ({ price }) => price))} an
+                  hour
+                  {totals.commitments && " at list prices"}
+                  {tiles.some(({ price }) => price === 0) && ", not counting those with no price"}
+                </small>
+              </h2>
+              <div class={isDense ? "tiles dense" : "tiles"} onKeyDown={moveFocus}>
+                {tiles.map((tile, index) => (
+                  <NodeTile key={tile.name} tile={tile} isDense={isDense} isFirst={index === 0} />
+                ))}
+              </div>
+            </section>
+          ))}
+          {shown.length === 0 && !isUnknown && !ofPods.data?.example && (
+            <EmptyCard>
+              {wanted ? "No node or pod matches." : "The cluster has no nodes."}
+            </EmptyCard>
+          )}
+        </div>
+        {wasteful.length > 0 && (
+          <Card title="Most waste">
+            <Table
+              rows={wasteful.slice(0, MOST_WASTEFUL)}
+              columns={{
+                Node: ({ name }) => <NodeLink name={name} />,
+                "#Per hour": ({ wastePerHour }) => smallDollars(wastePerHour),
+              }}
+            />
+            <small>
+              {counted(wasteful.length, "node")} with{" "}
+              {dollars(sumOf(wasteful, (each) => each.wastePerHour))} an hour in all
+              {wasteful.length > MOST_WASTEFUL && `, of which the first ${MOST_WASTEFUL} are shown`}
+              . Waste is the list price of what no pod requests, and of idle GPUs.
+            </small>
+          </Card>
+        )}
+      </div>
     </>
   );
 }
@@ -89,17 +164,18 @@ class NodeTile extends Component<TileProps> {
   override shouldComponentUpdate({ tile, isDense, isFirst }: TileProps): boolean {
     const last = this.props;
     const isSame =
-      (["state", "pods", "price"] as const).every((key) => tile[key] === last.tile[key]) &&
-      tile.slices.join() === last.tile.slices.join();
+      (["state", "pods", "price", "type", "idleGpus"] as const).every(
+        (key) => tile[key] === last.tile[key],
+      ) && tile.slices.join() === last.tile.slices.join();
     return !isSame || isDense !== last.isDense || isFirst !== last.isFirst;
   }
 
   override render({ tile, isDense, isFirst }: TileProps) {
-    const { name, type, capacityType, price, pods, state, slices } = tile;
-    const title = `${name}: ${type} ${capacityType}, ${state}, ${counted(pods, "pod")}, ${dollars(price)} an hour`;
+    const { name, type, capacityType, price, pods, state, slices, idleGpus } = tile;
+    const title = `${name}: ${type} ${capacityType}, ${state}, ${counted(pods, "pod")}, ${price > 0 ? `${dollars(price)} an hour` : "price unknown"}${idleGpus > 0 ? `, ${counted(idleGpus, "idle GPU")}` : ""}`;
     return (
       <a
-        class={`tile ${state}`}
+        class={`tile ${state}${idleGpus > 0 ? " idle" : ""}`}
         href={linkTo("node", { name })}
         title={title}
         aria-label={title}
@@ -108,7 +184,7 @@ class NodeTile extends Component<TileProps> {
       >
         {!isDense && (
           <>
-            {type || "Launching"}
+            {type || (state === "starting" ? "Launching" : "Unknown type")}
             <small>
               {price > 0 && dollars(price)} {capacityType === "spot" && "spot"}
             </small>

@@ -1,5 +1,5 @@
-import type { NodeView } from "../../src/insight/fleet-view.ts";
-import { cores, dollars, gibibytes, percent, span } from "../../src/ui/format.ts";
+import type { NodeView } from "../../src/insight/node-view.ts";
+import { cores, bytes, percent, span } from "../../src/ui/format.ts";
 import {
   Card,
   colourOf,
@@ -10,28 +10,23 @@ import {
   Table,
   TableCard,
 } from "../../src/ui/parts.tsx";
-import { useApi } from "../api.ts";
-import type { Props } from "./common.tsx";
+import { absenceOf, useApi } from "../api.ts";
+import { clockTime, priced, type Props } from "./common.tsx";
 
 export function NodePage({ view, query }: Props) {
-  const { data: node, problem } = useApi<NodeView>(
-    `node?name=${encodeURIComponent(query.get("name") ?? "")}`,
-  );
-  if (problem === "missing" || node === undefined)
-    return (
-      <EmptyCard>
-        {problem === "missing"
-          ? "There is no such node now. It may have been removed."
-          : "Loading…"}
-      </EmptyCard>
-    );
+  const answer = useApi<NodeView>(`node?name=${encodeURIComponent(query.get("name") ?? "")}`);
+  const { data: node, problem, atMs } = answer;
+  if (problem === "missing")
+    return <EmptyCard>There is no such node now. It may have been removed.</EmptyCard>;
+  if (node === undefined) return <EmptyCard>{absenceOf(answer)}</EmptyCard>;
   const { requested, allocatable, price } = node;
   const used = (measure: "cpu" | "memory", inWords: (amount: number) => string) => ({
-    value: percent(requested[measure] / (allocatable[measure] || 1)),
+    value: allocatable[measure] ? percent(requested[measure] / allocatable[measure]) : "Unknown",
     note: `${inWords(requested[measure])} of ${inWords(allocatable[measure])}`,
   });
   return (
     <>
+      {problem && <p class="warn">This node is shown as it was at {clockTime(atMs!)}.</p>}
       <div class="figures">
         <Figure
           label="Machine"
@@ -40,7 +35,7 @@ export function NodePage({ view, query }: Props) {
         />
         <Figure
           label={view.totals.commitments ? "List price per hour" : "Price per hour"}
-          value={price > 0 ? dollars(price) : "Unknown"}
+          value={priced(price)}
           note={node.isEstimate && "An estimate"}
         />
         <Figure
@@ -49,11 +44,20 @@ export function NodePage({ view, query }: Props) {
           note={`${node.state}, in ${node.pool ? `pool ${node.pool}` : "no pool"}`}
         />
         <Figure label="CPU requested" {...used("cpu", cores)} />
-        <Figure label="Memory requested" {...used("memory", gibibytes)} />
+        <Figure label="Memory requested" {...used("memory", bytes)} />
+        {allocatable.gpus > 0 && (
+          <Figure
+            label="GPUs held"
+            value={`${requested.gpus} of ${allocatable.gpus}`}
+            note={node.idleGpus > 0 && <span class="warn">{node.idleGpus} idle</span>}
+          />
+        )}
       </div>
       <Card title="Why it is still here">
         {paragraphs(node.reasons)}
-        {node.reasons.length === 0 && <Empty>The next search for savings will say.</Empty>}
+        {node.reasons.length === 0 && (
+          <Empty>Not known yet. No search for savings has seen it since it started.</Empty>
+        )}
       </Card>
       <TableCard
         title="Pods"
@@ -69,9 +73,16 @@ export function NodePage({ view, query }: Props) {
           Owner: ({ workload }) => workload,
           Phase: ({ phase }) => phase,
           "#CPU": ({ cpu }) => cores(cpu),
-          "#Memory": ({ memory }) => gibibytes(memory),
-          "#GPUs": ({ gpus }) => gpus || "",
-          "#Per hour": ({ costPerHour }) => dollars(costPerHour),
+          "#Memory": ({ memory }) => bytes(memory),
+          "#GPUs": ({ gpus, gpuIdleMs }) =>
+            gpuIdleMs === undefined ? (
+              gpus || ""
+            ) : (
+              <span class="warn">
+                {gpus}, idle for {span(gpuIdleMs)}
+              </span>
+            ),
+          "#Per hour": ({ costPerHour }) => priced(price, costPerHour),
         }}
       />
       <details class="card">

@@ -2,10 +2,17 @@ import { whole } from "../../src/ui/format.ts";
 import { paragraphs, TableCard } from "../../src/ui/parts.tsx";
 import type { Props } from "./common.tsx";
 
+const STATES = {
+  planned: ["Planned", "good"],
+  unplanned: ["Waiting", "warn"],
+  stuck: ["Stuck", "bad"],
+};
+
 export const Pending = ({ view }: Props) => (
   <TableCard
     rows={view.pending}
     empty="No pod is waiting for a node."
+    isWide
     columns={{
       Workload: ({ workload, example }) => (
         <>
@@ -15,10 +22,18 @@ export const Pending = ({ view }: Props) => (
         </>
       ),
       "#Pods": ({ pods }) => whole(pods),
-      State: ({ isPlaceable }) => (
-        <span class={isPlaceable ? "good" : "bad"}>{isPlaceable ? "Planned" : "Stuck"}</span>
+      State: ({ state }) => <span class={STATES[state][1]}>{STATES[state][0]}</span>,
+      "Why, and the fix": ({ reason, otherReasons }) => (
+        <>
+          <p>{reason}</p>
+          {otherReasons.length > 0 && (
+            <details>
+              <summary>Why the other pools do not take it</summary>
+              {paragraphs(otherReasons)}
+            </details>
+          )}
+        </>
       ),
-      "Why, and the fix": ({ reasons }) => paragraphs(reasons),
     }}
   />
 );

@@ -58,6 +58,14 @@
   (printf "get,update,patch coordination.k8s.io leases %s" $lease)
 )) }}
 
+{{- include "joiner.role" (dict "root" . "suffix" "-history" "namespace" .Release.Namespace "rules" (list "get,patch - configmaps joiner-history")) }}
+{{- if not (include "joiner.isTaken" (dict "root" . "apiVersion" "v1" "kind" "ConfigMap" "name" "joiner-history")) }}
+---
+apiVersion: v1
+kind: ConfigMap
+metadata: {{ include "joiner.metadata" (dict "root" . "name" "joiner-history") }}
+{{- end }}
+
 {{- range .Values.rbac.warmNamespaces }}
 {{- if not (lookup "v1" "Namespace" "" .) }}
 ---

@@ -20,9 +20,11 @@ export async function startDashboard(
   signal: AbortSignal,
 ): Promise<string> {
   const settings = dashboardSettingsOf(options);
-  const views = dashboardViews(look, options.teamLabel, clock);
-  const port = await serveDashboard(settings, views.answer, signal);
-  void views.recordHistory(signal);
+  const port = await serveDashboard(
+    settings,
+    dashboardViews(look, options.teamLabel, clock),
+    signal,
+  );
   return `http://${settings.host.includes(":") ? `[${settings.host}]` : settings.host}:${port}`;
 }
 

@@ -8,7 +8,7 @@ import { exposedPods, PodsWithDisks } from "../../migrate/protections.ts";
 import { groupSteps, LEGACY_STEPS } from "../../migrate/steps.ts";
 import { failWith, InputError, messageOf, UserError } from "../../runtime/errors.ts";
 import type { Options } from "../flags/command-flags.ts";
-import { printable, printJson, warn } from "../output/print.ts";
+import { printJson, warn } from "../output/print.ts";
 import { asComment, asYaml } from "../output/yaml.ts";
 import { withClient } from "../wiring/connect.ts";
 import { readFiles } from "../wiring/input.ts";

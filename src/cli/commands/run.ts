@@ -14,6 +14,7 @@ import { ClusterState } from "../../controllers/state/cluster-state.ts";
 import { leaderLines } from "../../insight/gauges.ts";
 import { LiveFindings } from "../../insight/live.ts";
 import { KubeClient } from "../../kube/client.ts";
+import { watchContact } from "../../kube/contact.ts";
 import { Credentials } from "../../kube/credentials.ts";
 import { findConnection } from "../../kube/kubeconfig.ts";
 import { LeaderElection } from "../../kube/leader-election.ts";
@@ -27,7 +28,13 @@ import { settingsOf, type RunOptions } from "../flags/run-flags.ts";
 import { loadCatalog } from "../wiring/catalog.ts";
 import { watchAccess } from "../wiring/cloud-access.ts";
 import { openProvider, servedKinds } from "../wiring/providers.ts";
-import { openLog, ownNamespaceOf, startService, type Service } from "../wiring/service.ts";
+import {
+  openLog,
+  ownNamespaceOf,
+  leaseNameOf,
+  startService,
+  type Service,
+} from "../wiring/service.ts";
 import { stopOnSignals } from "../wiring/signals.ts";
 
 export async function runCommand(options: RunOptions, version: string): Promise<void> {
@@ -61,9 +68,7 @@ export async function runCommand(options: RunOptions, version: string): Promise<
         // A client of its own, so that a renewal never queues behind a burst of launches.
         client: connect({ qps: 5, burst: 10, timeoutMs: 4000 }),
         lease: {
-          name:
-            options.leaderElectionName ||
-            `${options.besideKarpenter ? "joiner" : "karpenter"}-leader-election`,
+          name: leaseNameOf(options),
           namespace: options.leaderElectionNamespace || ownNamespaceOf(connection),
         },
         identity: `${hostname()}_${randomUUID()}`,
@@ -98,6 +103,7 @@ export async function runCommand(options: RunOptions, version: string): Promise<
   const watching = stopSwitch();
   try {
     const { mayLead, problem } = watchAccess(access, { clock, log }, watching.signal);
+    const silentSinceMs = watchContact(client, clock);
     let synced = false;
     let leading: { context: Context; findings: LiveFindings } | undefined;
     const hasObjects = !options.disableClusterStateObservability;
@@ -109,7 +115,7 @@ export async function runCommand(options: RunOptions, version: string): Promise<
       look: () => ({
         mode: synced && !leading ? "standby" : "controller",
         source: connection.server,
-        staleSinceMs: cluster.pods.failingSinceMs,
+        staleSinceMs: silentSinceMs() ?? cluster.pods.failingSinceMs,
         findings: leading?.findings.current(),
       }),
       isSynced: () => synced,
@@ -127,23 +133,19 @@ export async function runCommand(options: RunOptions, version: string): Promise<
     await Promise.race([mayLead, untilAborted(stop.signal)]);
     const metrics = createMetrics(registry);
     const ports = { settings, cluster, client, metrics, nameSuffix, clock, log };
-    const lead = () => {
+    const lead = async () => {
       const context = createContext({
         ...ports,
         cloud: timedCloud(cloud, options.provider.join(), registry, clock),
       });
-      leading = { context, findings: new LiveFindings(context, catalog) };
+      leading = { context, findings: new LiveFindings(context, catalog, planners.disruption) };
       timeTransitions(registry, cluster, clock);
-      void leading.findings.run(planners.disruption, stop.signal);
+      const recording = leading.findings.run(stop.signal, ownNamespaceOf(connection));
       const hasAlpha = options.serveAlphaApi && cluster.classes.has(EC2NodeClasses);
       if (options.serveAlphaApi && !hasAlpha)
         log.warn("--serve-alpha-api has no effect, as Provisioners need --provider aws");
-      return runControllers(
-        context,
-        planners,
-        stop.signal,
-        hasAlpha ? [alphaApi(context, options)] : [],
-      );
+      const extra = hasAlpha ? [alphaApi(context, options)] : [];
+      await Promise.all([runControllers(context, planners, stop.signal, extra), recording]);
     };
     // Writes can sit in a connection's queue, and none may go out once another replica can lead.
     const silence = () =>

@@ -90,9 +90,12 @@ export async function simulateCommand(options: Options<"simulate">): Promise<voi
     ...(initialStates.size > 1 ? [`Changed: ${[...compare, ...compareSet].join(", ")}`] : []),
     ...(runs.some(({ hasEstimates }) => hasEstimates) ? ["Some prices are estimates."] : []),
     ...runs.flatMap((run) =>
-      unplaceableOf(run).map(
-        (text) => `${runs.length > 1 ? `${run.name}: ` : ""}No node for ${text}`,
-      ),
+      [
+        ...unplaceableOf(run).map((text) => `No node for ${text}`),
+        ...unplaceableOf({ unplaceable: run.starting }).map(
+          (text) => `Still waiting at the end: ${text}`,
+        ),
+      ].map((text) => (runs.length > 1 ? `${run.name}: ${text}` : text)),
     ),
   ];
   const advice = recommendationsOf(runs, durationMs);

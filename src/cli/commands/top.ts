@@ -20,7 +20,7 @@ const usedOf = ({ requested, allocatable }: Tile, measure: "cpu" | "memory") =>
   requested[measure] / (allocatable[measure] || 1);
 const ORDERS = {
   cost: (tile: Tile) => -tile.price,
-  waste: (tile: Tile) => -tile.price * (1 - Math.max(usedOf(tile, "cpu"), usedOf(tile, "memory"))),
+  waste: (tile: Tile) => -tile.wastePerHour,
   name: () => 0,
 };
 
@@ -66,6 +66,7 @@ function asJson(tile: Tile) {
     instanceType: tile.type,
     pricePerHour: tile.price,
     priceIsEstimate: tile.isEstimate,
+    wastePerHour: tile.wastePerHour,
   };
 }
 

@@ -8,16 +8,14 @@ import {
   explainBlocker,
   explainPace,
   explainPayback,
-  explainRelaxation,
-  explainSuspectQuantity,
   type Blocker,
   type Disruptions,
   type Move,
   type Plan,
   type PlannedNode,
-  type Relaxation,
 } from "../../planner/index.ts";
 import { counted, dollars, HOURS_PER_MONTH } from "../../ui/format.ts";
+import { noteOf, notesOf, toMicrodollars } from "../../ui/plan-words.ts";
 import { billInWords, commitmentTable, coverageInWords } from "./bill-output.ts";
 import { reasonsAsJson } from "./reasons.ts";
 import { priceCell, tableOf } from "./table.ts";
@@ -33,39 +31,6 @@ const FOR_WORKLOADS: ReadonlySet<Blocker["code"]> = new Set([
   "SharedClaim",
   "RolloutHalted",
 ]);
-
-/** What the user should know about pods, whether or not they were placed. */
-export function notesOf({ relaxed, suspectQuantities, roomToGrow }: Plan) {
-  return [
-    ...suspectQuantities.map(({ pods, suspect }) => ({
-      code: "SuspectQuantity",
-      pods,
-      message: explainSuspectQuantity(suspect),
-    })),
-    ...relaxed.map(noteOf),
-    ...roomToGrow.map(({ pods, extraPerHour }) => ({
-      code: "RoomToGrow",
-      pods,
-      message: `The NodePool's workloads have kept growing, so the new node has room for more of them. That adds ${dollars(extraPerHour, 4)} an hour.`,
-      extraPerHour: toMicrodollars(extraPerHour),
-    })),
-  ];
-}
-
-export function noteOf(relaxation: Relaxation) {
-  const { pods, price } = relaxation;
-  return {
-    code: "PreferenceRelaxed",
-    pods,
-    message: explainRelaxation(relaxation),
-    ...(price && {
-      extraPerHour: toMicrodollars(price.extraPerHour),
-      allowedPerHour: toMicrodollars(price.allowedPerHour),
-    }),
-  };
-}
-
-const toMicrodollars = (dollars: number, round = Math.round) => round(dollars * 1e6) / 1e6;
 
 /** Where a planned node is bought, and for how much. */
 export function offeringAsJson(node: PlannedNode) {

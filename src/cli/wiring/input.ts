@@ -86,6 +86,7 @@ export async function makePlan(options: InputOptions) {
     catalog,
     result,
     plannedBill,
+    search,
     fleet: search.fleet,
     disruptions: search.found,
     solveSeconds,

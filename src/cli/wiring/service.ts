@@ -30,6 +30,9 @@ export function openLog({ logLevel: level, logOutputPaths: outputPaths }: RunOpt
 export const ownNamespaceOf = ({ ownNamespace }: Connection) =>
   process.env.SYSTEM_NAMESPACE || ownNamespace || "kube-system";
 
+export const leaseNameOf = ({ leaderElectionName, besideKarpenter }: RunOptions) =>
+  leaderElectionName || `${besideKarpenter ? "joiner" : "karpenter"}-leader-election`;
+
 export interface Service {
   readonly version: string;
   readonly connection: Connection;
@@ -69,7 +72,7 @@ export async function startService(
     yield* gaugeLines("karpenter_build_info", "The version.", [[{ version }, 1]]);
     yield* single("joiner_leader", "1 on the replica that acts.", leads);
     yield* gaugeLines("leader_election_master_status", "The same.", [
-      [{ name: options.leaderElectionName }, leads],
+      [{ name: leaseNameOf(options) }, leads],
     ]);
     yield* single(
       "karpenter_cluster_state_synced",

@@ -51,7 +51,7 @@ export async function simulatedTour(
 
   let findings: LiveFindings | undefined;
   simulation.start(
-    (context) => void (findings = new LiveFindings(context, catalog)).run(inlinePlanner, signal),
+    (context) => void (findings = new LiveFindings(context, catalog, inlinePlanner)).run(signal),
   );
   const look = () => ({
     mode: "simulation" as const,

@@ -88,7 +88,7 @@ export function handover(ports: Ports): Controller {
     if (unavailable >= Budgets.of(pool).cap("Drifted", total, clock.nowMs())) return;
     log.info({ Node: { name: node.metadata.name } }, "replacing a node of a pool that has moved");
     // Karpenter launches for the pods of a Node that is being deleted, and the drain waits for that.
-    if (isOurs(cloud, claim)) return void (await cluster.nodes.delete(node));
+    if (isOurs(cloud, claim)) return cluster.nodes.delete(node);
     const timeAdded = formatTimestamp(clock.nowMs());
     await addTaint(cluster.nodes, node, { key: HANDOVER_TAINT, effect: "NoSchedule", timeAdded });
   }

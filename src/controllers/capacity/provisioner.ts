@@ -13,6 +13,7 @@ import { hasFailedScheduling, needsNode, ownerOf, podClassOf } from "../../model
 import type { Host } from "../../model/snapshot.ts";
 import type { ExistingNode, PlannedNode, WhyNot } from "../../planner/index.ts";
 import { allFinished } from "../../runtime/async.ts";
+import { messageOf } from "../../runtime/errors.ts";
 import { karpentersPods } from "../beside/karpenters-pods.ts";
 import { isOurs } from "../claims/ownership.ts";
 import type { Controller, PortsOf } from "../context.ts";
@@ -43,6 +44,11 @@ const LASTING: ReadonlySet<WhyNot["code"]> = new Set([
   "PoolLimitReached",
   "ClusterLimitReached",
 ] as const);
+const NOT_LAUNCHED = {
+  outdated: "its NodePool changed meanwhile",
+  overLimit: "it could have exceeded a limit",
+  refused: "the API server refused its NodeClaim. See the NodePool's events",
+};
 /** Lets a run of changes, such as many claims failing together, share one round. */
 const SETTLE_MS = 50;
 
@@ -125,23 +131,10 @@ export function provisioner(ports: Ports, planner: Planner): Controller {
     const abandoned = abandonedHosts(snapshot, plan).filter((host) => !inMoves.has(hostId(host)));
     journal.plan = plan;
     nominations.assign(plan);
-    if (nodes.length > 0) {
-      batch.served();
-      journal.record({
-        atMs: clock.nowMs(),
-        reason: "Provisioned",
-        removed: [],
-        launched: nodes.map(({ instanceType }) => instanceType),
-        pods: sumOf(nodes, ({ pods }) => pods.length),
-        predictedPerHour:
-          -sumOf(nodes, ({ pricePerHour }) => pricePerHour) *
-          (plan.costPerHour / (plan.listCostPerHour || 1)),
-        outcome: "done",
-      });
-    }
+    if (nodes.length > 0) batch.served();
     const existing = new Map(plan.existingNodes.map((node) => [node.name, node]));
     await allFinished([
-      ...nodes.map((node) => launch(pools.get(node.nodePool)!, node)),
+      ...launchAll(nodes, pools, plan.costPerHour / (plan.listCostPerHour || 1)),
       ...abandoned.map((host) => giveBack(ports, host, snapshot)),
       // A move looks after its own nodes.
       ...snapshot.hosts
@@ -157,18 +150,45 @@ export function provisioner(ports: Ports, planner: Planner): Controller {
     );
   }
 
-  async function launch(pool: NodePool, node: PlannedNode): Promise<void> {
+  /** `realShare` is the part of their list price that the nodes add to the bill. */
+  function launchAll(
+    nodes: readonly PlannedNode[],
+    pools: ReadonlyMap<string, NodePool>,
+    realShare: number,
+  ) {
+    if (nodes.length === 0) return [];
+    const hear = journal.recordLaunch({
+      atMs: clock.nowMs(),
+      reason: "Provisioned",
+      removed: [],
+      launched: nodes.map(({ instanceType }) => instanceType),
+      pods: sumOf(nodes, ({ pods }) => pods.length),
+      predictedPerHour: -realShare * sumOf(nodes, ({ pricePerHour }) => pricePerHour),
+    });
+    return nodes.map(async (node) => {
+      const tell = (failure?: string) => hear(realShare * node.pricePerHour, failure);
+      const claim = await launch(pools.get(node.nodePool)!, node).catch((error: unknown) => {
+        tell(messageOf(error));
+        throw error;
+      });
+      if (typeof claim === "string") tell(NOT_LAUNCHED[claim]);
+      else journal.awaitStart(claim.metadata.name, tell);
+    });
+  }
+
+  async function launch(pool: NodePool, node: PlannedNode) {
     const triedAtMs = clock.nowMs() - 1;
     const current = cluster.pools.get(node.nodePool)?.metadata;
     // The pool changed while we planned, and the round that this brings will use the new rules.
     if (current?.uid !== pool.metadata.uid || current.generation !== pool.metadata.generation)
-      return;
+      return "outdated" as const;
 
     const claim = await ports.claims.create(pool, node, "provisioned");
     // Failing the round for one pool's bad claims would slow every other pool down.
     if (claim === "refused") history.claimRefused(node.nodePool, node.podClasses.keys(), triedAtMs);
-    if (typeof claim === "string") return;
-    nominate(node.pods, claim.metadata.name, `nodeclaim/${claim.metadata.name}`);
+    if (typeof claim !== "string")
+      nominate(node.pods, claim.metadata.name, `nodeclaim/${claim.metadata.name}`);
+    return claim;
   }
 
   async function reserve(host: Host, planned: ExistingNode | undefined): Promise<void> {

@@ -34,6 +34,8 @@ interface Ports {
   readonly log: Log;
 }
 
+const STAGES: ReadonlySet<string> = new Set(["Launched", "Registered", "Initialized"]);
+
 /** Creates and deletes claims for every controller. */
 export class ClaimWriter {
   readonly #ports: Ports;
@@ -92,16 +94,29 @@ export class ClaimWriter {
     const { name, labels = {} } = claim.metadata;
     const nodepool = labels[NODE_POOL] ?? "";
     metrics.claimsDisrupted.inc({ reason, nodepool, capacity_type: labels[CAPACITY_TYPE] ?? "" });
-    // A move is in the journal already.
-    if (!isTrue(claim, "DisruptionReason"))
-      journal.record({
+    const cause = claim.status?.conditions?.find(
+      ({ type, status }) => STAGES.has(type) && status !== "True",
+    )?.message;
+    const wasStarting = journal.started(
+      name,
+      [reason.replaceAll("_", " "), cause].filter(Boolean).join(". "),
+    );
+    // A launch and a move, with its replacements, are in the journal already.
+    if (
+      !wasStarting &&
+      !isTrue(claim, "DisruptionReason") &&
+      reason !== "called_off" &&
+      claim.status?.nodeName
+    )
+      journal.recordRemoval(name, {
         atMs: clock.nowMs(),
         reason,
-        removed: [claim.status?.nodeName ?? name],
+        removed: [claim.status.nodeName],
         launched: [],
-        pods: cluster.podsOn(claim.status?.nodeName ?? "").filter(isWorkload).length,
-        outcome: "done",
+        pods: cluster.podsOn(claim.status.nodeName).filter(isWorkload).length,
       });
+    // One with no finalizer has gone already.
+    if (!cluster.claims.get(name)) journal.gone(name);
     log.info({ NodeClaim: { name }, reason }, "deleting nodeclaim");
   }
 

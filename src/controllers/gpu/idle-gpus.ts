@@ -29,7 +29,7 @@ export function idleGpus(ports: Ports, settings: IdleGpuSettings): Controller {
     const failures = await meter.read(clock.nowMs()).catch((error: unknown) => [messageOf(error)]);
     if (failures.length > 0)
       log.error({ error: failures[0], failures: failures.length }, "cannot read GPU metrics");
-    const { idle, unmeasured } = findIdle(
+    const use = findIdle(
       {
         claims: cluster.claims.all(),
         nodes: cluster.nodes.all(),
@@ -42,7 +42,13 @@ export function idleGpus(ports: Ports, settings: IdleGpuSettings): Controller {
       meter.activity,
       { ...settings, nowMs: clock.nowMs() },
     );
-    ports.journal.gpus = { idle, unmeasured };
+    const { idle, unmeasured } = use;
+    ports.journal.gpus = {
+      ...use,
+      failure: failures[0],
+      readAtMs: clock.nowMs(),
+      everyMs: meter.everyMs,
+    };
     metrics.gpuPodsUnmeasured.set(unmeasured.length);
     for (const gauge of [metrics.gpuIdleSeconds, metrics.gpuIdleCost]) gauge.reset();
     for (const found of idle) {
@@ -98,6 +104,14 @@ export function idleGpus(ports: Ports, settings: IdleGpuSettings): Controller {
   }
 
   const queue = new WorkQueue({ ...ports, name: "gpu.idle", concurrency: 1, reconcile });
+  const counts = { busy: 0, quiet: 0, unknown: 0 };
+  ports.journal.gpus = {
+    idle: [],
+    unmeasured: [],
+    counts,
+    readAtMs: -Infinity,
+    everyMs: meter.everyMs,
+  };
   queue.add("all");
   return queue;
 }

@@ -31,7 +31,15 @@ export interface IdleSearch {
   readonly nowMs: number;
 }
 
-/** The dearest come first. `unmeasured` has the keys of the GPU pods that have no readings. */
+export interface GpuUse {
+  /** The dearest come first. */
+  readonly idle: IdlePod[];
+  /** The keys of the GPU pods that have no readings. */
+  readonly unmeasured: string[];
+  /** Numbers of GPUs. The `quiet` ones are idle, but not yet for long enough to be reported. */
+  readonly counts: Record<"busy" | "quiet" | "unknown", number>;
+}
+
 export function findIdle(
   cluster: Pick<
     Cluster,
@@ -39,11 +47,12 @@ export function findIdle(
   >,
   activity: Activity,
   { idleAfterMs, teamLabel, nowMs }: IdleSearch,
-): { idle: IdlePod[]; unmeasured: string[] } {
+): GpuUse {
   const idleSince = activity.judge(nowMs);
   const isShared = ({ labels = {} }) => Number(labelValue(labels, `${GPU}.replicas`)) > 1;
   const [sharedPool] = [...cluster.catalogs].find(([, catalog]) => catalog.some(isShared)) ?? [];
   const [idle, unmeasured]: [IdlePod[], string[]] = [[], []];
+  const counts = { busy: 0, quiet: 0, unknown: 0 };
   for (const { claim, node } of pairUp(cluster.claims, cluster.nodes)) {
     if (node === undefined) continue;
     const catalog =
@@ -55,8 +64,11 @@ export function findIdle(
       if (holding === undefined || !isAtWork(pod)) continue;
       const sinceMs = idleSince(pod, node, holding);
       if (sinceMs === undefined) unmeasured.push(keyOf(pod));
-      if (sinceMs === undefined || nowMs - sinceMs < idleAfterMs) continue;
       const { gpus, share } = holding;
+      if (sinceMs === undefined || nowMs - sinceMs < idleAfterMs) {
+        counts[sinceMs === undefined ? "unknown" : sinceMs === Infinity ? "busy" : "quiet"] += gpus;
+        continue;
+      }
       const dollarsPerHour = charge({ claim, node }, catalog).price * share;
       const labels = {
         ...cluster.namespaces.get(pod.metadata.namespace ?? ""),
@@ -78,7 +90,7 @@ export function findIdle(
       });
     }
   }
-  return { idle: idle.toSorted((a, b) => b.dollarsWasted - a.dollarsWasted), unmeasured };
+  return { idle: idle.toSorted((a, b) => b.dollarsWasted - a.dollarsWasted), unmeasured, counts };
 }
 
 /** Placeholders, Joiner's or hand-made, are idle on purpose. */

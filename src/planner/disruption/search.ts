@@ -282,7 +282,7 @@ class Pass implements Disruptions {
     if (!("code" in outcome)) this.#adopt(outcome, "OnDemandFloor");
   }
 
-  /** Tries each node that is left, alone and with others. Returns `searched`. */
+  /** Tries each node that is left, alone and with others, the most wasteful first. Returns `searched`. */
   #consolidate(
     candidates: readonly Candidate[],
     before: ReadonlySet<string>,
@@ -290,7 +290,8 @@ class Pass implements Disruptions {
     const searched = new Set<string>();
     let wasteful = candidates.filter(({ waste, disruptionCost }) => waste > disruptionCost);
     let isCutShort = false;
-    for (const candidate of candidates) {
+    const excessOf = ({ waste, disruptionCost }: Candidate) => waste - disruptionCost;
+    for (const candidate of candidates.toSorted((a, b) => excessOf(b) - excessOf(a))) {
       const { name } = candidate.node;
       if (!isUndecided(candidate)) continue;
       isCutShort ||= this.#isSpent;

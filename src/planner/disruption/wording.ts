@@ -119,7 +119,7 @@ export function explainBlocker(blocker: Blocker): string {
     case "TakesMovedPods":
       return "Pods of other nodes are to be moved to it.";
     case "NotSearchedYet":
-      return "The search reached its limit of effort before this node. The controller's next pass goes on from there.";
+      return "The search reached its limit of effort before this node. To search for it alone, run joiner explain node/NAME.";
   }
 }
 
@@ -170,6 +170,21 @@ export function explainPace({ workload, pods, atOnce }: Pace): string {
     : `By its implied budget, the ${pods} pods of ${describeWorkload(workload)} go ${atOnce} at a time, as their successors become Ready.`;
 }
 
+const DRIFTS = new Map<string | undefined, string>(
+  Object.entries({
+    NodePoolDrifted: "its NodePool's template has changed",
+    RequirementsDrifted: "it no longer meets its NodePool's requirements",
+    NodeClassDrift: "its node class has changed",
+    AMIDrift: "its class now selects another image",
+    SubnetDrift: "its class no longer selects its subnet",
+    SecurityGroupDrift: "its class now selects other security groups",
+    CapacityReservationDrift: "its class no longer selects its reservation",
+    PlacementGroupDrift: "its class now names another placement group",
+    InstanceGroupDrift: "its class no longer names its instance group",
+    InstanceTypeNotFound: "its instance type is no longer offered there",
+  }),
+);
+
 export function describeReason(reason: Reason, due: Due | undefined): string {
   switch (reason) {
     case "Empty":
@@ -177,7 +192,7 @@ export function describeReason(reason: Reason, due: Due | undefined): string {
     case "Underutilized":
       return "its pods can run for less";
     case "Drifted":
-      return `it has drifted (${due?.detail})`;
+      return `it has drifted (${due?.detail})${DRIFTS.has(due?.detail) ? `: ${DRIFTS.get(due?.detail)}` : ""}`;
     case "Expiring":
       return `it expires at ${due?.detail}`;
     case "OnDemandFloor":

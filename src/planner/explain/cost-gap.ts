@@ -38,9 +38,11 @@ export function measure(snapshot: Snapshot, fleet: Fleet): CostGap {
   const paid = sumOf(snapshot.committed?.commitments ?? [], (each) =>
     each.isStale ? 0 : each.costPerHour,
   );
+  const costPerHour = priceOfNodes(nodes) - coveredOf(snapshot) + ofOthers + paid;
   return {
-    costPerHour: priceOfNodes(nodes) - coveredOf(snapshot) + ofOthers + paid,
-    lowerBoundPerHour: lowerBoundPerHour + paid,
+    costPerHour,
+    // The nodes as they are hold the pods too, and may be cheaper than any that is on sale now.
+    lowerBoundPerHour: Math.min(costPerHour, lowerBoundPerHour + paid),
     otherCostPerHour: priceOfNodes(fleet.nodes) - priceOfNodes(nodes) - ofOthers,
   };
 }

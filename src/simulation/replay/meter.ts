@@ -102,9 +102,8 @@ export class Meter {
   /** `commitments` is undefined if the input has none. `discount` is that of the plan to recommend. */
   outcome(commitments: readonly Commitment[] | undefined, discount: number) {
     const { startMs, evictions, launched, removed, samples } = this.#tally;
-    const { waitsMs: waits, stillWaiting, unplaceable } = this.#waits.outcome();
-    const at = (share: number) =>
-      rounded((waits[Math.ceil(share * waits.length) - 1] ?? 0) / 1000, 1);
+    const { waitsMs, ofArrivalsMs, ofSuccessorsMs, stillWaiting, unplaceable, starting } =
+      this.#waits.outcome();
     const [spent, hours] = [this.#costs.spent(4), this.#usage.hours()];
     return {
       ...spent,
@@ -112,15 +111,13 @@ export class Meter {
       recommendation: recommend(commitments ?? [], hours, discount),
       finalCostPerHour: rounded(this.#costs.costPerHour, 4),
       hasEstimates: this.#hasEstimates,
-      newPods: waits.length,
+      newPods: waitsMs.length,
       podsStillWaiting: stillWaiting,
       unplaceable,
-      waitSeconds: {
-        mean: rounded(sumOf(waits, (each) => each) / (waits.length || 1) / 1000, 1),
-        median: at(0.5),
-        p95: at(0.95),
-        max: at(1),
-      },
+      starting,
+      waitSeconds: secondsOf(waitsMs),
+      arrivals: { pods: ofArrivalsMs.length, waitSeconds: secondsOf(ofArrivalsMs) },
+      successors: { pods: ofSuccessorsMs.length, waitSeconds: secondsOf(ofSuccessorsMs) },
       evictions,
       jobsFailed: this.#world.jobs
         .all()
@@ -150,4 +147,12 @@ interface Tally extends Record<"startMs" | "launched" | "removed" | "evictions",
     "seconds" | "costPerHour" | "nodes" | "pods" | "waitedSeconds" | "evictions",
     number
   >[];
+}
+
+function secondsOf(sortedMs: readonly number[]) {
+  const at = (share: number) =>
+    rounded((sortedMs[Math.ceil(share * sortedMs.length) - 1] ?? 0) / 1000, 1);
+  const total = sumOf(sortedMs, (each) => each) / 1000;
+  const mean = rounded(total / (sortedMs.length || 1), 1);
+  return { total: rounded(total, 1), mean, median: at(0.5), p95: at(0.95), max: at(1) };
 }

@@ -1,4 +1,8 @@
 import { pluralOf } from "../../../api/kinds.ts";
+import { inlinePlanner } from "../../../controllers/planning/planner-thread.ts";
+import { billingOf } from "../../../insight/billing.ts";
+import { searchOf } from "../../../insight/node-search.ts";
+import { realMoves } from "../../../insight/real-terms.ts";
 import { WORKLOAD_KINDS } from "../../../manifests/workloads/kinds.ts";
 import { nearest } from "../../../model/spelling.ts";
 import { InputError } from "../../../runtime/errors.ts";
@@ -51,7 +55,16 @@ export async function explainCommand(given: string, options: Options<"explain">)
     );
   }
   const target = { given, kind, name, namespace: options.namespace };
-  const planned = await makePlan(options);
+  const whole = await makePlan(options);
+  const node =
+    whole.cluster.claims.find(({ metadata }) => kind === "NodeClaim" && metadata.name === name)
+      ?.status?.nodeName ?? name;
+  const found = (await searchOf({ ...whole, planner: inlinePlanner }, node))!;
+  const billing = found !== whole.disruptions && billingOf(whole);
+  const planned = {
+    ...whole,
+    disruptions: billing ? realMoves(found, billing, whole.cluster) : found,
+  };
   const { json, summary, lines } = EXPLAINERS.get(kind)!(target, planned);
   if (options.output === "json") printJson({ ...json, commitments: planned.plannedBill });
   else print([summary, ...lines.map((line) => `  - ${line}`), ...billLines(planned)].join("\n"));

@@ -51,7 +51,7 @@ export class ClassResolver {
 
   async resolve(nodeClass: EC2NodeClass): Promise<ClassResolution<EC2NodeClass>> {
     const { aws, settings, clock, profiles, room, facts } = this.#ports;
-    const { spec, metadata } = nodeClass;
+    const { spec } = nodeClass;
     const [{ version }, own] = [await facts(), ownTemplateOf(nodeClass)];
     const [subnets, groups, amis, reservations, placementGroup, profile] = await Promise.all([
       this.#knownSubnets.get(

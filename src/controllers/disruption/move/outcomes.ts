@@ -23,7 +23,7 @@ export async function conclude(ports: OutcomePorts, move: ActiveMove, from: Move
     return from === "Planned" ? undefined : callOff(ports, move, move.state.cause, isInTransit);
 
   const reachedPerHour = move.nominatesPods ? undefined : move.predictedSaving;
-  journal.amend(move, { outcome: "done", reachedPerHour });
+  journal.amend(move, { outcome: "done", reachedPerHour, detail: move.cause });
   if (move.reason === "Underutilized") audit(ports, move);
   const pool = cluster.pools.get(move.sources[0]!.pool);
   if (pool && !isForSaving(move.reason)) poolBackoff.rolloutSucceeded(pool);
@@ -58,7 +58,7 @@ async function callOff(ports: OutcomePorts, move: ActiveMove, cause: Cause, isIn
   if (pool && isRepack(move) && move.movedAtMs !== undefined)
     poolBackoff.repackFailed(pool, move.plannedAtMs, text);
   metrics.movesFailed.inc(labelsOf(move));
-  journal.amend(move, { outcome: "calledOff", detail: text });
+  journal.amend(move, { outcome: "calledOff", detail: text, reachedPerHour: undefined });
   log.info(
     { nodeClaims: left.map(({ claim }) => claim), reason: move.reason, cause: text },
     "called off a disruption",

@@ -1,11 +1,11 @@
 import { keyOf, Nodes, Pods } from "../../../api/kinds.ts";
 import type { Pod } from "../../../api/kubernetes/pod.ts";
 import { hasStatus } from "../../../kube/transport.ts";
-import { podClassOf } from "../../../model/pods/pods.ts";
+import { podClassOf, isWorkload } from "../../../model/pods/pods.ts";
 import { messageOf } from "../../../runtime/errors.ts";
 import type { PortsOf } from "../../context.ts";
 
-export type EvictPorts = PortsOf<"client" | "evictions" | "podFailures" | "events">;
+export type EvictPorts = PortsOf<"client" | "evictions" | "podFailures" | "journal" | "events">;
 
 /** How long a pod counts as down while the cache does not show it: after an eviction, and after no answer. */
 const SHOWN_WITHIN_MS = { evicted: 60_000, unknown: 10_000 };
@@ -26,6 +26,7 @@ export async function evict(
   try {
     await client.evict(pod);
     evictions.end(pod, SHOWN_WITHIN_MS.evicted);
+    if (isWorkload(pod)) ports.journal.evictions++;
     const message = `Evicted because ${because}`;
     events.note(Pods, pod, "Evicted", message);
     return undefined;
