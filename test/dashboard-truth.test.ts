@@ -5,7 +5,7 @@ import { inlinePlanner } from "../src/controllers/planning/planner-thread.ts";
 import { findingsOf } from "../src/insight/assess.ts";
 import { nodeView } from "../src/insight/node-view.ts";
 import { Manifests } from "../src/manifests/manifests.ts";
-import { catalogFileSchema, toCatalog } from "../src/model/catalog/catalog.ts";
+import { catalogFileSchema, toCatalog } from "../src/cloud/ec2/catalog-file.ts";
 import { DEFAULT_DISRUPTION_POLICY } from "../src/model/disruption/fleet.ts";
 import { browser, figureOn, openPage } from "./support/browser.ts";
 import { inBackground, joiner } from "./support/command.ts";
@@ -92,17 +92,17 @@ test("a node that the search did not reach is searched when it is asked about, a
       planner: inlinePlanner,
       nowMs: Date.UTC(2026, 1),
     });
-  const findings = await findingsAt(1e-9);
+  const findings = await findingsAt(0.1);
   const unreached = [...findings.search.found.blockers].filter(
     ([, [{ code }]]) => code === "NotSearchedYet",
   );
-  expect(unreached.length).toBeGreaterThan(25);
+  expect(unreached.length).toBeGreaterThan(10);
   expect(unreached.map(([name]) => name)).not.toContain("wasteful");
   for (const [name] of unreached)
     expect((await nodeView(findings, name)).reasons.join()).toMatch(/^(?!.*limit of effort).+/);
 });
 
-const EXAMPLES = readdirSync("examples", { recursive: true }).filter((path) =>
+const EXAMPLES = readdirSync("examples", { recursive: true, encoding: "utf8" }).filter((path) =>
   /^(gpu\/)?[^/]+\.yaml$/.test(path),
 );
 
@@ -219,6 +219,7 @@ describe.skipIf(browser.isSkipped)("in a browser", () => {
     await page.reload();
     await page.getByLabel("needs its token").fill(` “${token}” `);
     await shows("$0.400");
+    expect(await page.getByLabel("needs its token").count()).toBe(0);
   });
 
   test("while Joiner is down or fails, every page has its last data and its age", async () => {

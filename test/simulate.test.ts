@@ -7,6 +7,7 @@ import {
   instanceType,
   node,
   nodeClass,
+  oneOf,
   pod,
   POOL,
   pool,

@@ -94,13 +94,7 @@ describe.skipIf(browser.isSkipped)("the dashboard", () => {
 
   test("shows a warm slot that cannot be placed as that", async () => {
     const { page, shows } = await started("warm");
-    const spec = {
-      nodePool: "general",
-      replicas: 2,
-      template: {
-        spec: { containers: [{ name: "slot", resources: { requests: { cpu: "64" } } }] },
-      },
-    };
+    const spec = { nodePool: "general", size: { fixed: 2 }, slot: { requests: { cpu: "64" } } };
     await cluster.apply({
       apiVersion: "joiner.sh/v1alpha1",
       kind: "WarmPool",
