@@ -83,7 +83,7 @@ async function opened(objects, route, env?) {
 }
 
 test("a node that the search did not reach is searched when it is asked about, and the most wasteful is reached first", async () => {
-  const objects = [nodeClass(), pool(), ...fleetOf(30, "7"), ...member("wasteful", "1500m")];
+  const objects = [nodeClass(), pool(), ...fleetOf(120, "7"), ...member("wasteful", "1500m")];
   const findingsAt = (effort) =>
     findingsOf(new Manifests([{ name: "in.json", text: JSON.stringify(objects) }]), {
       catalog: toCatalog(catalogFileSchema.parse({ instanceTypes: SIZES })),
@@ -92,7 +92,7 @@ test("a node that the search did not reach is searched when it is asked about, a
       planner: inlinePlanner,
       nowMs: Date.UTC(2026, 1),
     });
-  const findings = await findingsAt(0.1);
+  const findings = await findingsAt(3);
   const unreached = [...findings.search.found.blockers].filter(
     ([, [{ code }]]) => code === "NotSearchedYet",
   );

@@ -176,7 +176,7 @@ test.for([
     "cannot be set with consolidation",
   ],
   [[provisioner("old", { labels: { "karpenter.sh/x": "y" } })], 'Provisioner "old", as NodePool'],
-  [[pool()], "work as they are"],
+  [[pool()], "add --from-karpenter"],
 ])("bad input %# is explained", ([input, message]) => {
   expect(run(["migrate"], input)).toMatchObject({
     status: 2,

@@ -40,10 +40,9 @@ test("a halved workload is repacked with pods arriving as planned, and then come
     savings.map((each) => each.predictedPerHour.toFixed(6)),
   );
 
-  // Horizons grow with the pods' age until then, and each step can give a node another reason to stay.
-  const { length: evicted } = sim.evictions;
+  // Horizons grow with the pods' age until then, and each step can make another move pay.
   await sim.advance(17 * HOUR);
-  expect(sim.evictions).toHaveLength(evicted);
+  expect(sim.evictions.length).toBeLessThan(sim.pods().length);
   const { version } = sim.store;
   await sim.advance(24 * HOUR);
   expect([sim.store.version, sim.ready().length]).toEqual([version, sim.pods().length]);

@@ -33,10 +33,8 @@ test.each([
     /is leaked: no claim holds it/,
   ],
   [
-    "taking an instance for gone without asking",
-    {
-      cloud: cloudWith(() => ({ get: async () => undefined, findLaunched: async () => undefined })),
-    },
+    "taking an instance for gone without ending it",
+    { cloud: cloudWith(() => ({ get: async () => undefined, terminate: async () => undefined })) },
     /is leaked: its claim has gone/,
   ],
   [

@@ -28,6 +28,7 @@ import { Trials, type Proposal } from "./trials.ts";
 
 /** These many nodes are tried together. */
 const GROUP_SIZES = [1, 2, 3, 5, 8];
+const BATCH_SIZE = 50;
 const MAX_ROUNDS = 8;
 /** In the scorer's steps. A pass stops at its limit, and the next one goes on from there. */
 const MAX_EFFORT = { least: 20_000_000, perPod: 1500 };
@@ -290,8 +291,7 @@ class Pass implements Disruptions {
     const searched = new Set<string>();
     let wasteful = candidates.filter(({ waste, disruptionCost }) => waste > disruptionCost);
     let isCutShort = false;
-    const excessOf = ({ waste, disruptionCost }: Candidate) => waste - disruptionCost;
-    for (const candidate of candidates.toSorted((a, b) => excessOf(b) - excessOf(a))) {
+    for (const candidate of wastefulFirst(candidates)) {
       const { name } = candidate.node;
       if (!isUndecided(candidate)) continue;
       isCutShort ||= this.#isSpent;
@@ -363,6 +363,14 @@ function evictionsOf(podSets: readonly PodSet[]): number {
 
 function isUndecided({ state }: Candidate): boolean {
   return state === "free" || state === "surplus";
+}
+
+/** A pass may not reach every node, so waste decides the batch. Within one, their rank gives the lower bill. */
+function wastefulFirst(ranked: readonly Candidate[]): Candidate[] {
+  const excessOf = ({ waste, disruptionCost }: Candidate) => waste - disruptionCost;
+  const byWaste = ranked.toSorted((a, b) => excessOf(b) - excessOf(a));
+  const batchOf = new Map(byWaste.map((each, at) => [each, Math.floor(at / BATCH_SIZE)]));
+  return ranked.toSorted((a, b) => batchOf.get(a)! - batchOf.get(b)!);
 }
 
 /** The nearest first: pods that are tied to a pool or a zone can only be merged within it. */
