@@ -97,7 +97,7 @@ test("a claim's spec, a pool's class kind and its being static cannot change", a
 
 test("kubectl takes the printed CRDs and shows Karpenter's columns", async () => {
   const crds = execFileSync(process.execPath, [JOINER, "crds"]);
-  expect(kubectl(["replace", "-f", "-"], crds).match(/replaced/g)).toHaveLength(9);
+  expect(kubectl(["replace", "-f", "-"], crds).match(/replaced/g)).toHaveLength(10);
 
   await cluster.apply(pool("shown"), nodeClass("shown"));
   await cluster.client.create(NodeClaims, {

@@ -74,7 +74,13 @@ test("a CRD that is missing at the start is named, and waited for", async () => 
   const crd = customResourceDefinitions(CLASS_KINDS).find(
     ({ spec }) => spec.names.kind === "NodeClaim",
   );
-  await cluster.runKubectl(`delete crd ${crd.metadata.name}`);
+  await cluster.runKubectl("delete validatingadmissionpolicybinding joiner");
+  await until("the chart's protection has ended", () =>
+    cluster.runKubectl(`delete crd ${crd.metadata.name}`).then(
+      () => true,
+      () => false,
+    ),
+  );
   await cluster.apply(...tenant("early", 1));
 
   const joiner = await cluster.spawnJoiner("--disable-leader-election");

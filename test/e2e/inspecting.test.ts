@@ -44,6 +44,9 @@ beforeAll(async () => {
   );
   controller = await cluster.startJoiner("--feature-gates=NodeOverlay=true,Unknown=false");
   await cluster.running("web", 2);
+  await until("the node has started", async () =>
+    (await cluster.claims()).every((claim) => conditionOf(claim, "Initialized")?.status === "True"),
+  );
 });
 afterAll(() => cluster?.stop());
 

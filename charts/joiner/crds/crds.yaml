@@ -1392,6 +1392,602 @@ spec:
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata:
+  name: joinernodeclasses.joiner.sh
+spec:
+  group: joiner.sh
+  scope: Cluster
+  names:
+    kind: JoinerNodeClass
+    listKind: JoinerNodeClassList
+    plural: joinernodeclasses
+    singular: joinernodeclass
+    categories:
+      - karpenter
+  versions:
+    - name: v1alpha1
+      served: true
+      storage: true
+      schema:
+        openAPIV3Schema:
+          description: An EC2NodeClass whose pools Joiner serves, and Karpenter does not.
+          type: object
+          required:
+            - spec
+          properties:
+            apiVersion:
+              type: string
+            kind:
+              type: string
+            metadata:
+              type: object
+            spec:
+              type: object
+              properties:
+                subnetSelectorTerms:
+                  minItems: 1
+                  maxItems: 30
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      tags:
+                        type: object
+                        additionalProperties:
+                          type: string
+                        maxProperties: 20
+                        x-kubernetes-validations:
+                          - rule: self.all(key, key != '' && self[key] != '')
+                            message: tag keys and values must not be empty
+                      id:
+                        type: string
+                        pattern: subnet-[0-9a-z]+
+                    x-kubernetes-validations:
+                      - rule: "((has(self.tags) ? 1 : 0) + (has(self.id) ? 1 : 0)) > 0"
+                        message: needs one of tags, id
+                  x-kubernetes-validations:
+                    - rule: "size(self) == 0 || self.exists(term, ((has(term.tags) ? 1 : 0) + (has(term.id) ? 1 : 0)) <= 1)"
+                      message: a term must use only one of tags, id
+                securityGroupSelectorTerms:
+                  minItems: 1
+                  maxItems: 30
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      tags:
+                        type: object
+                        additionalProperties:
+                          type: string
+                        maxProperties: 20
+                        x-kubernetes-validations:
+                          - rule: self.all(key, key != '' && self[key] != '')
+                            message: tag keys and values must not be empty
+                      id:
+                        type: string
+                        pattern: sg-[0-9a-z]+
+                      name:
+                        type: string
+                    x-kubernetes-validations:
+                      - rule: "((has(self.tags) ? 1 : 0) + (has(self.id) ? 1 : 0) + (has(self.name) ? 1 : 0)) > 0"
+                        message: needs one of tags, id, name
+                  x-kubernetes-validations:
+                    - rule: "size(self) == 0 || self.exists(term, ((has(term.tags) ? 1 : 0) + (has(term.id) ? 1 : 0) + (has(term.name) ? 1 : 0)) <= 1)"
+                      message: a term must use only one of tags, id, name
+                amiSelectorTerms:
+                  minItems: 1
+                  maxItems: 30
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      alias:
+                        type: string
+                        maxLength: 30
+                        pattern: ^((al2|al2023|bottlerocket)@.+|windows(2019|2022|2025)@latest)$
+                      id:
+                        type: string
+                        pattern: ami-[0-9a-z]+
+                      name:
+                        type: string
+                      owner:
+                        type: string
+                      ssmParameter:
+                        type: string
+                      tags:
+                        type: object
+                        additionalProperties:
+                          type: string
+                        maxProperties: 20
+                        x-kubernetes-validations:
+                          - rule: self.all(key, key != '' && self[key] != '')
+                            message: tag keys and values must not be empty
+                    x-kubernetes-validations:
+                      - rule: "((has(self.alias) ? 1 : 0) + (has(self.id) ? 1 : 0) + (has(self.name) ? 1 : 0) + (has(self.tags) ? 1 : 0) + (has(self.ssmParameter) ? 1 : 0)) > 0"
+                        message: needs one of alias, id, name, tags, ssmParameter
+                      - rule: "!has(self.id) || ((has(self.alias) ? 1 : 0) + (has(self.name) ? 1 : 0) + (has(self.tags) ? 1 : 0) + (has(self.owner) ? 1 : 0)) == 0"
+                        message: id cannot be combined with alias, name, tags, owner
+                      - rule: "!has(self.alias) || ((has(self.id) ? 1 : 0) + (has(self.name) ? 1 : 0) + (has(self.tags) ? 1 : 0) + (has(self.owner) ? 1 : 0)) == 0"
+                        message: alias cannot be combined with id, name, tags, owner
+                  x-kubernetes-validations:
+                    - rule: size(self) == 1 || self.all(term, !has(term.alias))
+                      message: an alias must be the only term
+                capacityReservationSelectorTerms:
+                  maxItems: 30
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      id:
+                        type: string
+                        pattern: cr-[0-9a-z]+
+                      tags:
+                        type: object
+                        additionalProperties:
+                          type: string
+                        maxProperties: 20
+                        x-kubernetes-validations:
+                          - rule: self.all(key, key != '' && self[key] != '')
+                            message: tag keys and values must not be empty
+                      instanceMatchCriteria:
+                        type: string
+                        enum:
+                          - open
+                          - targeted
+                      ownerID:
+                        type: string
+                        pattern: ^[0-9]{12}$
+                    x-kubernetes-validations:
+                      - rule: "((has(self.id) ? 1 : 0) + (has(self.tags) ? 1 : 0) + (has(self.instanceMatchCriteria) ? 1 : 0)) > 0"
+                        message: needs one of id, tags, instanceMatchCriteria
+                      - rule: "!has(self.id) || ((has(self.tags) ? 1 : 0) + (has(self.instanceMatchCriteria) ? 1 : 0) + (has(self.ownerID) ? 1 : 0)) == 0"
+                        message: id cannot be combined with tags, instanceMatchCriteria, ownerID
+                placementGroupSelector:
+                  type: object
+                  properties:
+                    name:
+                      type: string
+                      minLength: 1
+                    id:
+                      type: string
+                      pattern: pg-[0-9a-z]+
+                  x-kubernetes-validations:
+                    - rule: "((has(self.name) ? 1 : 0) + (has(self.id) ? 1 : 0)) > 0"
+                      message: needs one of name, id
+                    - rule: "!has(self.id) || ((has(self.name) ? 1 : 0)) == 0"
+                      message: id cannot be combined with name
+                amiFamily:
+                  type: string
+                  enum:
+                    - AL2
+                    - AL2023
+                    - Bottlerocket
+                    - Windows2019
+                    - Windows2022
+                    - Windows2025
+                    - Custom
+                role:
+                  type: string
+                  minLength: 1
+                instanceProfile:
+                  type: string
+                  minLength: 1
+                tags:
+                  type: object
+                  additionalProperties:
+                    type: string
+                  x-kubernetes-validations:
+                    - rule: self.all(key, !(key in ["","eks:eks-cluster-name","karpenter.sh/nodepool","karpenter.sh/nodeclaim","karpenter.k8s.aws/ec2nodeclass"]) && !key.startsWith('kubernetes.io/cluster'))
+                      message: keys must not be empty, start with kubernetes.io/cluster, or be eks:eks-cluster-name, karpenter.sh/nodepool, karpenter.sh/nodeclaim, karpenter.k8s.aws/ec2nodeclass
+                userData:
+                  type: string
+                context:
+                  type: string
+                associatePublicIPAddress:
+                  type: boolean
+                detailedMonitoring:
+                  type: boolean
+                ipPrefixCount:
+                  type: integer
+                  minimum: 0
+                  format: int32
+                instanceStorePolicy:
+                  type: string
+                  enum:
+                    - RAID0
+                metadataOptions:
+                  default: {}
+                  type: object
+                  properties:
+                    httpEndpoint:
+                      default: enabled
+                      type: string
+                      enum:
+                        - enabled
+                        - disabled
+                    httpProtocolIPv6:
+                      default: disabled
+                      type: string
+                      enum:
+                        - enabled
+                        - disabled
+                    httpPutResponseHopLimit:
+                      default: 1
+                      type: integer
+                      minimum: 1
+                      maximum: 64
+                      format: int64
+                    httpTokens:
+                      default: required
+                      type: string
+                      enum:
+                        - required
+                        - optional
+                blockDeviceMappings:
+                  maxItems: 50
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      deviceName:
+                        type: string
+                      rootVolume:
+                        type: boolean
+                      ebs:
+                        type: object
+                        properties:
+                          deleteOnTermination:
+                            type: boolean
+                          encrypted:
+                            type: boolean
+                          iops:
+                            type: integer
+                            format: int64
+                          throughput:
+                            type: integer
+                            format: int64
+                          kmsKeyID:
+                            type: string
+                          snapshotID:
+                            type: string
+                          volumeType:
+                            type: string
+                            enum:
+                              - standard
+                              - io1
+                              - io2
+                              - gp2
+                              - gp3
+                              - sc1
+                              - st1
+                          volumeSize:
+                            type: string
+                            maxLength: 8
+                            pattern: ^[1-9][0-9]*[GT]i?$
+                            x-kubernetes-validations:
+                              - rule: (self.endsWith('Gi') && int(self.find('[0-9]+')) <= 59000) || (self.endsWith('G') && int(self.find('[0-9]+')) <= 64000) || (self.endsWith('Ti') && int(self.find('[0-9]+')) <= 58) || (self.endsWith('T') && int(self.find('[0-9]+')) <= 64)
+                                message: must be at most 59000Gi, 64000G, 58Ti, 64T
+                          volumeInitializationRate:
+                            type: integer
+                            minimum: 100
+                            maximum: 300
+                            format: int32
+                        x-kubernetes-validations:
+                          - rule: has(self.volumeSize) || has(self.snapshotID)
+                            message: needs volumeSize or snapshotID
+                          - rule: "!has(self.volumeInitializationRate) || (has(self.snapshotID) && self.snapshotID != '')"
+                            message: volumeInitializationRate needs snapshotID
+                  x-kubernetes-validations:
+                    - rule: size(self.filter(disk, has(disk.rootVolume) && disk.rootVolume)) <= 1
+                      message: at most one mapping can be the rootVolume
+                networkInterfaces:
+                  maxItems: 150
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      networkCardIndex:
+                        type: integer
+                        minimum: 0
+                        format: int32
+                      deviceIndex:
+                        type: integer
+                        minimum: 0
+                        format: int32
+                      interfaceType:
+                        type: string
+                        enum:
+                          - interface
+                          - efa-only
+                    required:
+                      - networkCardIndex
+                      - deviceIndex
+                      - interfaceType
+                  x-kubernetes-validations:
+                    - rule: size(self) == 0 || self.exists(n, n.networkCardIndex == 0 && n.deviceIndex == 0 && n.interfaceType == 'interface')
+                      message: "needs a primary interface: card 0, device 0, type interface"
+                    - rule: self.all(a, self.exists_one(b, a.networkCardIndex == b.networkCardIndex && a.deviceIndex == b.deviceIndex))
+                      message: each pair of networkCardIndex and deviceIndex can be used once
+                    - rule: self.all(a, a.interfaceType != 'efa-only' || self.exists_one(b, b.interfaceType == 'efa-only' && a.networkCardIndex == b.networkCardIndex))
+                      message: a network card can have at most one efa-only interface
+                connectionTracking:
+                  type: object
+                  properties:
+                    tcpEstablishedTimeout:
+                      type: integer
+                      minimum: 60
+                      maximum: 432000
+                      format: int32
+                    udpStreamTimeout:
+                      type: integer
+                      minimum: 60
+                      maximum: 180
+                      format: int32
+                    udpTimeout:
+                      type: integer
+                      minimum: 30
+                      maximum: 60
+                      format: int32
+                  x-kubernetes-validations:
+                    - rule: "((has(self.tcpEstablishedTimeout) ? 1 : 0) + (has(self.udpStreamTimeout) ? 1 : 0) + (has(self.udpTimeout) ? 1 : 0)) > 0"
+                      message: needs at least one timeout
+                cpuOptions:
+                  type: object
+                  properties:
+                    nestedVirtualization:
+                      type: string
+                      enum:
+                        - enabled
+                        - disabled
+                kubelet:
+                  type: object
+                  properties:
+                    clusterDNS:
+                      type: array
+                      items:
+                        type: string
+                    maxPods:
+                      type: integer
+                      minimum: 0
+                      format: int32
+                    podsPerCore:
+                      type: integer
+                      minimum: 0
+                      format: int32
+                    kubeReserved:
+                      type: object
+                      additionalProperties:
+                        type: string
+                        pattern: ^([+]?)([0-9]+\.?[0-9]*|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,3})?$
+                      x-kubernetes-validations:
+                        - rule: self.all(key, key in ["cpu","memory","ephemeral-storage","pid"])
+                          message: keys must be among cpu, memory, ephemeral-storage, pid
+                    systemReserved:
+                      type: object
+                      additionalProperties:
+                        type: string
+                        pattern: ^([+]?)([0-9]+\.?[0-9]*|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,3})?$
+                      x-kubernetes-validations:
+                        - rule: self.all(key, key in ["cpu","memory","ephemeral-storage","pid"])
+                          message: keys must be among cpu, memory, ephemeral-storage, pid
+                    evictionHard:
+                      type: object
+                      additionalProperties:
+                        type: string
+                        pattern: ^(([0-9]{1,2}([.][0-9]+)?|100([.]0+)?)%|([+]?)([0-9]+\.?[0-9]*|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,3})?)$
+                      x-kubernetes-validations:
+                        - rule: self.all(key, key in ["memory.available","pid.available","nodefs.available","nodefs.inodesFree","imagefs.available","imagefs.inodesFree"])
+                          message: keys must be among memory.available, pid.available, nodefs.available, nodefs.inodesFree, imagefs.available, imagefs.inodesFree
+                    evictionSoft:
+                      type: object
+                      additionalProperties:
+                        type: string
+                        pattern: ^(([0-9]{1,2}([.][0-9]+)?|100([.]0+)?)%|([+]?)([0-9]+\.?[0-9]*|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,3})?)$
+                      x-kubernetes-validations:
+                        - rule: self.all(key, key in ["memory.available","pid.available","nodefs.available","nodefs.inodesFree","imagefs.available","imagefs.inodesFree"])
+                          message: keys must be among memory.available, pid.available, nodefs.available, nodefs.inodesFree, imagefs.available, imagefs.inodesFree
+                    evictionSoftGracePeriod:
+                      type: object
+                      additionalProperties:
+                        type: string
+                      x-kubernetes-validations:
+                        - rule: self.all(key, key in ["memory.available","pid.available","nodefs.available","nodefs.inodesFree","imagefs.available","imagefs.inodesFree"])
+                          message: keys must be among memory.available, pid.available, nodefs.available, nodefs.inodesFree, imagefs.available, imagefs.inodesFree
+                    evictionMaxPodGracePeriod:
+                      type: integer
+                      format: int32
+                    imageGCHighThresholdPercent:
+                      type: integer
+                      minimum: 0
+                      maximum: 100
+                      format: int32
+                    imageGCLowThresholdPercent:
+                      type: integer
+                      minimum: 0
+                      maximum: 100
+                      format: int32
+                    cpuCFSQuota:
+                      type: boolean
+                  x-kubernetes-validations:
+                    - rule: (!has(self.evictionSoft) || self.evictionSoft.all(key, has(self.evictionSoftGracePeriod) && key in self.evictionSoftGracePeriod)) && (!has(self.evictionSoftGracePeriod) || self.evictionSoftGracePeriod.all(key, has(self.evictionSoft) && key in self.evictionSoft))
+                      message: evictionSoft and evictionSoftGracePeriod must have the same keys
+                    - rule: "!has(self.imageGCHighThresholdPercent) || !has(self.imageGCLowThresholdPercent) || self.imageGCHighThresholdPercent > self.imageGCLowThresholdPercent"
+                      message: imageGCHighThresholdPercent must be above imageGCLowThresholdPercent
+              required:
+                - subnetSelectorTerms
+                - securityGroupSelectorTerms
+                - amiSelectorTerms
+              x-kubernetes-validations:
+                - rule: has(self.role) != has(self.instanceProfile)
+                  message: needs exactly one of role and instanceProfile
+                - rule: has(self.amiFamily) || self.amiSelectorTerms.exists(term, has(term.alias))
+                  message: amiFamily is needed when amiSelectorTerms has no alias
+                - rule: "!has(self.amiFamily) || self.amiFamily == 'Custom' || self.amiSelectorTerms.all(term, !has(term.alias) || term.alias.startsWith(self.amiFamily.lowerAscii() + '@'))"
+                  message: amiFamily must be the alias's own family, or Custom
+            status:
+              type: object
+              properties:
+                subnets:
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      id:
+                        type: string
+                      zone:
+                        type: string
+                      zoneID:
+                        type: string
+                    required:
+                      - id
+                      - zone
+                securityGroups:
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      id:
+                        type: string
+                      name:
+                        type: string
+                    required:
+                      - id
+                amis:
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      id:
+                        type: string
+                      name:
+                        type: string
+                      deprecated:
+                        type: boolean
+                      requirements:
+                        type: array
+                        items:
+                          type: object
+                          properties:
+                            key:
+                              type: string
+                              maxLength: 316
+                              pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*[/])?[A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?$
+                            operator:
+                              type: string
+                              enum:
+                                - In
+                                - NotIn
+                                - Exists
+                                - DoesNotExist
+                                - Gt
+                                - Lt
+                                - Gte
+                                - Lte
+                            values:
+                              x-kubernetes-list-type: atomic
+                              type: array
+                              items:
+                                type: string
+                          required:
+                            - key
+                            - operator
+                    required:
+                      - id
+                      - requirements
+                capacityReservations:
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      id:
+                        type: string
+                      availabilityZone:
+                        type: string
+                      instanceType:
+                        type: string
+                      instanceMatchCriteria:
+                        type: string
+                        enum:
+                          - open
+                          - targeted
+                      ownerID:
+                        type: string
+                        pattern: ^[0-9]{12}$
+                      endTime:
+                        type: string
+                        format: date-time
+                      interruptible:
+                        type: boolean
+                      reservationType:
+                        default: default
+                        type: string
+                        enum:
+                          - default
+                          - capacity-block
+                      state:
+                        default: active
+                        type: string
+                        enum:
+                          - active
+                          - expiring
+                    required:
+                      - id
+                      - availabilityZone
+                      - instanceType
+                      - instanceMatchCriteria
+                      - ownerID
+                instanceProfile:
+                  type: string
+                conditions:
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      type:
+                        type: string
+                        maxLength: 316
+                      status:
+                        type: string
+                        enum:
+                          - "True"
+                          - "False"
+                          - Unknown
+                      reason:
+                        type: string
+                        maxLength: 1024
+                      message:
+                        type: string
+                        maxLength: 32768
+                      observedGeneration:
+                        type: integer
+                        minimum: 0
+                        format: int64
+                      lastTransitionTime:
+                        type: string
+                        format: date-time
+                    required:
+                      - type
+                      - status
+                      - lastTransitionTime
+                  x-kubernetes-list-type: map
+                  x-kubernetes-list-map-keys:
+                    - type
+      subresources:
+        status: {}
+      additionalPrinterColumns:
+        - name: Ready
+          type: string
+          jsonPath: .status.conditions[?(@.type=="Ready")].status
+        - name: Age
+          type: date
+          jsonPath: .metadata.creationTimestamp
+        - name: Role
+          type: string
+          jsonPath: .spec.role
+          priority: 1
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
   name: hyperpodnodeclasses.karpenter.sagemaker.amazonaws.com
 spec:
   group: karpenter.sagemaker.amazonaws.com

@@ -12,7 +12,7 @@ import { policySettingsOf } from "../flags/input-flags.ts";
 import { print, printRounded } from "../output/print.ts";
 import { table } from "../output/table.ts";
 import { adapted, loadCatalog } from "../wiring/catalog.ts";
-import { connect, historyFrom, saveHistory } from "../wiring/history.ts";
+import { connect, historyFrom, rulesOf, saveHistory } from "../wiring/history.ts";
 import { readAllSources, readFiles, warnOf } from "../wiring/input.ts";
 import { replayAll } from "../wiring/replays.ts";
 
@@ -26,7 +26,9 @@ export async function backtestCommand(options: Options<"backtest">): Promise<voi
   if (options.save) await saveHistory(options.save, read, manifests);
 
   const history = withTemplates(read, manifests);
-  const { basis, initial, timeline, catalog } = replayOf(history, manifests, (input) =>
+  // Only what a saved file keeps, since any other object would shift the simulation's luck.
+  const rules = new Manifests([{ name: "the input", text: await rulesOf(manifests) }]);
+  const { basis, initial, timeline, catalog } = replayOf(history, rules, (input) =>
     adapted(listed, input, options),
   );
   const given = { initial, settings: { ...SIMULATED_SETTINGS, ...policySettingsOf(options) } };

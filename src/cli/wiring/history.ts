@@ -93,12 +93,9 @@ export function historyFrom(
   ).finally(progress);
 }
 
-export async function saveHistory(
-  path: string,
-  history: History,
-  manifests: Manifests,
-): Promise<void> {
-  const snapshot = await snapshotOf((kind, { namespace, fieldSelector } = {}) =>
+/** A snapshot of the pools and rules in the input. */
+export function rulesOf(manifests: Manifests): Promise<string> {
+  return snapshotOf((kind, { namespace, fieldSelector } = {}) =>
     Promise.resolve(
       manifests
         .objects(kind)
@@ -110,5 +107,12 @@ export async function saveHistory(
         ),
     ),
   );
-  await writeHistory(path, withTemplates(history, manifests), snapshot);
+}
+
+export async function saveHistory(
+  path: string,
+  history: History,
+  manifests: Manifests,
+): Promise<void> {
+  await writeHistory(path, withTemplates(history, manifests), await rulesOf(manifests));
 }
