@@ -102,6 +102,15 @@ test("a node that the search did not reach is searched when it is asked about, a
     expect((await nodeView(findings, name)).reasons.join()).toMatch(/^(?!.*limit of effort).+/);
 });
 
+test("a cluster whose nodes have no known price is not said to cost nothing", () => {
+  const { cwd, flags } = inputOf([pool(), node("own", { cpu: "1" }), pod("new", { cpu: "7" })]);
+  const { stdout } = joiner(["plan", ...flags, "--report", `${cwd}/out.html`]);
+  const report = readFileSync(`${cwd}/out.html`, "utf8");
+  for (const text of [stdout, report])
+    expect(text).toContain("No node of the cluster has a known price. This plan adds $0.4");
+  expect(report).not.toContain("Cost per hour now");
+});
+
 const EXAMPLES = readdirSync("examples", { recursive: true, encoding: "utf8" }).filter((path) =>
   /^(gpu\/)?[^/]+\.yaml$/.test(path),
 );

@@ -16,8 +16,8 @@ import { sampleOf } from "./sample.ts";
 import { readHistory, writeHistory } from "./stored-history.ts";
 
 const LEAST_GAP_MS = 5000;
-/** Finding the bound takes a plan for every pod, and may take up this share of the time. */
-const SHARE = 0.02;
+/** Finding the bound takes a plan for every pod. This keeps it to about a fiftieth of the time. */
+const GAP_MS_PER_POD = 2;
 /** With no change to nodes or pods, prices and commitments can still change. */
 const RESTING_GAP_MS = 60_000;
 const SAVE_MS = { afterDecision: 10_000, atRest: 5 * 60_000 };
@@ -113,13 +113,12 @@ export class LiveFindings {
         [isStirred, measuredAtMs] = [false, startMs];
         await this.#measure(before).catch(failed("cannot find the lower bound"));
       }
-      const tookMs = clock.monotonicMs() - startMs;
       if (
         startMs >
         saved.atMs + SAVE_MS[saved.changes === journal.changes ? "atRest" : "afterDecision"]
       )
         await save();
-      await clock.sleep(Math.max(LEAST_GAP_MS, tookMs / SHARE), signal);
+      await clock.sleep(Math.max(LEAST_GAP_MS, GAP_MS_PER_POD * cluster.pods.size), signal);
     }
     await save();
   }

@@ -13,7 +13,7 @@ export function dollars(
 
 export const percent = (share: number) =>
   share > 0 && share < 0.0005
-    ? "under 0.1%"
+    ? "<0.1%"
     : `${(100 * share).toFixed(share > 0 && share < 0.1 ? 1 : 0)}%`;
 export const whole = (count: number) => count.toLocaleString("en-US");
 export const counted = (count: number, noun: string) =>

@@ -14,7 +14,7 @@ import {
 import { CommitmentsCard, CoverageFigures } from "./bill.tsx";
 import { counted, dollars, HOURS_PER_MONTH, percent, tally } from "./format.ts";
 import { Bar, Figure, Card, Names, paragraphs, Share, TableCard } from "./parts.tsx";
-import { clusterCostInWords, noteOf, notesOf } from "./plan-words.ts";
+import { clusterCostInWords, isUnpriced, noteOf, notesOf } from "./plan-words.ts";
 import { writeReport } from "./report.tsx";
 
 function usage(node: PlannedNode, resource: string) {
@@ -64,16 +64,20 @@ export function writePlanReport(path: string, reported: Reported): Promise<void>
       <div>{paragraphs([origin, clusterCostInWords(cost)])}</div>
       {warnings.length > 0 && <Card title="Warnings">{paragraphs(warnings)}</Card>}
       <div class="figures">
-        <Figure
-          label="Cost per hour now"
-          value={dollars(cost.nowPerHour)}
-          note={`for ${counted(cost.nodes, "node")}, ${monthly(cost.nowPerHour)}`}
-        />
-        <Figure
-          label="After this plan"
-          value={dollars(cost.afterPerHour)}
-          note={monthly(cost.afterPerHour)}
-        />
+        {!isUnpriced(cost) && (
+          <>
+            <Figure
+              label="Cost per hour now"
+              value={dollars(cost.nowPerHour)}
+              note={`for ${counted(cost.nodes, "node")}, ${monthly(cost.nowPerHour)}`}
+            />
+            <Figure
+              label="After this plan"
+              value={dollars(cost.afterPerHour)}
+              note={monthly(cost.afterPerHour)}
+            />
+          </>
+        )}
         {moves.some(({ atOnce }) => atOnce === 0) && (
           <Figure
             label="Once the budgets allow"

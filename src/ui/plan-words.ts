@@ -41,8 +41,13 @@ export function noteOf(relaxation: Relaxation) {
 
 export const toMicrodollars = (dollars: number, round = Math.round) => round(dollars * 1e6) / 1e6;
 
+export const isUnpriced = ({ nodes, unpricedNodes }: ClusterCost) =>
+  nodes > 0 && unpricedNodes === nodes;
+
 export function clusterCostInWords(cost: ClusterCost): string {
   const { unpricedNodes, nowPerHour, afterPerHour, afterLaterPerHour } = cost;
+  if (isUnpriced(cost))
+    return `No node of the cluster has a known price. This plan adds ${dollars(afterPerHour - nowPerHour, 4)} an hour.`;
   return [
     `The cluster costs ${dollars(nowPerHour, 4)} an hour now, and ${dollars(afterPerHour, 4)} after this plan.`,
     afterLaterPerHour !== afterPerHour &&
