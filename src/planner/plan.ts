@@ -1,5 +1,5 @@
 /** Snapshot in, plan out. Pure and deterministic. */
-import { increment } from "../model/collections.ts";
+import { increment, sumOf } from "../model/collections.ts";
 import { WHOLE_DEVICE } from "../model/devices/demand.ts";
 import type { SuspectQuantity } from "../model/pods/suspect-quantities.ts";
 import type { Snapshot } from "../model/snapshot.ts";
@@ -89,7 +89,7 @@ export function toPlan(solved: Solved): Plan {
     })),
     listCostPerHour: priceOf(claims),
     costPerHour: addedCostOf(problem, claims),
-    lowerBoundPerHour: nodes.length === 0 ? 0 : boundOf(solved, placed, unconstrained),
+    lowerBoundPerHour: nodes.length === 0 ? 0 : boundOf(solved, placed, unconstrained, nodes),
   };
 }
 
@@ -98,6 +98,7 @@ function boundOf(
   { base: planned, problem, solution }: Solved,
   placed: ReadonlyMap<string, number>,
   cost: number,
+  nodes: readonly PlannedNode[],
 ): number {
   // Parts of a device are rounded up, and a valid plan may do better than that.
   const shares = Object.values(planned.snapshot.deviceShares ?? {}).flatMap((each) =>
@@ -108,5 +109,7 @@ function boundOf(
   if (problem === base && solution.isOptimal) return cost;
   const counts = base.podClasses.map((each) => [each, placed.get(each.key) ?? 0] as const);
   const valuation = problem === base ? solution.valuation : undefined;
-  return lowerBound(base, new Map(counts.filter(([, count]) => count > 0)), valuation);
+  const podsPerNode = sumOf(nodes, ({ pods }) => pods.length) / nodes.length;
+  const served = new Map(counts.filter(([, count]) => count > 0));
+  return lowerBound(base, served, valuation, { cost, podsPerNode });
 }

@@ -1,4 +1,4 @@
-import { drawsOn } from "../../model/catalog/supply.ts";
+import { drawsOn, type Supply } from "../../model/catalog/supply.ts";
 import { groupBy, minBy, sumOf } from "../../model/collections.ts";
 import type { PodClass } from "../../model/pods/pod-class.ts";
 import type { Snapshot } from "../../model/snapshot.ts";
@@ -8,10 +8,15 @@ import { listPriceOf, Market, type Machine } from "../offerings/market.ts";
 import { OfferingIndex } from "../offerings/offering-index.ts";
 import { RemainingLimits } from "../offerings/remaining-limits.ts";
 import { openLabels } from "../offerings/variants.ts";
+import type { Nominator } from "../scheduling/nominator.ts";
 import type { Problem } from "../scheduling/problem.ts";
 import type { RuleBook } from "../scheduling/rule-book.ts";
 import { rateMachines, worthOfUnits } from "./rated-machines.ts";
 import { valuate, type Valuation, type ValuedDemand } from "./valuation.ts";
+import { asWholePods } from "./whole-pods.ts";
+
+/** With more pods on a node, or a plan this near its bound, whole pods would tell little more. */
+const WHOLE_PODS = { mostPerNode: 6, leastGap: 1.02 };
 
 /**
  * A price per hour that no valid plan for the `placed` pods can beat. It leaves out weights, limits
@@ -22,8 +27,9 @@ export function lowerBound(
   problem: Problem,
   placed: ReadonlyMap<PodClass, number>,
   known: Valuation | undefined,
+  planned: { readonly cost: number; readonly podsPerNode: number },
 ): number {
-  const { snapshot, book } = problem;
+  const { snapshot } = problem;
   const { market, relax } = withAnyOpenLabel(problem);
   const nominator = problem.newNominator();
   const demands = Array.from(placed, ([podClass, count]) => {
@@ -42,11 +48,36 @@ export function lowerBound(
       : valuate(machines, demands, listPriceOf);
   for (const demand of demands) demand.shadowPrice = valuation.shadowPriceOf(demand);
   const priced = demands.filter(({ shadowPrice }) => shadowPrice < Infinity);
+  const boundAt = (own: readonly Priced[]) =>
+    boundWith({ problem, nominator, byPlace, valuation }, own);
 
+  const bound = boundAt(priced);
+  const { mostPerNode, leastGap } = WHOLE_PODS;
+  if (planned.podsPerNode > mostPerNode || planned.cost <= bound * leastGap) return bound;
+  const whole = asWholePods(machines, valuation, priced);
+  return whole ? Math.max(bound, boundAt(whole)) : bound;
+}
+
+interface Priced extends ValuedDemand {
+  readonly podClass: PodClass;
+}
+
+interface OnOffer {
+  readonly problem: Problem;
+  readonly nominator: Nominator;
+  /** By the reservation that they draw on, if any. */
+  readonly byPlace: ReadonlyMap<Supply | undefined, readonly Machine[]>;
+  readonly valuation: Valuation;
+}
+
+/** Holds for any shadow prices at which the pods on no machine are worth more than it costs. */
+function boundWith({ problem, nominator, byPlace, valuation }: OnOffer, priced: readonly Priced[]): number {
+  const { snapshot, book } = problem;
+  const machines = byPlace.get(undefined) ?? [];
   // Existing nodes and reserved places are free, so whatever they could hold comes off.
   const hosted = new Set<ValuedDemand>();
   const rates = typicalRates(machines, valuation, priced);
-  const heldIn = (room: Vector, suits: (demand: (typeof priced)[number]) => boolean) => {
+  const heldIn = (room: Vector, suits: (demand: Priced) => boolean) => {
     const suited = priced.filter(suits);
     for (const demand of suited) hosted.add(demand);
     return mostShadowPrice(room, suited, rates);
