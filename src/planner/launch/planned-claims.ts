@@ -2,13 +2,13 @@
 import { sumOf } from "../../model/collections.ts";
 import { labelValue } from "../../model/labels.ts";
 import type { PodClass } from "../../model/pods/pod-class.ts";
-import { has } from "../offerings/bitset.ts";
+import { has, type Bitset } from "../offerings/bitset.ts";
 import { addTo, fitsIn, type Vector } from "../offerings/dimensions.ts";
 import type { Machine, OfferingGroup } from "../offerings/market.ts";
 import { compareListings } from "../offerings/offering-index.ts";
 import { RemainingLimits } from "../offerings/remaining-limits.ts";
 import type { Bin } from "../packing/filler.ts";
-import { attachments, daemonCaps, hostCaps, type Item } from "../packing/items.ts";
+import { attachments, daemonCaps, hostCaps, type HostCap, type Item } from "../packing/items.ts";
 import type { Problem } from "../scheduling/problem.ts";
 import { firstInEachZone, type ZoneBalance } from "./zone-balance.ts";
 
@@ -134,34 +134,43 @@ export function machinesFor(
   { machine, podGroups }: PlannedClaim,
   dearest: number,
 ): Machine[] {
-  const items = [...new Set(podGroups.map(({ item }) => item))];
-  const caps = items.flatMap((item) => item.caps);
-  const demand = attachments(problem, caps);
-  podGroups.forEach(({ item }) => addTo(demand, item.demand, 1));
+  const [sets, caps] = [new Set<Bitset>(), new Set<HostCap>()];
+  const demand = machine.room.map(() => 0);
+  for (const { item } of podGroups) {
+    addTo(demand, item.demand, 1);
+    sets.add(item.allowed);
+    for (const cap of item.caps) caps.add(cap);
+  }
+  const [allowedSets, ownCaps] = [[...sets], [...caps]];
+  addTo(demand, attachments(problem, ownCaps), 1);
   // Other daemons matter to the pods only if one of the two sets is in a group with them.
   const meddles = (other: OfferingGroup) =>
-    daemonCaps(problem, other).some((cap) => caps.some(({ group }) => group === cap.group));
+    daemonCaps(problem, other).some((cap) => ownCaps.some(({ group }) => group === cap.group));
 
   const own = machine.offeringGroup;
   const machines: Machine[] = [];
   let groupsUsed = 0;
   for (const other of problem.market.offeringGroups) {
     if (other.variant !== own.variant || other.pool !== own.pool) continue;
-    if (!items.every(({ allowed }) => has(allowed, other.id))) continue;
+    if (!allowedSets.every((allowed) => has(allowed, other.id))) continue;
     if (!haveSameDaemons(other, own) && meddles(other)) continue;
-    collectFitting(other.all(), demand, dearest, machines);
+    collectFitting(other, demand, dearest, machines);
     groupsUsed++;
   }
   return groupsUsed > 1 ? machines.toSorted(compareListings) : machines;
 }
 
 function collectFitting(
-  cheapestFirst: readonly Machine[],
+  offeringGroup: OfferingGroup,
   demand: Vector,
   dearest: number,
   into: Machine[],
 ): void {
-  for (let index = 0; index < cheapestFirst.length; index++) {
+  // Whatever holds the pods is on the frontier, or comes after a machine that is and holds them too.
+  const first = offeringGroup.frontier.find(({ room }) => fitsIn(demand, room));
+  if (first === undefined || first.offering.price > dearest) return;
+  const cheapestFirst = offeringGroup.all();
+  for (let index = cheapestFirst.indexOf(first); index < cheapestFirst.length; index++) {
     const machine = cheapestFirst[index]!;
     if (machine.offering.price > dearest) return;
     if (fitsIn(demand, machine.room)) into.push(machine);

@@ -10,6 +10,7 @@ import type { Problem } from "../scheduling/problem.ts";
 import { Filler, type Bin, type Eligible, type RatedMachine } from "./filler.ts";
 import type { Item } from "./items.ts";
 import { Load } from "./load.ts";
+import { needsLots, packInLots } from "./lots.ts";
 import { costOf, rateMachines, worthOfUnits, type Twins } from "./rated-machines.ts";
 import { ROUNDS, valuate, type Valuation } from "./valuation.ts";
 
@@ -138,17 +139,28 @@ export class Packer {
 
   /** Leaves `remaining` as it was. */
   pack(given: Stock, remaining: RemainingLimits, style: Style = {}): Packing {
-    const { stock, shadowPrices } = this.#load;
+    if (!needsLots(given)) return this.#packLot(given, remaining, style);
+    const inOrder = new Map([...given].toSorted(([a], [b]) => this.#compare(a.id, b.id)));
+    return packInLots(inOrder, remaining, (lot, left) => this.#packLot(lot, left, style));
+  }
+
+  /** The hardest to place first. */
+  #compare(a: number, b: number): number {
+    const { shadowPrices } = this.#load;
+    return (
+      this.#ranks[b]! - this.#ranks[a]! ||
+      shadowPrices[b]! - shadowPrices[a]! ||
+      this.#choices[a]! - this.#choices[b]! ||
+      a - b
+    );
+  }
+
+  #packLot(given: Stock, remaining: RemainingLimits, style: Style): Packing {
+    const { stock } = this.#load;
     const unspent = remaining.copy();
     const bins: Bin[] = [];
     const leftOver = new Map<Item, number>();
-    let live = this.#restock(given).toSorted(
-      (a, b) =>
-        this.#ranks[b]! - this.#ranks[a]! ||
-        shadowPrices[b]! - shadowPrices[a]! ||
-        this.#choices[a]! - this.#choices[b]! ||
-        a - b,
-    );
+    let live = this.#restock(given).toSorted((a, b) => this.#compare(a, b));
     const { thrift = LEAST_THRIFT } = style;
     const rates = this.#worths.map((worth) => worth * thrift);
     const priced = ({ machine, cost }: RatedMachine) =>

@@ -42,15 +42,9 @@ export function rateMachines(
   const byScope = sets.flatMap(([rates, alike]) =>
     Array.from(groupBy(alike, ({ line }) => line?.scope).values(), (own) => [rates, own] as const),
   );
+  const yieldOn = bestYields(demands);
   const twins = byScope.map(([rates, alike]) => {
-    const { room } = alike[0]!;
-    let potential = 0;
-    for (let index = 0; index < demands.length; index++) {
-      const { demand, allowed, shadowPrice } = demands[index]!;
-      const bestYield = shadowPrice / dot(rates, demand);
-      if (!(bestYield > potential) || !fitsIn(demand, room)) continue;
-      if (alike.some(({ offeringGroup }) => has(allowed, offeringGroup.id))) potential = bestYield;
-    }
+    const potential = yieldOn(rates, alike);
     return alike.map((machine) => ({
       machine,
       cost: costOf(machine),
@@ -62,6 +56,34 @@ export function rateMachines(
   return twins
     .filter(([first]) => first!.potential > 0)
     .toSorted(([a], [b]) => b!.potential - a!.potential || a!.cost - b!.cost);
+}
+
+/** The most shadow price per dollar of any demand that one of some alike machines could take. */
+function bestYields(demands: readonly ValuedDemand[]) {
+  const axes = demands[0]?.demand.length ?? 0;
+  // Every machine looks at every demand, so the numbers lie side by side.
+  const amounts = new Float64Array(demands.length * axes);
+  demands.forEach(({ demand }, index) => amounts.set(demand, index * axes));
+  const prices = Float64Array.from(demands, ({ shadowPrice }) => shadowPrice);
+  return (given: Vector, alike: readonly Machine[]) => {
+    const rates = Float64Array.from(given);
+    let best = 0;
+    for (let index = 0; index < prices.length; index++) {
+      let charge = 0;
+      for (let axis = 0; axis < axes; axis++)
+        charge += rates[axis]! * amounts[index * axes + axis]!;
+      const own = prices[index]! / charge;
+      if (own > best && takes(alike, demands[index]!)) best = own;
+    }
+    return best;
+  };
+}
+
+function takes(alike: readonly Machine[], { demand, allowed }: ValuedDemand): boolean {
+  return (
+    fitsIn(demand, alike[0]!.room) &&
+    alike.some(({ offeringGroup }) => has(allowed, offeringGroup.id))
+  );
 }
 
 /** The split of the machine that replaces it, raised to its own price. */

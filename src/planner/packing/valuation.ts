@@ -7,7 +7,7 @@
  */
 import { getOrCreate, groupBy, sumOf } from "../../model/collections.ts";
 import { emptySet, insert, intersects, type Bitset } from "../offerings/bitset.ts";
-import { addTo, CPU, dot, fitsIn, MEMORY, PODS, type Vector } from "../offerings/dimensions.ts";
+import { addTo, CPU, fitsIn, MEMORY, PODS, type Vector } from "../offerings/dimensions.ts";
 import type { Machine } from "../offerings/market.ts";
 
 export interface Demand {
@@ -76,13 +76,17 @@ export function valuate(
         room > 0 ? (price(sample) * shares[position * sample.room.length + axis]!) / room : 0,
       ),
     );
+    const flat = Float64Array.from(rates.flat());
     return {
       at,
       ratesOn: (machine) => rates[positions.get(machine)!]!,
       shadowPriceOf(demand) {
+        const axes = demand.demand.length;
         let least = Infinity;
         for (let position = 0; position < sellers.length; position++) {
-          const charge = dot(rates[position]!, demand.demand);
+          let charge = 0;
+          for (let axis = 0; axis < axes; axis++)
+            charge += flat[position * axes + axis]! * demand.demand[axis]!;
           if (charge < least && serves(sellers[position]!, demand)) least = charge;
         }
         return least;
