@@ -5,6 +5,7 @@ import { COMMAND_FLAGS, type CommandName, type Options } from "./flags/command-f
 import { completionScript } from "./flags/completion.ts";
 import type { Flag } from "./flags/flag-types.ts";
 import { ignoredFlags } from "./flags/run-flags.ts";
+import { keepHeapSmall } from "./wiring/heap.ts";
 
 const packageJson = readFileSync(new URL("../../package.json", import.meta.url), "utf8");
 const version = /"version": "(.+)"/.exec(packageJson)?.[1] ?? "unknown";
@@ -146,11 +147,12 @@ const run = command(
   "run",
   "run the controller against a cluster",
   "Most flags can be set as variables too: --log-level is LOG_LEVEL.\n\nExamples:\n  joiner run --cluster-name shop --interruption-queue Joiner-shop\n  joiner run --shadow\n  joiner run --provider simulated",
-).action(async (options: Options<"run">) =>
-  options.shadow
+).action(async (options: Options<"run">) => {
+  keepHeapSmall();
+  return options.shadow
     ? (await import("./commands/shadow.ts")).shadowCommand(options, version)
-    : (await import("./commands/run.ts")).runCommand(options, version),
-);
+    : (await import("./commands/run.ts")).runCommand(options, version);
+});
 for (const option of ignoredFlags()) run.addOption(option);
 
 command(

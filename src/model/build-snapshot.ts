@@ -190,16 +190,16 @@ function machineOf(claim: NodeClaim, catalogs: ReadonlyMap<string, Catalog>) {
 }
 
 export function podSetsOf(pods: Iterable<Pod>, podClaims: PodClaims): PodSet[] {
-  return mergePodSets(
-    Array.from(pods, (pod) => ({ podClass: podClaims.podClassOf(pod), pods: [keyOf(pod)] })),
-  );
+  const byClass = groupBy(pods, (pod) => podClaims.podClassOf(pod).key);
+  return Array.from(byClass.values(), (own) => ({
+    podClass: podClaims.podClassOf(own[0]!),
+    pods: own.map(keyOf),
+  }));
 }
 
 export function mergePodSets(podSets: Iterable<PodSet>): PodSet[] {
-  const byKey = new Map<string, { podClass: PodClass; pods: string[] }>();
-  for (const { podClass, pods } of podSets) {
-    const merged = getOrCreate(byKey, podClass.key, () => ({ podClass, pods: [] }));
-    for (const pod of pods) merged.pods.push(pod);
-  }
-  return [...byKey.values()];
+  return Array.from(groupBy(podSets, ({ podClass }) => podClass.key).values(), (own) => ({
+    podClass: own[0]!.podClass,
+    pods: own.flatMap(({ pods }) => pods),
+  }));
 }

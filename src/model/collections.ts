@@ -10,7 +10,13 @@ export function getOrCreate<K, V>(
 
 export function groupBy<T, K>(values: Iterable<T>, keyOf: (value: T) => K): Map<K, T[]> {
   const groups = new Map<K, T[]>();
-  for (const value of values) getOrCreate(groups, keyOf(value), (): T[] => []).push(value);
+  for (const value of values) {
+    const key = keyOf(value);
+    const group = groups.get(key);
+    // A push to an empty array makes room for seventeen, and most groups have one member.
+    if (group === undefined) groups.set(key, [value]);
+    else group.push(value);
+  }
   return groups;
 }
 

@@ -1,5 +1,4 @@
 /** What the controller and its shadow have in common: a log, probes, metrics and the dashboard. */
-import { setFlagsFromString } from "node:v8";
 import { collectDefaultMetrics, Registry } from "prom-client";
 import { countCalls } from "../../controllers/metrics/calls.ts";
 import { gaugeLines } from "../../controllers/metrics/exposition.ts";
@@ -55,8 +54,6 @@ export async function startService(
 ): Promise<Registry> {
   const { version, connection, log, routes } = service;
   checkDashboardSettings(dashboardSettingsOf(options));
-  // By itself V8 lets garbage grow to several times the live heap, and a pod is killed for that.
-  setFlagsFromString("--heap-growing-percent=50");
   const registry = new Registry();
   collectDefaultMetrics({ register: registry });
   // The names of these end in _total, which only a counter's may.

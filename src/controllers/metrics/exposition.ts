@@ -5,12 +5,12 @@ type Labels = Readonly<Record<string, string | boolean | undefined>>;
 
 /** For labels that many samples share. It is empty or ends in a comma, so that more can be added. */
 export function labelText(labels: Labels): string {
-  let pairs = "";
+  const pairs: string[] = [];
   for (const key in labels) {
     const text = String(labels[key] ?? "");
-    if (text) pairs += `${key}="${/["\\\n]/.test(text) ? escaped(text) : text}",`;
+    if (text) pairs.push(`${key}="${/["\\\n]/.test(text) ? escaped(text) : text}",`);
   }
-  return pairs;
+  return pairs.join("");
 }
 
 const escaped = (text: string) => text.replaceAll(/["\\]/g, "\\$&").replaceAll("\n", "\\n");

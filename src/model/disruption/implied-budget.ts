@@ -67,12 +67,15 @@ const RECREATING_KINDS = new Set([
   "WarmPool",
 ]);
 
+/** The workload's key, as the one text that its replicas share where they do. */
+const sharedKeyOf = (pod: Pod) => podClassOf(pod).workload ?? workloadKeyOf(pod) ?? "";
+
 const shares = memo<readonly Pod[], ReturnType<typeof sharesOf>>();
 
 function sharesOf(pods: readonly Pod[]) {
   const isPlain = (pod: Pod) =>
     ownerOf(pod, "ReplicaSet") && countsAsHealthy(pod) && !wantsSurge(pod) && !couldReturn(pod);
-  const byWorkload = groupBy(pods.filter(isWorkload), (pod) => workloadKeyOf(pod) ?? "");
+  const byWorkload = groupBy(pods.filter(isWorkload), sharedKeyOf);
   return Array.from(byWorkload, ([workload, own]) => ({
     workload,
     own,
@@ -197,7 +200,7 @@ export class ImpliedBudgets {
     const evict: Turn = { pod, action: "evict" };
     const exempt: Turn = { pod, action: "evict", isExempt: true };
     if (wantsSurge(pod) && !couldReturn(pod)) return { pod, action: "surge" };
-    const workload = podClassOf(pod).workload ?? workloadKeyOf(pod) ?? "";
+    const workload = sharedKeyOf(pod);
     const { isJob, owner } = this.#ownerOf(workload);
     if (isPlaceholder(pod) || optsOut(pod) || optsOut(owner) || optsOut(terms.poolOf(pod)))
       return exempt;

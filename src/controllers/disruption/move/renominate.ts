@@ -57,7 +57,12 @@ export function renominateMove(
     found = renominate({ ...live, hosts: all }, planned, spare);
   }
   nominations.nominate(move, found.nominations);
-  const zones = new Map(hosts.map((host) => [hostId(host), host.labels[ZONE]]));
+  const chosen = new Set(found.nominations.map(({ host }) => host));
+  const zones = new Map(
+    hosts
+      .filter((host) => chosen.has(hostId(host)))
+      .map((host) => [hostId(host), host.labels[ZONE]]),
+  );
   const zoneOf = ({ spec }: Pod) => cluster.nodes.get(spec.nodeName ?? "")?.metadata.labels?.[ZONE];
   const left = groupBy(
     found.nominations.map((nomination) => ({ ...nomination })),
