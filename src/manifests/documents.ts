@@ -94,14 +94,7 @@ function parseYaml(source: Source): Document[] {
       "Copy it again from its source, or indent each level by two spaces.",
     );
 
-  const parsed = parseAllDocuments(source.text, {
-    merge: true,
-    prettyErrors: false,
-    logLevel: "silent",
-    stringKeys: false,
-    customTags: (tags) => [...tags, BOOLEAN_WORDS],
-  });
-  return parsed.map((document) => {
+  return yamlDocumentsIn(source).map((document) => {
     const [error] = document.errors;
     if (error !== undefined) throw syntaxError(source, error);
     const locate = (path: Path) => position(source, yamlOffset(document, path));
@@ -111,6 +104,21 @@ function parseYaml(source: Source): Document[] {
       throw aliasError(source, document, cause);
     }
   });
+}
+
+function yamlDocumentsIn({ name, text }: Source): YamlDocument.Parsed[] {
+  try {
+    return parseAllDocuments(text, {
+      merge: true,
+      prettyErrors: false,
+      logLevel: "silent",
+      stringKeys: false,
+      customTags: (tags) => [...tags, BOOLEAN_WORDS],
+    });
+  } catch (error) {
+    // The parser runs out of stack on keys that are nested in one line.
+    throw error instanceof RangeError ? tooDeep(name) : error;
+  }
 }
 
 function yamlOffset(document: YamlDocument.Parsed, path: Path): number {

@@ -3,8 +3,16 @@ export class UserError extends Error {
   readonly exitCode: number = 1;
 
   constructor(problem: string, fix: string) {
-    super(`${problem}\n  ${fix}`);
+    super(`${problem}\n  ${fix}`.split("\n").map(shortened).join("\n"));
   }
+}
+
+const LONGEST_LINE = 1000;
+
+/** A message can quote input of any length. Its two ends say where and what. */
+function shortened(line: string): string {
+  if (line.length <= LONGEST_LINE) return line;
+  return `${line.slice(0, LONGEST_LINE / 2)}…${line.slice(-LONGEST_LINE / 2)}`;
 }
 
 /** Bad input or usage. `where` is a file, with a line and column when they are known. */

@@ -155,7 +155,10 @@ export class Prometheus {
       throw this.#partial(warning?.slice(0, 200) ?? "some of its stores did not answer");
     return (parsed.data.result ?? []).map(({ metric, value, values = value ? [value] : [] }) => ({
       labels: ownLabels(metric),
-      points: values.map(([seconds, amount]) => [Math.round(seconds * 1000), Number(amount)]),
+      // A sample can be NaN or infinite, which tells as little as none.
+      points: values
+        .map(([seconds, amount]) => [Math.round(seconds * 1000), parseFloat(amount)] as const)
+        .filter(([atMs, amount]) => Number.isFinite(atMs + amount)),
     }));
   }
 

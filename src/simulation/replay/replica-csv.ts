@@ -72,7 +72,7 @@ export function seriesInCsv(source: Source, order: DateOrder | undefined, warnin
     const { title, row: first } = own[0]!;
     const labels = Object.fromEntries(
       Array.from(
-        title.toLowerCase().matchAll(/(\w+) ?= ?["“]*([^"“”,}]*)/g),
+        title.toLowerCase().matchAll(/\b(\w+) ?= ?["“]*([^"“”,}]*)/g),
         ([, name = "", value = ""]) => [name, value],
       ),
     );
@@ -151,6 +151,7 @@ function rowsOf({ name, text }: Source) {
     parse(text, {
       delimiter,
       relax_column_count: true,
+      skip_empty_lines: true,
       relax_quotes: true,
       comment: "#",
       comment_no_infix: true,
@@ -234,7 +235,7 @@ function notATime({ where, cells: [text] }: Row): InputError {
 
 /** Undefined for what is no number, such as N/A or a note. */
 function readCount(cell: string, where: string, delimiter: string): number | undefined {
-  const [, digits, thousands] = /^(\d[\d.,' ]*?(?:e[+-]?\d+)?) ?(k)?$/i.exec(cell) ?? [];
+  const [, digits, thousands] = /^(\d[\d.,' ]{0,40}?(?:e[+-]?\d+)?) ?(k)?$/i.exec(cell) ?? [];
   if (digits === undefined) return undefined;
   // Where commas part the cells, a point is a decimal one.
   const unclear = delimiter === "," ? /^[1-9]\d{0,2},\d{3}$/ : /^[1-9]\d{0,2}[.,]\d{3}$/;

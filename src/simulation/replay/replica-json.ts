@@ -21,6 +21,7 @@ const frame = z.object({
   schema: z.object({ fields: z.array(field) }),
   data: z.object({ values: z.array(z.array(sample)) }),
 });
+const LAST_MS = Date.UTC(9000, 0);
 /** What the series can lie under, in a whole reply or a part of one. */
 const WRAPPERS = ["response", "data", "result", "results", "frames"];
 
@@ -65,6 +66,12 @@ export function seriesInJson(
   function series(labels: Labels, samples: (readonly [ms: number, value: unknown])[]): Series {
     const workload = workloadIn(labels) ?? JSON.stringify(labels);
     const where = `${name}, series ${workload.slice(0, 100)}`;
+    if (!samples.every(([ms]) => ms >= 0 && ms < LAST_MS))
+      throw new InputError(
+        where,
+        "one of its times is not a time.",
+        "Save the reply again, with its times as they came.",
+      );
     const points = samples
       .map(([ms, given]) => ({ ms: Math.round(ms), count: Number(given ?? NaN), where }))
       .filter(({ count }) => count >= 0 && count < Infinity);

@@ -3,6 +3,8 @@ import { parseDurationMs } from "../../api/values/duration.ts";
 
 export type DateOrder = "dmy" | "mdy";
 
+/** No time is written at such length, and the search for a clock takes the square of it. */
+const LONGEST = 100;
 const MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"];
 const CLOCK =
   /(?:^|[t ,]+)(?<hour>\d{1,2}):(?<minute>\d\d)(?::(?<second>\d\d)(?:[.,]\d+)?)? ?(?<half>[ap]m)? ?(?:z|utc|gmt)?(?:(?<sign>[+-])(?<offsetHours>\d\d):?(?<offsetMinutes>\d\d)?)?$/;
@@ -23,6 +25,7 @@ export interface Moment {
 }
 
 export function readTime(given: string, order: DateOrder): Moment | undefined {
+  if (given.length > LONGEST) return undefined;
   const text = given
     .toLowerCase()
     .replaceAll(/\s+/g, " ")

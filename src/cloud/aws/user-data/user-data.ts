@@ -86,7 +86,9 @@ function al2023({ cluster, labels, taints, kubelet, usesRaid, custom }: Bootstra
     { compat: "yaml-1.1", lineWidth: 0 },
   );
   const typeOf = (text: string) => {
-    const [first] = text.trimStart().startsWith("#!") ? [] : parseAllDocuments(text);
+    // What is too long will be refused, and could take seconds to parse.
+    const mayBeConfig = text.length <= MAX_BYTES && !text.trimStart().startsWith("#!");
+    const [first] = mayBeConfig ? parseAllDocuments(text) : [];
     // nodeadm starts no kubelet if a part of this type is anything else.
     const isConfig =
       first?.errors.length === 0 &&
