@@ -71,7 +71,10 @@ interface OnOffer {
 }
 
 /** Holds for any shadow prices at which the pods on no machine are worth more than it costs. */
-function boundWith({ problem, nominator, byPlace, valuation }: OnOffer, priced: readonly Priced[]): number {
+function boundWith(
+  { problem, nominator, byPlace, valuation }: OnOffer,
+  priced: readonly Priced[],
+): number {
   const { snapshot, book } = problem;
   const machines = byPlace.get(undefined) ?? [];
   // Existing nodes and reserved places are free, so whatever they could hold comes off.

@@ -61,7 +61,9 @@ function proven(sizes: readonly Size[], machines: readonly Bidder[], values: Vec
 function cheapestAlone(sizes: readonly Size[], row: number, machines: readonly Bidder[]): Column {
   const { demand, count } = sizes[row]!;
   const countOn = ({ room }: Bidder) =>
-    Math.floor(demand.reduce((most, each, axis) => Math.min(most, room[axis]! / each || most), count));
+    Math.floor(
+      demand.reduce((most, each, axis) => Math.min(most, room[axis]! / each || most), count),
+    );
   const suitable = machines.filter(({ rows }) => rows.includes(row));
   const machine = minBy(suitable, (each) => each.cost / countOn(each))!;
   const counts = sizes.map((_, at) => (at === row ? countOn(machine) : 0));

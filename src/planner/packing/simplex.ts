@@ -41,10 +41,13 @@ export class Simplex {
   #enter({ cost, counts }: Column): void {
     const [inverse, amounts, { duals }] = [this.#inverse, this.#amounts, this];
     const used = counts.flatMap((count, row) => (count === 0 ? [] : row));
-    const steps = inverse.map((line) => used.reduce((sum, row) => sum + line[row]! * counts[row]!, 0));
+    const steps = inverse.map((line) =>
+      used.reduce((sum, row) => sum + line[row]! * counts[row]!, 0),
+    );
     let [leaving, amount] = [-1, Infinity];
     steps.forEach((step, at) => {
-      if (step > TINY && amounts[at]! / step < amount) [leaving, amount] = [at, amounts[at]! / step];
+      if (step > TINY && amounts[at]! / step < amount)
+        [leaving, amount] = [at, amounts[at]! / step];
     });
     if (leaving < 0) return;
     const pivot = inverse[leaving]!.map((each) => each / steps[leaving]!);

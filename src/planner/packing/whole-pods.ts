@@ -34,6 +34,7 @@ export function asWholePods<Own extends Demand>(
   // A machine that costs nothing leaves nothing to divide.
   const prices = bidders.every(({ cost }) => cost > 0) ? patternPrices(sizes, bidders) : undefined;
   return (
-    prices && groups.flatMap((own, row) => own.map((each) => ({ ...each, shadowPrice: prices[row]! })))
+    prices &&
+    groups.flatMap((own, row) => own.map((each) => ({ ...each, shadowPrice: prices[row]! })))
   );
 }
