@@ -13,6 +13,7 @@ import { serve, type Routes } from "../../server/probes.ts";
 import { dashboardSettingsOf, startDashboard } from "../commands/dashboard.ts";
 import type { RunOptions } from "../flags/run-flags.ts";
 import { countAwsCalls } from "./aws-metrics.ts";
+import { letLargeHeapGrow } from "./heap.ts";
 
 export function openLog({ logLevel: level, logOutputPaths: outputPaths }: RunOptions): Log {
   try {
@@ -54,6 +55,7 @@ export async function startService(
 ): Promise<Registry> {
   const { version, connection, log, routes } = service;
   checkDashboardSettings(dashboardSettingsOf(options));
+  void letLargeHeapGrow(clock, signal);
   const registry = new Registry();
   collectDefaultMetrics({ register: registry });
   // The names of these end in _total, which only a counter's may.

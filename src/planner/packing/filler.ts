@@ -1,7 +1,7 @@
 /** Chooses the items for one machine. Items are ids here, listed highest shadow price first. */
 import { CPU, MEMORY, type Vector } from "../offerings/dimensions.ts";
 import type { Machine } from "../offerings/market.ts";
-import type { HostCap, Item } from "./items.ts";
+import type { HostCap, Item, Stock } from "./items.ts";
 import type { Load } from "./load.ts";
 
 /** A machine with what the packer has worked out about it. */
@@ -19,6 +19,11 @@ export interface Bin {
   readonly rated: RatedMachine;
   readonly contents: readonly { readonly item: Item; readonly count: number }[];
   readonly shadowPrice: number;
+}
+
+export interface Packing {
+  readonly bins: readonly Bin[];
+  readonly leftOver: Stock;
 }
 
 /** The items in stock that one offering group may take. */

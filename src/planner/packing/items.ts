@@ -33,6 +33,9 @@ export interface Item {
   readonly count: number;
 }
 
+/** Copies per item. */
+export type Stock = ReadonlyMap<Item, number>;
+
 /** `byWorkload` has caps that no rule of the pods asks for. */
 export function toItems(
   problem: Problem,

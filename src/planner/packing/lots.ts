@@ -1,9 +1,8 @@
 /** Filling a node looks at every item in stock, so a large stock is packed in lots that are each a sample of it. */
 import { increment } from "../../model/collections.ts";
 import type { RemainingLimits } from "../offerings/remaining-limits.ts";
-import type { Bin } from "./filler.ts";
-import type { Item } from "./items.ts";
-import type { Packing, Stock } from "./packer.ts";
+import type { Bin, Packing } from "./filler.ts";
+import type { Item, Stock } from "./items.ts";
 
 const ITEMS_PER_LOT = 2500;
 /** The last nodes of a lot have few pods to choose from, so their pods join the next lot. */

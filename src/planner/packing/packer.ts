@@ -7,20 +7,12 @@ import { dot, fitsIn } from "../offerings/dimensions.ts";
 import type { OfferingGroup } from "../offerings/market.ts";
 import { RemainingLimits } from "../offerings/remaining-limits.ts";
 import type { Problem } from "../scheduling/problem.ts";
-import { Filler, type Bin, type Eligible, type RatedMachine } from "./filler.ts";
-import type { Item } from "./items.ts";
+import { Filler, type Bin, type Eligible, type Packing, type RatedMachine } from "./filler.ts";
+import type { Item, Stock } from "./items.ts";
 import { Load } from "./load.ts";
 import { needsLots, packInLots } from "./lots.ts";
 import { costOf, rateMachines, worthOfUnits, type Twins } from "./rated-machines.ts";
 import { ROUNDS, valuate, type Valuation } from "./valuation.ts";
-
-/** Copies per item. */
-export type Stock = ReadonlyMap<Item, number>;
-
-export interface Packing {
-  readonly bins: readonly Bin[];
-  readonly leftOver: Stock;
-}
 
 export interface Style {
   /** Prefer the machines that hold the most for their share of the pool's limits. */

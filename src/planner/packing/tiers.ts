@@ -4,9 +4,9 @@ import { intersects } from "../offerings/bitset.ts";
 import type { OfferingGroup } from "../offerings/market.ts";
 import type { RemainingLimits } from "../offerings/remaining-limits.ts";
 import type { Problem } from "../scheduling/problem.ts";
-import type { Bin } from "./filler.ts";
-import type { Item } from "./items.ts";
-import { netCostOf, Packer, type Packing, type Stock } from "./packer.ts";
+import type { Bin, Packing } from "./filler.ts";
+import type { Item, Stock } from "./items.ts";
+import { netCostOf, Packer } from "./packer.ts";
 import { repair } from "./repair.ts";
 import type { Valuation } from "./valuation.ts";
 
