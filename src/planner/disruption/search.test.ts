@@ -436,3 +436,13 @@ test("moves are valid whichever of them go ahead, save what they say, and do not
   }
   expect(moved).toBeGreaterThan(150);
 });
+
+test("a node is not replaced by its like for the sake of another node's saving", () => {
+  const objects = [
+    open(),
+    ...running("a", "L", [{ cpu: "1500m" }]),
+    ...running("b", "L", [{ cpu: "7", app: "other" }]),
+  ];
+  const { moves } = disruptionsFor(objects, { disruption: { evictionCost: 0.01 } });
+  expect(moves.map(({ remove }) => remove)).toEqual([["a"]]);
+});

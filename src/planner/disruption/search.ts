@@ -202,7 +202,7 @@ class Pass implements Disruptions {
     }
     while (overflow[0] !== undefined && !this.#isSpent) {
       const best = minBy(this.#groupsAround(overflow[0], overflow), ({ gain }) => -gain);
-      if (best !== undefined) this.#adopt(best, "Underutilized");
+      if (best !== undefined) this.#adopt(this.#sparing(overflow[0], best), "Underutilized");
       this.#tried.add(overflow[0]);
       overflow = overflow.slice(1).filter(isUndecided);
     }
@@ -232,6 +232,14 @@ class Pass implements Disruptions {
       } else [step, tried] = [step + 1, group.length];
     }
     return proposals;
+  }
+
+  /** A node that gains nothing alone is left out of a group whose other nodes gain as much without it. */
+  #sparing(candidate: Candidate, proposal: Proposal): Proposal {
+    const others = proposal.candidates.filter((each) => each !== candidate);
+    if (others.length === 0 || !this.blockers.has(candidate.node.name)) return proposal;
+    const outcome = this.#attempt(others);
+    return "code" in outcome || outcome.gain < proposal.gain ? proposal : outcome;
   }
 
   #attempt(group: readonly Candidate[]) {
@@ -304,7 +312,7 @@ class Pass implements Disruptions {
       const proposals = this.#groupsAround(candidate, wasteful.includes(candidate) ? wasteful : []);
       // By the share of the price that is gained, or the largest group would always win.
       const best = minBy(proposals, ({ gain, price }) => -gain / price);
-      if (best !== undefined) this.#adopt(best, "Underutilized");
+      if (best !== undefined) this.#adopt(this.#sparing(candidate, best), "Underutilized");
       wasteful = wasteful.filter((each) => each !== candidate && isUndecided(each));
     }
     for (const { node, state } of this.#trials.candidates) {
