@@ -80,20 +80,23 @@ export function valuate(
     return {
       at,
       ratesOn: (machine) => rates[positions.get(machine)!]!,
-      shadowPriceOf(demand) {
-        const axes = demand.demand.length;
-        let least = Infinity;
-        for (let position = 0; position < sellers.length; position++) {
-          let charge = 0;
-          for (let axis = 0; axis < axes; axis++)
-            charge += flat[position * axes + axis]! * demand.demand[axis]!;
-          if (charge < least && serves(sellers[position]!, demand)) least = charge;
-        }
-        return least;
-      },
+      shadowPriceOf: (demand) => leastCharge(sellers, flat, demand),
     };
   };
   return at(priceOf);
+}
+
+/** `rates` has each seller's rate for each resource, seller by seller. */
+function leastCharge(sellers: readonly Seller[], rates: Float64Array, buyer: Demand): number {
+  const { demand } = buyer;
+  const [axes, cpu, memory, pods] = [demand.length, demand[CPU]!, demand[MEMORY]!, demand[PODS]!];
+  let least = Infinity;
+  for (let seller = 0, at = 0; seller < sellers.length; seller++, at += axes) {
+    let charge = rates[at + CPU]! * cpu + rates[at + MEMORY]! * memory + rates[at + PODS]! * pods;
+    for (let axis = PODS + 1; axis < axes; axis++) charge += rates[at + axis]! * demand[axis]!;
+    if (charge < least && serves(sellers[seller]!, buyer)) least = charge;
+  }
+  return least;
 }
 
 function serves({ sample, offeringGroups }: Seller, { demand, allowed }: Demand): boolean {
