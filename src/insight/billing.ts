@@ -6,7 +6,7 @@ import { sumOf } from "../model/collections.ts";
 import { billOf, type Bill } from "../model/commitments/bill.ts";
 import type { Commitment, Usage } from "../model/commitments/commitment.ts";
 import { countUsages, Ledger } from "../model/commitments/ledger.ts";
-import { usageOfMember, usageOfOffering } from "../model/commitments/usage.ts";
+import { usageAt, usageOfMember } from "../model/commitments/usage.ts";
 import { isLeaving, labelOf, poolNameOf, type Member } from "../model/nodes/pools.ts";
 import type { PlannedNode } from "../planner/index.ts";
 import { machineOf, nameOf, type Findings } from "./findings.ts";
@@ -97,11 +97,7 @@ export class Billing {
     if (cluster.catalogs.has(poolNameOf(member) ?? ""))
       return { price, usage: usageOfMember(member, cluster.catalogs) };
     // No pool's overlays apply to it, and no pool need offer its type.
-    const type = typeNamed(catalog, name);
-    const offering = type?.offerings.find(
-      (each) => each.zone === zone && each.capacityType === capacityType,
-    );
-    const usage = type && offering && usageOfOffering(type, offering);
+    const usage = usageAt(typeNamed(catalog, name), { zone, capacityType });
     return {
       price,
       usage: usage && {
@@ -115,9 +111,6 @@ export class Billing {
   #planned(node: PlannedNode): Item {
     const catalog = this.#findings.cluster.catalogs.get(node.nodePool) ?? [];
     const type = typeNamed(catalog, node.instanceType, node.labels);
-    const offering = type?.offerings.find(
-      ({ zone, capacityType }) => zone === node.zone && capacityType === node.capacityType,
-    );
-    return { price: node.pricePerHour, usage: type && offering && usageOfOffering(type, offering) };
+    return { price: node.pricePerHour, usage: usageAt(type, node) };
   }
 }

@@ -4,6 +4,7 @@ import type { Holdings } from "../../cloud/provider.ts";
 import { sumOf } from "../../model/collections.ts";
 import type { Commitment } from "../../model/commitments/commitment.ts";
 import { Ledger } from "../../model/commitments/ledger.ts";
+import { endOf, startOf } from "../../model/commitments/resolve.ts";
 
 type Account = Pick<Holdings, "commitments" | "inside" | "outside">;
 
@@ -11,10 +12,8 @@ type Account = Pick<Holdings, "commitments" | "inside" | "outside">;
 const BOUNDLESS = 1e6;
 
 const isCompute = ({ kind }: Commitment) => kind === "ComputeSavingsPlan";
-const startOf = ({ terms }: Commitment) => (terms.start ? Date.parse(terms.start) : -Infinity);
-const endOf = ({ terms }: Commitment) => (terms.end ? Date.parse(terms.end) : Infinity);
 const inForce = ({ commitments }: Account, atMs: number) =>
-  commitments.filter((each) => startOf(each) <= atMs && atMs < endOf(each));
+  commitments.filter(({ terms }) => startOf(terms) <= atMs && atMs < endOf(terms));
 
 export const rounded = (amount: number) => Number(amount.toFixed(4));
 
@@ -60,7 +59,7 @@ export function sharesOf(account: Account, sharing: Sharing, nowMs: number): Com
   const share = sharePercent / 100;
   function partOf(commitment: Commitment): number {
     // One that is queued is judged among those that will be in force when it starts.
-    const atMs = Math.max(nowMs, startOf(commitment));
+    const atMs = Math.max(nowMs, startOf(commitment.terms));
     if (!isCompute(commitment)) {
       const left = leftByOthers(account, atMs).find(({ name }) => name === commitment.name);
       return (share * (left?.size ?? 0)) / commitment.size;
@@ -71,7 +70,7 @@ export function sharesOf(account: Account, sharing: Sharing, nowMs: number): Com
     return share * Math.max(0, 1 - outsideDemand / size);
   }
   return account.commitments
-    .filter((each) => each.size > 0 && Math.max(nowMs, startOf(each)) < endOf(each))
+    .filter(({ size, terms }) => size > 0 && Math.max(nowMs, startOf(terms)) < endOf(terms))
     .map((each) => scaled(each.terms, partOf(each)));
 }
 

@@ -31,8 +31,8 @@ export interface Resolved {
   readonly nextChangeMs: number;
 }
 
-const startOf = ({ start }: CommitmentTerms) => (start ? Date.parse(start) : -Infinity);
-const endOf = ({ end }: CommitmentTerms) => (end ? Date.parse(end) : Infinity);
+export const startOf = ({ start }: CommitmentTerms) => (start ? Date.parse(start) : -Infinity);
+export const endOf = ({ end }: CommitmentTerms) => (end ? Date.parse(end) : Infinity);
 const meet = (a: CommitmentTerms, b: CommitmentTerms) =>
   startOf(a) < endOf(b) && startOf(b) < endOf(a);
 

@@ -26,6 +26,17 @@ export function usageOfOffering(
   };
 }
 
+/** Undefined too if the type is not on sale there. */
+export function usageAt(
+  type: InstanceType | undefined,
+  { zone, capacityType }: { readonly zone?: string; readonly capacityType?: string },
+): Usage | undefined {
+  const offering = type?.offerings.find(
+    (each) => each.zone === zone && each.capacityType === capacityType,
+  );
+  return type && offering && usageOfOffering(type, offering);
+}
+
 const usages = memo<object, Usage | undefined>();
 
 /** `catalogs` is by pool name. A claim counts as what was planned until the cloud has chosen. */
@@ -65,13 +76,9 @@ export function usagesOf(
   catalogs: ReadonlyMap<string, Catalog>,
   launches: Arrangements["launches"] = [],
 ): Usages {
-  const planned = launches.flatMap(({ nodePool, instanceType, zone, capacityType }) => {
-    const type = typeNamed(catalogs.get(nodePool) ?? [], instanceType);
-    const offering = type?.offerings.find(
-      (each) => each.zone === zone && each.capacityType === capacityType,
-    );
-    return (offering && usageOfOffering(type!, offering)) ?? [];
-  });
+  const planned = launches.flatMap(
+    (each) => usageAt(typeNamed(catalogs.get(each.nodePool) ?? [], each.instanceType), each) ?? [],
+  );
   return countUsages([
     ...members.flatMap((member) => usageOfMember(member, catalogs) ?? []),
     ...planned,

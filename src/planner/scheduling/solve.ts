@@ -76,8 +76,6 @@ function pack(problem: Problem, items: readonly Item[]) {
   return { claims: toPlannedClaims(bins), valuation };
 }
 
-const addedBy = (problem: Problem, { claims }: Arrangement) => addedCostOf(problem, claims);
-
 type Settled = ReturnType<typeof settle>;
 
 /** Packs again with the replicas kept apart, and takes that if it costs about the same. */
@@ -92,7 +90,7 @@ function repackApart(
   const apart = settle(problem, { nominations, claims: pack(problem, items).claims });
   const isBetter =
     apart.nominator.nominations.length >= packed.nominator.nominations.length &&
-    addedBy(problem, apart) <= addedBy(problem, packed) * DEAREST_APART &&
+    addedCostOf(problem, apart.claims) <= addedCostOf(problem, packed.claims) * DEAREST_APART &&
     gatheredIn(problem, apart).size < gathered;
   return isBetter ? apart : packed;
 }
@@ -102,12 +100,14 @@ function improveExactly(problem: Problem, packed: Settled) {
     .filter((podClass) => problem.hasAnyPlace(podClass))
     .flatMap((podClass) => Array<PodClass>(problem.countOf(podClass)).fill(podClass));
   const costOf = (settled: Settled) =>
-    settled.nominator.nominations.length < pods.length ? Infinity : addedBy(problem, settled);
+    settled.nominator.nominations.length < pods.length
+      ? Infinity
+      : addedCostOf(problem, settled.claims);
   if (costOf(packed) === 0) return { settled: packed, isOptimal: true };
 
   const { better, isComplete } = searchExactly(problem, pods, costOf(packed));
   // Settling can split a node for the sake of its fallbacks, and so undo the gain.
-  const least = better ? addedBy(problem, better) : costOf(packed);
+  const least = better ? addedCostOf(problem, better.claims) : costOf(packed);
   const other = better && settle(problem, better);
   const settled = other && costOf(other) < costOf(packed) ? other : packed;
   const isOptimal =
