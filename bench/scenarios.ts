@@ -70,6 +70,12 @@ function workloads(random, stem, pods, most, size, rules = { free: 1 }) {
   return made;
 }
 
+/** Each has five replicas and a spread constraint of its own. */
+const spreadServices = (random, count) =>
+  Array.from({ length: count }, (_, index) =>
+    deployment(`web${index}`, 5, { ...service(random), ...RULES.overZones(`web${index}`) }),
+  );
+
 const onDemand = oneOf("karpenter.sh/capacity-type", "on-demand");
 const general = (archs = ["amd64"], ...more) =>
   pool("general", {
@@ -104,6 +110,9 @@ const SCENARIOS = {
   ],
   "strict-5k": (r) => [general(), ...workloads(r, "web", 5000, 160, service, STRICT)],
   "autosized-5k": (r) => [general(), ...workloads(r, "app", 5000, 1, autosized)],
+  "autosized-50k": (r) => [general(), ...workloads(r, "app", 50_000, 1, autosized)],
+  "spreads-10k": (r) => [general(), ...spreadServices(r, 2000)],
+  "spreads-100k": (r) => [general(), ...spreadServices(r, 20_000)],
   "platform-10k": (r) => [bothArchs, ...workloads(r, "web", 10_000, 100, service, PRODUCTION)],
   "platform-100k": (r) => [bothArchs, ...workloads(r, "web", 100_000, 200, service, PRODUCTION)],
 };
