@@ -203,6 +203,38 @@ describe("a single replica", () => {
     ]);
   });
 
+  /** Its node drifts before any of its pods is Ready, and each asks for a surge. */
+  async function surgingAtStart(replicas, startup) {
+    const annotations = { "joiner.sh/simulated-startup": startup, "joiner.sh/surge": "true" };
+    const sim = simulate([pool(), deployment("web", replicas, { cpu: "250m", annotations })]);
+    await sim.until("its pods are bound", () => sim.pods().every(({ spec }) => spec.nodeName));
+    await sim.advance(30 * SECOND);
+    drift(sim);
+    await sim.until("there is a successor", () => sim.pods().length > replicas);
+    expect(sim.ready()).toEqual([]);
+    return sim;
+  }
+
+  test.each([1, 4])(
+    "of %i that were surged while they started stays until a successor is Ready",
+    async (replicas) => {
+      const sim = await surgingAtStart(replicas, "2m");
+      const old = sim.pods().map(({ metadata }) => metadata.name)[0];
+      await sim.until("one is Ready", () => sim.ready().length > 0);
+      expect(sim.ready().map(({ metadata }) => metadata.name)).toContain(old);
+      const fewest = fewestReady(sim, "web");
+      sim.scale("web", 1);
+      await sim.advance(15 * MINUTE);
+      expect([sim.pods().length, fewest(), isRolled(sim)]).toEqual([1, 1, true]);
+    },
+  );
+
+  test("that never becomes Ready does not hold its node for ever by a surge", async () => {
+    const sim = await surgingAtStart(1, "10h");
+    await sim.advance(9 * MINUTE);
+    expect([sim.pods().length, isRolled(sim)]).toEqual([1, true]);
+  });
+
   test.each([
     [
       "the drift is undone",

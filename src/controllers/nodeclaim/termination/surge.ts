@@ -12,6 +12,7 @@ import { metadata as metadataSchema } from "../../../api/schema.ts";
 import { hasStatus } from "../../../kube/transport.ts";
 import { WorkQueue, type Next } from "../../../kube/work-queue.ts";
 import { isProtected, isSurging } from "../../../model/disruption/eviction.ts";
+import { unhealthyAtMs } from "../../../model/disruption/replicas.ts";
 import { isHandedOver } from "../../../model/nodes/pools.ts";
 import { isPodReady, ownerOf } from "../../../model/pods/pods.ts";
 import { readAnnotation } from "../../../model/stored.ts";
@@ -114,7 +115,10 @@ export function surges(ports: EvictPorts & PortsOf<"settings" | "board">): Contr
     if (!isWanted || deployment === undefined) return giveBack(pod);
 
     const workload = `${namespace}/Deployment/${record.deployment}`;
-    const needed = Math.min(deployment.spec.replicas ?? 1, record.ready ?? Infinity);
+    // A pod that was only starting when its surge began can be the one that serves by now.
+    const isUnhealthy = !isPodReady(pod) && clock.nowMs() >= unhealthyAtMs(pod);
+    const toMatch = Math.max(record.ready ?? Infinity, isUnhealthy ? 0 : 1);
+    const needed = Math.min(deployment.spec.replicas ?? 1, toMatch);
     // It may have been scaled up since.
     const isRelieved = () => {
       const { ready, least } = evictions.budgets().replicasOf(workload);
