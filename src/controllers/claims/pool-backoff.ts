@@ -8,6 +8,8 @@ import type { Clock } from "../../runtime/clock.ts";
 import { Backoff } from "../state/backoff.ts";
 import type { ClusterState } from "../state/cluster-state.ts";
 
+type Cluster = Pick<ClusterState, "claimsOf" | "nodesOf" | "classOf">;
+
 const MINUTE_MS = 60_000;
 const HOUR_MS = 60 * MINUTE_MS;
 
@@ -18,10 +20,10 @@ export class PoolBackoff {
   readonly #ofNodes: Backoff;
   readonly #ofRollouts: Backoff;
   readonly #ofRepacks: Backoff;
-  readonly #cluster: ClusterState;
+  readonly #cluster: Cluster;
   readonly #clock: Clock;
 
-  constructor(cluster: ClusterState, clock: Clock) {
+  constructor(cluster: Cluster, clock: Clock) {
     this.#ofNodes = new Backoff(clock, 30_000, 6 * HOUR_MS);
     this.ofSavings = new Backoff(clock, 5 * MINUTE_MS, 24 * HOUR_MS);
     this.#ofRollouts = new Backoff(clock, 2 * MINUTE_MS, 2 * HOUR_MS);
@@ -44,8 +46,11 @@ export class PoolBackoff {
     this.#ofRepacks.strike(this.#versionOf(pool), triedAtMs, { cause: why, allowed: 2 });
   }
 
-  repackSucceeded(pool: NodePool): void {
-    this.#ofRepacks.pardon(this.#versionOf(pool));
+  /** Clearing up what a failed one left behind is part of that cycle, and no sign that it has ended. */
+  repackSucceeded(pool: NodePool, claims: readonly string[]): void {
+    const version = this.#versionOf(pool);
+    if (!claims.some((claim) => this.#ofNodes.hasStrikes(`${claim} ${version}`)))
+      this.#ofRepacks.pardon(version);
   }
 
   rolloutFailed(pool: NodePool, triedAtMs: number, cause: string): void {

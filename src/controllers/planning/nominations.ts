@@ -215,10 +215,10 @@ export class Nominations {
     }
   }
 
-  /** How many of a move's pods have successors yet to be bound. A StatefulSet's comes only once the pod has gone. */
-  inTransit(move: ActiveMove): number {
+  /** A move's pods whose successors are yet to be bound. A StatefulSet's comes only once the pod has gone. */
+  inTransit(move: ActiveMove): Pod[] {
     const [own, nowMs] = [this.#ofMoves.get(move), this.#clock.monotonicMs()];
-    if (own === undefined) return 0;
+    if (own === undefined) return [];
     for (const arrival of own.arrivals) {
       const pod = this.#cluster.pods.get(keyOf(arrival.pod));
       const isEnding = pod?.metadata.uid === arrival.pod.metadata.uid && isDeleting(pod);
@@ -226,7 +226,7 @@ export class Nominations {
         arrival.untilMs = nowMs + NOMINATED_FOR_MS;
     }
     own.arrivals = own.arrivals.filter(({ untilMs }) => nowMs < untilMs);
-    return own.arrivals.length;
+    return own.arrivals.map(({ pod }) => pod);
   }
 
   arriving(): HostNominations[] {

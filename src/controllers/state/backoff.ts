@@ -42,6 +42,12 @@ export class Backoff {
     this.#records.delete(key);
   }
 
+  /** Whether it has failed of late, even if that brought no backoff. */
+  hasStrikes(key: string): boolean {
+    this.#forget();
+    return this.#records.has(key);
+  }
+
   /** The backoff in force. */
   of(key: string): Pick<Strikes, "untilMs" | "cause"> | undefined {
     const { untilMs = -Infinity, cause = "" } = this.#records.get(key) ?? {};

@@ -275,3 +275,19 @@ test("pods are steered to one host at a time, once the taints favour it", () => 
   expect(outcome(sent.next, { ...rest, inTransit: 1 }).next.target.host).toBe("n2");
   expect(outcome(sent.next, rest).next.target.host).toBe("n1");
 });
+
+test.each([
+  ["a StatefulSet's pod that is still stopping", 20_000, { hasStatefulInTransit: true }, "n2"],
+  ["that for a minute at most", 61_000, { hasStatefulInTransit: true }, "n1"],
+  [
+    "no such pod of a drifted node",
+    20_000,
+    { hasStatefulInTransit: true, reason: "Drifted" },
+    "n1",
+  ],
+  ["no successor that could have landed long ago", 20_000, {}, "n1"],
+])("a move keeps its target for %s", (_, agoMs, more, host) => {
+  const state = draining({ target: { host: "n2", sinceMs: NOW - agoMs, isDraining: true } });
+  const view = { ...withPods(evicts("x")), ...roomFor({ x: "n1" }), steering: "shown" };
+  expect(outcome(state, { ...view, inTransit: 1, ...more }).next.target.host).toBe(host);
+});

@@ -14,6 +14,8 @@ const PATIENCE_MS = 10 * 60_000;
 const SETTLE_MS = 1500;
 /** The longest wait for the taints that steer pods, and for pods to land while other moves wait their turn. */
 const STEERING_MS = 3000;
+/** The same wait for a StatefulSet's successor, which is made only once the pod has stopped. */
+const STATEFUL_STEERING_MS = 60_000;
 /** Time for a pod that found no room to have caused a launch, which the audit of a saving must count. */
 const AUDIT_AFTER_MS = 15_000;
 
@@ -47,6 +49,8 @@ export interface MoveView {
   readonly isLimitNeeded: boolean;
   /** How many of its pods have a successor that is not bound yet. */
   readonly inTransit: number;
+  /** One of those belongs to a StatefulSet. */
+  readonly hasStatefulInTransit: boolean;
   /** Whether every workload that it has moved has as many Ready pods as before. */
   readonly hasRecovered: boolean;
   /** Whether it may choose a target, or another move has one. It is `shown` once the taints favour its own. */
@@ -154,7 +158,10 @@ function whileDraining(move: Move, given: Drain, view: MoveView, nowMs: number):
   }
   if (view.replacements === "failed") return callOff({ code: "ReplacementFailed" });
   const { target } = given;
-  if (target?.isDraining && inTransit > 0 && nowMs < target.sinceMs + STEERING_MS)
+  // A stray pod undoes a saving, whereas an outdated node's pods get new room.
+  const landsWithinMs =
+    view.hasStatefulInTransit && isForSaving(move.reason) ? STATEFUL_STEERING_MS : STEERING_MS;
+  if (target?.isDraining && inTransit > 0 && nowMs < target.sinceMs + landsWithinMs)
     return to({ ...given, phase: "Draining" });
 
   const chosen = choose(given.chosen, view);

@@ -23,7 +23,7 @@ import { isForSaving, type NodeBlocker } from "../../../model/disruption/fleet.t
 import type { Turn } from "../../../model/disruption/implied-budget.ts";
 import { isNodeReady } from "../../../model/nodes/hosts.ts";
 import { isLeaving, type Member } from "../../../model/nodes/pools.ts";
-import { isWorkload } from "../../../model/pods/pods.ts";
+import { isWorkload, ownerOf } from "../../../model/pods/pods.ts";
 import type { PortsOf } from "../../context.ts";
 import { hasTaint, taintedAtMs } from "../../writes.ts";
 import { shownMark } from "../marks.ts";
@@ -79,6 +79,7 @@ export function observe(ports: ObservePorts, move: ActiveMove): MoveView {
     lasting && { code: "Blocked", blocker: lasting },
   ];
   const mayChoose = left.filter(({ claim }) => !chosen.includes(claim));
+  const inTransit = nominations.inTransit(move);
   let room: ReturnType<MoveView["room"]> | undefined;
   return {
     sources: checked.map(({ claim, pool, objects, pods, isBlocked }) => ({
@@ -97,7 +98,8 @@ export function observe(ports: ObservePorts, move: ActiveMove): MoveView {
     mustQueue: state.phase === "Planned" && mustQueue(ports, move),
     replacements: state.phase === "Planned" ? "starting" : replacementsOf(ports, move),
     isLimitNeeded: state.phase === "Launching" && isLimitNeeded(ports, move),
-    inTransit: nominations.inTransit(move),
+    inTransit: inTransit.length,
+    hasStatefulInTransit: inTransit.some((pod) => ownerOf(pod, "StatefulSet")),
     hasRecovered: moved.every((each) => evictions.stateOf(each) === "recovered"),
     steering: steeringOf(ports, move),
     room: () =>

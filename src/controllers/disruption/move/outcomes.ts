@@ -17,7 +17,7 @@ const HALF_DONE_RETRIES = 3;
 /** `from` is the phase in which it ended. */
 export async function conclude(ports: OutcomePorts, move: ActiveMove, from: MoveState["phase"]) {
   const { cluster, nominations, poolBackoff, journal } = ports;
-  const isInTransit = nominations.inTransit(move) > 0;
+  const isInTransit = nominations.inTransit(move).length > 0;
   nominations.release(move);
   if (move.state.phase === "CalledOff")
     return from === "Planned" ? undefined : callOff(ports, move, move.state.cause, isInTransit);
@@ -27,7 +27,8 @@ export async function conclude(ports: OutcomePorts, move: ActiveMove, from: Move
   if (move.reason === "Underutilized") audit(ports, move);
   const pool = cluster.pools.get(move.sources[0]!.pool);
   if (pool && !isForSaving(move.reason)) poolBackoff.rolloutSucceeded(pool);
-  if (pool && isRepack(move)) poolBackoff.repackSucceeded(pool);
+  const claims = move.sources.map(({ claim }) => claim);
+  if (pool && isRepack(move)) poolBackoff.repackSucceeded(pool, claims);
 }
 
 async function callOff(ports: OutcomePorts, move: ActiveMove, cause: Cause, isInTransit: boolean) {
