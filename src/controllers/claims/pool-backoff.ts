@@ -8,8 +8,6 @@ import type { Clock } from "../../runtime/clock.ts";
 import { Backoff } from "../state/backoff.ts";
 import type { ClusterState } from "../state/cluster-state.ts";
 
-type Cluster = Pick<ClusterState, "claimsOf" | "nodesOf" | "classOf">;
-
 const MINUTE_MS = 60_000;
 const HOUR_MS = 60 * MINUTE_MS;
 
@@ -20,10 +18,10 @@ export class PoolBackoff {
   readonly #ofNodes: Backoff;
   readonly #ofRollouts: Backoff;
   readonly #ofRepacks: Backoff;
-  readonly #cluster: Cluster;
+  readonly #cluster: ClusterState;
   readonly #clock: Clock;
 
-  constructor(cluster: Cluster, clock: Clock) {
+  constructor(cluster: ClusterState, clock: Clock) {
     this.#ofNodes = new Backoff(clock, 30_000, 6 * HOUR_MS);
     this.ofSavings = new Backoff(clock, 5 * MINUTE_MS, 24 * HOUR_MS);
     this.#ofRollouts = new Backoff(clock, 2 * MINUTE_MS, 2 * HOUR_MS);
