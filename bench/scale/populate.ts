@@ -1,5 +1,6 @@
 /** Fills an object store with a running fleet, as Joiner would have left it before pods went away. */
 import { DaemonSets, NodeClaims, ownedBy, pluralOf, ReplicaSets } from "../../src/api/kinds.ts";
+import { formatTimestamp } from "../../src/api/values/duration.ts";
 import { builtInCatalog } from "../../src/cloud/ec2/built-in-catalog.ts";
 import { EC2NodeClasses } from "../../src/cloud/ec2/class-kind.ts";
 import {
@@ -67,7 +68,10 @@ export async function populate(server, { nodes: nodeCount, pods: podCount, seed 
         kind: "Pod",
         metadata: { ...shared, name: `${name}-${index}` },
         spec: { ...template.spec, nodeName },
-        status: RUNNING,
+        status: {
+          ...RUNNING,
+          startTime: formatTimestamp(Date.parse(RUNNING.startTime) + 1000 * index),
+        },
       });
   }
 

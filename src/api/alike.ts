@@ -7,3 +7,18 @@ export function areAlike(a: unknown, b: unknown, ignored?: ReadonlySet<string>):
   for (const key in b) if (!Object.hasOwn(a, key) && !ignored?.has(key)) return false;
   return true;
 }
+
+/** Gives `other` if `own` is alike. Otherwise it gives `own`, with the parts of `other` in place of those that are alike. */
+export function sharing<T>(own: T, other: T): T {
+  if (own === other) return other;
+  if (typeof own !== "object" || typeof other !== "object" || own === null || other === null)
+    return own;
+  let isAlike = Array.isArray(own) === Array.isArray(other);
+  for (const key in own) {
+    const isInBoth = Object.hasOwn(other, key);
+    if (isInBoth) Reflect.set(own, key, sharing(own[key], other[key]));
+    isAlike &&= isInBoth && own[key] === other[key];
+  }
+  for (const key in other) isAlike &&= Object.hasOwn(own, key);
+  return isAlike ? other : own;
+}

@@ -122,7 +122,8 @@ export function ownedBy({ apiVersion, kind }: Kind, { metadata }: KubeObject): O
 
 /** `namespace/name`, or just the name of an object that has no namespace. */
 export function keyOf({ metadata }: { metadata: { name: string; namespace?: string } }): string {
-  return metadata.namespace ? `${metadata.namespace}/${metadata.name}` : metadata.name;
+  // V8 keeps a concatenation as two objects, and there is a key for every pod.
+  return metadata.namespace ? [metadata.namespace, metadata.name].join("/") : metadata.name;
 }
 
 export function isDeleting({ metadata }: KubeObject): boolean {

@@ -169,8 +169,7 @@ export class Informer<T extends KubeObject> extends Store<T> {
     const version = await this.#ports.client.listPages(this.kind, this.#scope, (raw) => {
       const known = identified.parse(raw);
       listed.add(keyOf(known));
-      if (this.get(keyOf(known))?.metadata.resourceVersion === known.metadata.resourceVersion)
-        return;
+      if (this.#has(known)) return;
       const object = this.#read(raw, refused);
       if (object !== undefined) this.put(object);
     });
@@ -224,8 +223,12 @@ export class Informer<T extends KubeObject> extends Store<T> {
   }
 
   #seen(object: T): T {
-    this.put(this.#trimmed(object));
+    if (!this.#has(object)) this.put(this.#trimmed(object));
     return object;
+  }
+
+  #has(object: KubeObject): boolean {
+    return this.get(keyOf(object))?.metadata.resourceVersion === object.metadata.resourceVersion;
   }
 
   #trimmed(object: T): T {

@@ -26,7 +26,9 @@ export class WorkQueue {
   readonly #settings: QueueSettings;
   readonly #ready = new Set<string>();
   readonly #running = new Map<string, Promise<void>>();
-  readonly #timers = new Map<string, { atMs: number; cancel: AbortController }>();
+  readonly #dueAtMs = new Map<string, number>();
+  /** Only for the first key that is due, as a timer for each of them takes over a kilobyte. */
+  #timer: { atMs: number; cancel: AbortController } | undefined;
   readonly #failures = new Map<string, number>();
   #isPaused = false;
   #turnEndsAtMs = -Infinity;
@@ -45,19 +47,10 @@ export class WorkQueue {
 
   /** An earlier wake-up for the key stands. */
   addAfter(key: string, delayMs: number): void {
-    const { clock } = this.#settings;
-    const atMs = clock.monotonicMs() + delayMs;
-    const earlier = this.#timers.get(key);
-    if (this.#state === "stopped" || (earlier !== undefined && earlier.atMs <= atMs)) return;
-    // Without a reason, aborting builds an error with a stack trace.
-    earlier?.cancel.abort("superseded");
-    const cancel = new AbortController();
-    this.#timers.set(key, { atMs, cancel });
-    void clock.sleep(delayMs, cancel.signal).then(() => {
-      if (cancel.signal.aborted) return;
-      this.#timers.delete(key);
-      this.add(key);
-    });
+    const atMs = this.#settings.clock.monotonicMs() + delayMs;
+    if (this.#state === "stopped" || atMs >= (this.#dueAtMs.get(key) ?? Infinity)) return;
+    this.#dueAtMs.set(key, atMs);
+    this.#wakeAt(atMs);
   }
 
   /** Resolves once `signal` has aborted and the work under way has ended. */
@@ -66,8 +59,29 @@ export class WorkQueue {
     this.#dispatch();
     await untilAborted(signal);
     this.#state = "stopped";
-    for (const { cancel } of this.#timers.values()) cancel.abort();
+    this.#timer?.cancel.abort();
     await Promise.all(this.#running.values());
+  }
+
+  #wakeAt(atMs: number): void {
+    if (atMs >= (this.#timer?.atMs ?? Infinity)) return;
+    const [{ clock }, cancel] = [this.#settings, new AbortController()];
+    // Without a reason, aborting builds an error with a stack trace.
+    this.#timer?.cancel.abort("superseded");
+    this.#timer = { atMs, cancel };
+    void clock.sleep(atMs - clock.monotonicMs(), cancel.signal).then(() => {
+      if (!cancel.signal.aborted) this.#addDue(Math.max(atMs, clock.monotonicMs()));
+    });
+  }
+
+  #addDue(nowMs: number): void {
+    this.#timer = undefined;
+    let nextMs = Infinity;
+    this.#dueAtMs.forEach((atMs, key) => {
+      if (atMs > nowMs) nextMs = Math.min(nextMs, atMs);
+      else if (this.#dueAtMs.delete(key)) this.add(key);
+    });
+    this.#wakeAt(nextMs);
   }
 
   #dispatch(): void {

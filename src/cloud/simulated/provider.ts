@@ -6,6 +6,7 @@ import { classId, specGenerationOf } from "../../api/node-class.ts";
 import type { ClassRef } from "../../api/node-template.ts";
 import { parseDurationMs } from "../../api/values/duration.ts";
 import { Informer } from "../../kube/informer.ts";
+import { readAs } from "../../kube/read.ts";
 import { ignoring } from "../../kube/transport.ts";
 import {
   offeringLabels,
@@ -152,9 +153,13 @@ export class SimulatedProvider implements cloud.CloudProvider {
   }
 
   async list(): Promise<cloud.ListedInstance[]> {
-    const instances = (await this.#settings.client.list(ConfigMaps, SCOPE)).map(recordOf);
-    // The records are stored in this very cluster.
-    return instances.map((each) => ({ ...each, isOwn: true, pricePerHour: this.#priceOf(each) }));
+    const instances: cloud.ListedInstance[] = [];
+    await this.#settings.client.listPages(ConfigMaps, SCOPE, (raw) => {
+      const record = recordOf(readAs(ConfigMaps, raw));
+      // The records are stored in this very cluster.
+      instances.push({ ...record, isOwn: true, pricePerHour: this.#priceOf(record) });
+    });
+    return instances;
   }
 
   /** A simulated instance has no image, subnet or security group that could change. */

@@ -104,7 +104,7 @@ export function respread(ports: Ports): Controller {
     const later = { afterMs: backoffMs(++look.count, SETTLE_MS, LONGEST_GAP_MS) };
     const first = candidateOf(workload, node);
     if (first === undefined) return later;
-    await clock.ownTurn();
+    await ports.live.study();
     if (!hasRoomElsewhere(first)) return later;
 
     const startMsOf = await rereadWorkloads(ports, [first]);

@@ -6,6 +6,7 @@ import { trendOf } from "../../model/demand/trend.ts";
 import { hostAsItIs } from "../../model/nodes/hosts.ts";
 import { charge, poolNameOf, type Member } from "../../model/nodes/pools.ts";
 import type { Host } from "../../model/snapshot.ts";
+import { studyHost } from "../../planner/index.ts";
 import { inTurns } from "../../runtime/async.ts";
 import type { Clock } from "../../runtime/clock.ts";
 import type { LaunchHistory } from "../claims/launch-history.ts";
@@ -38,8 +39,16 @@ export async function warmUp(ports: ClusterPorts): Promise<void> {
   state.isDone = true;
 }
 
+const studies = memo<object, Promise<void>>();
+
+/** The same before a look for room on every node. It resolves in a turn of the event loop that is the caller's own. */
+export async function study(ports: ClusterPorts): Promise<void> {
+  await studies(ports.cluster, [], () => eachHost(ports, studyHost));
+  await ports.clock.ownTurn();
+}
+
 /** A few at a time. The hosts are remembered until they change. */
-export function eachHost(
+function eachHost(
   { cluster, clock }: Pick<ClusterPorts, "cluster" | "clock">,
   visit: (host: Host, member: Member) => void,
 ): Promise<void> {

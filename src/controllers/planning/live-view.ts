@@ -1,5 +1,5 @@
 /** The cache and what the controllers have in memory, as the model takes them. */
-import { liveCluster, warmUp, type Own } from "./live-cluster.ts";
+import { liveCluster, study, warmUp, type Own } from "./live-cluster.ts";
 import { circumstances, liveFleet, type FleetPorts } from "./live-fleet.ts";
 
 export type LiveView = ReturnType<typeof liveView>;
@@ -10,5 +10,6 @@ export function liveView(ports: FleetPorts) {
     fleet: () => liveFleet(ports),
     circumstances: () => circumstances(ports),
     warmUp: () => warmUp(ports),
+    study: () => study(ports),
   };
 }

@@ -3,6 +3,7 @@
  * object for as long as it has not changed, so it is sent once, and after that only its number.
  */
 import type { Catalog } from "../../model/catalog/catalog.ts";
+import { sharedResident } from "../../model/nodes/residents.ts";
 import type { PodClass } from "../../model/pods/pod-class.ts";
 import type { Host, PodSet, Resident } from "../../model/snapshot.ts";
 
@@ -85,6 +86,9 @@ export class Sender {
   }
 }
 
+/** A list that comes from another thread has room for 17 items, and most have one. */
+const trimmed = ({ podClass, pods }: PodSet): PodSet => ({ podClass, pods: pods.slice() });
+
 export class Receiver {
   readonly hosts = new Map<number, Host>();
   readonly podSets = new Map<number, readonly PodSet[]>();
@@ -102,8 +106,11 @@ export class Receiver {
     });
     for (const [number, part] of parts) {
       if ("host" in part)
-        this.hosts.set(number, { ...part.host, residents: part.residents.map(keyed) });
-      else if ("podSets" in part) this.podSets.set(number, part.podSets.map(keyed));
+        this.hosts.set(number, {
+          ...part.host,
+          residents: part.residents.map(keyed).map(sharedResident),
+        });
+      else if ("podSets" in part) this.podSets.set(number, part.podSets.map(keyed).map(trimmed));
       else this.catalogs.set(number, part.catalog);
     }
   }

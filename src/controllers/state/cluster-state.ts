@@ -20,13 +20,13 @@ import { kindFor, type ClassKind } from "../../model/nodes/class-kind.ts";
 import type { NodeCounts } from "../../model/nodes/node-counts.ts";
 import { isInstanceGone, isHandedOver } from "../../model/nodes/pools.ts";
 import type { Policies } from "../../model/pods/admission.ts";
-import { podCompactor } from "../../model/pods/compact.ts";
 import { awaitedNodeOf } from "../../model/pods/daemon-room.ts";
 import type { Daemon } from "../../model/pods/daemons.ts";
 import { podClassOf, workloadKeyOf } from "../../model/pods/pods.ts";
 import type { PodClaims } from "../../model/pods/pod-claims.ts";
 import { consumedRequestOf } from "../../model/pods/standby.ts";
 import { AssumedPods } from "./assumed-pods.ts";
+import { machineCompactor, podCompactor } from "./compact.ts";
 import { keepDaemons } from "./daemons.ts";
 import { ClusterDevices } from "./devices.ts";
 import { keepNodeCounts } from "./node-counts.ts";
@@ -118,8 +118,8 @@ export class ClusterState {
     this.pods = watch(kinds.Pods, false, podCompactor());
     // A pod is at hand as it arrives. Going over all of them later would take seconds.
     this.pods.onNews((_, next) => next && podClassOf(next));
-    this.nodes = watch(kinds.Nodes);
-    this.claims = watch(kinds.NodeClaims);
+    this.nodes = watch(kinds.Nodes, false, machineCompactor());
+    this.claims = watch(kinds.NodeClaims, false, machineCompactor());
     this.pools = watch(kinds.NodePools);
     this.classKinds = features.classKinds;
     this.classes = new Map(features.served.map((kind) => [kind, watch(kind, kind.isOptional)]));

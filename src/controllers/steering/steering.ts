@@ -56,10 +56,9 @@ export function steering(ports: Ports): Controller {
     rankings = new Map();
     for (const pool of settings.steering ? cluster.pools.all() : []) {
       const { name } = pool.metadata;
-      rankings.set(
-        name,
-        rankNodes(await steeredNodesOf(ports, pool), last.get(name) ?? NO_RANKING),
-      );
+      const nodes = await steeredNodesOf(ports, pool);
+      await clock.ownTurn();
+      rankings.set(name, rankNodes(nodes, last.get(name) ?? NO_RANKING));
     }
     const all = [...rankings.values()];
     const surplus = all.flatMap((ranking) => [...ranking.surplus]);

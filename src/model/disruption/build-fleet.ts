@@ -62,7 +62,6 @@ const loads = memo<readonly Pod[], ReturnType<typeof loadOf>>();
 function loadOf(pods: readonly Pod[], podClaims: PodClaims) {
   const evictees = pods.filter(isEvictee);
   return {
-    evictees,
     weight: sumOf(evictees, evictionWeight),
     podsSinceMs: sumOf(evictees, createdAtMs) / (evictees.length || 1),
     podSets: podSetsOf(evictees, podClaims),
@@ -113,7 +112,7 @@ export function fleetBuilder(cluster: Omit<Cluster, "pending">, sources: FleetSo
     const catalog = cluster.catalogs.get(pool?.metadata.name ?? "") ?? [];
     const { price, capacity } = charge(member, catalog);
     const load = loads(pods, [claimsFor(pods, podClaims)], () => loadOf(pods, podClaims));
-    const { evictees, weight, podsSinceMs, ofJobs, hasUnreadyPods } = load;
+    const { weight, podsSinceMs, ofJobs, hasUnreadyPods } = load;
     const spare = (spareOn.get(hostId) ?? []).map(({ podClass, count }) =>
       standbyPodSet(podClass, `${podClass.namespace}/buffer-on-${name}`, count),
     );
@@ -156,7 +155,7 @@ export function fleetBuilder(cluster: Omit<Cluster, "pending">, sources: FleetSo
       blockers.some((each) => each.code === "BackingOff" && each.wasCalledOff);
     for (const { podClass } of podSets) podClasses.add(podClass);
     const { surged, paces } = sources.impliedBudgets.pacesOf(
-      blockers.every(({ code }) => code === "Leaving") ? evictees : [],
+      blockers.every(({ code }) => code === "Leaving") ? pods : [],
       { poolOf: () => pool, isForSaving: isForSaving(reason) },
     );
     const lostWork = ofJobs.map((pod) => ({

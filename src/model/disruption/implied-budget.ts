@@ -69,16 +69,16 @@ const RECREATING_KINDS = new Set([
 
 /** The workload's key, as the one text that its replicas share where they do. */
 const sharedKeyOf = (pod: Pod) => podClassOf(pod).workload ?? workloadKeyOf(pod) ?? "";
+const byWorkloadOf = (pods: readonly Pod[]) => groupBy(pods.filter(isWorkload), sharedKeyOf);
 
 const shares = memo<readonly Pod[], ReturnType<typeof sharesOf>>();
 
 function sharesOf(pods: readonly Pod[]) {
   const isPlain = (pod: Pod) =>
     ownerOf(pod, "ReplicaSet") && countsAsHealthy(pod) && !wantsSurge(pod) && !couldReturn(pod);
-  const byWorkload = groupBy(pods.filter(isWorkload), sharedKeyOf);
-  return Array.from(byWorkload, ([workload, own]) => ({
+  return Array.from(byWorkloadOf(pods), ([workload, own]) => ({
     workload,
-    own,
+    count: own.length,
     arePlain: own.every(isPlain),
   }));
 }
@@ -189,11 +189,14 @@ export class ImpliedBudgets {
 
   /** Leaves out the workloads that can plainly spare their pods, as most can at every search. */
   #mayWaitAmong(pods: readonly Pod[]): Pod[] {
-    return shares(pods, [], () => sharesOf(pods)).flatMap(({ workload, own, arePlain }) => {
-      if (!arePlain) return own;
+    const short = shares(pods, [], () => sharesOf(pods)).filter(({ workload, count, arePlain }) => {
+      if (!arePlain) return true;
       const { ready, least } = this.replicasOf(workload);
-      return ready - own.length >= Math.max(1, least) ? [] : own;
+      return ready - count < Math.max(1, least);
     });
+    if (short.length === 0) return [];
+    const byWorkload = byWorkloadOf(pods);
+    return short.flatMap(({ workload }) => byWorkload.get(workload)!);
   }
 
   #turnOf(pod: Pod, terms: Terms, taken: Map<string, number>): Turn {

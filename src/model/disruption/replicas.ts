@@ -34,9 +34,13 @@ export interface Replicas {
 
 const sorted = memo<readonly Pod[], ReturnType<typeof sort>>();
 
+/** Most lists have none to leave out, and are then not kept twice. */
+const without = (pods: readonly Pod[], test: (pod: Pod) => boolean) =>
+  pods.some(test) ? pods.filter((pod) => !test(pod)) : pods;
+
 function sort(pods: readonly Pod[]) {
-  const live = pods.filter((pod) => !isTerminal(pod) && !isSurging(pod));
-  const staying = live.filter((pod) => !isDeleting(pod));
+  const live = without(pods, (pod) => isTerminal(pod) || isSurging(pod));
+  const staying = without(live, isDeleting);
   const unhealthy = staying.filter((pod) => !countsAsHealthy(pod));
   return { live, stopping: live.filter(isDeleting), staying, unhealthy };
 }

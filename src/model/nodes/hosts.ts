@@ -23,6 +23,7 @@ import { includesTaint, isEphemeral, NOT_READY, type Taint } from "../taints.ts"
 import { planOf } from "./claim-plan.ts";
 import { faultOn, type ClassKind } from "./class-kind.ts";
 import { isDeletionDeferred } from "./pools.ts";
+import { sharedResident } from "./residents.ts";
 
 /** How long a new, unused node is given to lose a taint that its pool did not declare. */
 export const UNDECLARED_TAINT_GRACE_MS = 3 * 60_000;
@@ -233,7 +234,7 @@ function residentsOf(pods: readonly Pod[], parts: HostParts): Resident[] {
       terminating || departing ? `${podClass.key}/${terminating}/${departing}` : podClass.key;
     getOrCreate(residents, key, () => ({ podClass, count: 0, terminating, departing })).count++;
   }
-  return [...residents.values()];
+  return Array.from(residents.values(), sharedResident);
 }
 
 function openNominations(claim: NodeClaim, residents: readonly Resident[]): Map<string, number> {

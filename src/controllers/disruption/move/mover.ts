@@ -6,14 +6,12 @@ import { getOrCreate } from "../../../model/collections.ts";
 import { isForSaving } from "../../../model/disruption/fleet.ts";
 import type { HostNominations } from "../../../model/nodes/nominations.ts";
 import { workloadKeyOf } from "../../../model/pods/pods.ts";
-import { studyHost } from "../../../planner/index.ts";
 import type { Controller, PortsOf } from "../../context.ts";
 import {
   rereadNode,
   rereadWorkloads,
   type StartTimes,
 } from "../../nodeclaim/termination/reread.ts";
-import { eachHost } from "../../planning/live-cluster.ts";
 import { budgetLeft, mustQueue } from "../node-budget.ts";
 import { tellOfWaiting } from "../notices.ts";
 import { act, type ActionPorts } from "./actions.ts";
@@ -41,7 +39,6 @@ export class Mover implements Controller {
   /** The ids of the hosts on which something unplanned has happened. */
   #disturbed = new Set<string>();
   #wokeAllAtMs = -Infinity;
-  #studied: Promise<void> | undefined;
 
   constructor(ports: MoverPorts, onEnd: () => void) {
     [this.#ports, this.#onEnd] = [ports, onEnd];
@@ -127,7 +124,7 @@ export class Mover implements Controller {
     if (move === undefined) return undefined;
     await cluster.catchUp();
     for (const { claim } of move.sources) board.deleting.delete(claim);
-    if (move.nominatesPods && move.state.phase !== "Planned") await this.#study();
+    if (move.nominatesPods && move.state.phase !== "Planned") await ports.live.study();
 
     const look = () => {
       const view = observe(ports, move);
@@ -184,12 +181,6 @@ export class Mover implements Controller {
     return {
       afterMs: targetOf(move) || actions.some(isFinal) ? POLL_MS.steering : POLL_MS.started,
     };
-  }
-
-  /** A first look at every node would hold up a large cluster's event loop, so it is made a few at a time. */
-  async #study(): Promise<void> {
-    await (this.#studied ??= eachHost(this.#ports, studyHost));
-    await this.#ports.clock.ownTurn();
   }
 }
 
