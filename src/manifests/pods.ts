@@ -46,7 +46,7 @@ export function podsOf(manifests: Manifests, policies: Policies) {
   for (const addition of added) {
     const { id, kind, entry, kept, roles, assumed = [] } = addition;
     const keys = made.add(addition);
-    planned.set(id, [...(planned.get(id) ?? []), ...keys]);
+    planned.set(id, planned.get(id)?.concat(keys) ?? keys);
     const sentences = [
       ...assumed,
       ...(keys.length > 0 ? missingRuntimeClasses(addition, policies) : []),

@@ -200,6 +200,6 @@ export function podSetsOf(pods: Iterable<Pod>, podClaims: PodClaims): PodSet[] {
 export function mergePodSets(podSets: Iterable<PodSet>): PodSet[] {
   return Array.from(groupBy(podSets, ({ podClass }) => podClass.key).values(), (own) => ({
     podClass: own[0]!.podClass,
-    pods: own.flatMap(({ pods }) => pods),
+    pods: own.length === 1 ? own[0]!.pods : own.flatMap(({ pods }) => pods),
   }));
 }

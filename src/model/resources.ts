@@ -16,7 +16,7 @@ export function amountOf(name: string, quantity: string | number): number {
 
 export function toResources(list: ResourceList = {}): Resources {
   const resources: Record<string, number> = {};
-  for (const [name, quantity] of Object.entries(list)) resources[name] = amountOf(name, quantity);
+  for (const name in list) resources[name] = amountOf(name, list[name]!);
   return resources;
 }
 
@@ -81,5 +81,7 @@ export function shortfall(requests: Resources, room: Resources): string | undefi
 }
 
 export function withoutZeros(resources: Resources): Resources {
-  return Object.fromEntries(Object.entries(resources).filter(([, amount]) => amount > 0));
+  const kept: Record<string, number> = {};
+  for (const name in resources) if (resources[name]! > 0) kept[name] = resources[name]!;
+  return kept;
 }

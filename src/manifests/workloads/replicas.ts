@@ -13,6 +13,7 @@ import type { Role } from "./workload.ts";
 export type Admission = (namespace: string, spec: PodSpec) => PodSpec;
 
 interface Replica {
+  readonly key: string;
   readonly name: string;
   readonly index: number;
 }
@@ -40,7 +41,10 @@ export class Replicas {
 
   /** Returns the keys of the new pods. */
   add(addition: Addition): string[] {
-    return addition.roles.flatMap((role) => this.#addRole(addition, role));
+    return addition.roles.reduce(
+      (keys: string[], role) => keys.concat(this.#addRole(addition, role)),
+      [],
+    );
   }
 
   #addRole({ kind, entry, kept, isService }: Addition, role: Role): string[] {
@@ -48,7 +52,7 @@ export class Replicas {
     const { name: owner, namespace = "default" } = entry.object.metadata;
     const replicas = this.#replicas.get(role) ?? [];
     if (replicas.length === 0) return [];
-    const keys = replicas.map(({ name }) => `${namespace}/${name}`);
+    const keys = replicas.map(({ key }) => key);
 
     const labels = { ...template.metadata?.labels };
     // More replicas of a running revision must count with the ones that it has.
@@ -113,9 +117,8 @@ function nameReplicas(additions: readonly Addition[], given: readonly Pod[]): Ma
     const replicas: Replica[] = [];
     for (let index = first; replicas.length < role.replicas - kept.length; index++) {
       const name = `${stem}-${index}`;
-      if (taken.has(`${namespace}/${name}`)) continue;
-      taken.add(`${namespace}/${name}`);
-      replicas.push({ name, index });
+      const key = `${namespace}/${name}`;
+      if (taken.size < taken.add(key).size) replicas.push({ key, name, index });
     }
     named.set(role, replicas);
   }

@@ -2,6 +2,7 @@ import type { LimitRange, PriorityClass, RuntimeClass } from "../../api/kubernet
 import type { Container, PodSpec } from "../../api/kubernetes/pod.ts";
 import type { ResourceList } from "../../api/schema.ts";
 import { tolerates, type Toleration } from "../taints.ts";
+import { resourcesAskedFor } from "./pod-requests.ts";
 
 export interface Policies {
   readonly limitRanges: readonly LimitRange[];
@@ -46,17 +47,9 @@ export function admit(namespace: string, spec: PodSpec, policies: Policies): Pod
 }
 
 /** EKS runs the plugin ExtendedResourceToleration, which lets a pod onto nodes that are tainted for its devices. */
-function ofExtendedResources(
-  { containers, initContainers = [] }: PodSpec,
-  given: readonly Toleration[],
-) {
-  const names = [...containers, ...initContainers].flatMap(({ resources }) =>
-    Object.keys({ ...resources?.limits, ...resources?.requests }),
-  );
-  return [...new Set(names)]
-    .filter((key) => key.includes("/") && !key.includes("kubernetes.io/"))
+function ofExtendedResources(spec: PodSpec, given: readonly Toleration[]) {
+  return resourcesAskedFor(spec, (key) => key.includes("/") && !key.includes("kubernetes.io/"))
     .filter((key) => !tolerates(given, { key, effect: "NoSchedule" }))
-    .toSorted()
     .map((key): Toleration => ({ key, operator: "Exists", effect: "NoSchedule" }));
 }
 

@@ -144,30 +144,38 @@ export function toPodClass(
     key: RATIONED + name,
     operator: "DoesNotExist",
   }));
-  const rules = {
-    namespace,
-    priority: spec.priority ?? 0,
-    nodeTerms: unrationed.length > 0 ? bothOf(ownTerms, [unrationed]) : ownTerms,
-    tolerations: spec.tolerations ?? [],
-    spreads: spreads(namespace, labels, spec, "DoNotSchedule"),
-    affinity: toTerms(podAffinity?.requiredDuringSchedulingIgnoredDuringExecution),
-    antiAffinity: toTerms(podAntiAffinity?.requiredDuringSchedulingIgnoredDuringExecution),
-    hostPorts: hostPorts(spec),
-    preferences: preferences(namespace, labels, spec),
-    obstacle,
-  };
+  const nodeTerms = unrationed.length > 0 ? bothOf(ownTerms, [unrationed]) : ownTerms;
+  const { priority = 0, tolerations = [] } = spec;
+  const spreads = spreadsOf(namespace, labels, spec, "DoNotSchedule");
+  const affinity = toTerms(podAffinity?.requiredDuringSchedulingIgnoredDuringExecution);
+  const antiAffinity = toTerms(podAntiAffinity?.requiredDuringSchedulingIgnoredDuringExecution);
+  const hostPorts = hostPortsOf(spec);
+  const preferences = preferencesOf(namespace, labels, spec);
   const suspect = findSuspectQuantity(spec);
   const bindable = !obstacle && !isPlacedByOthers({ metadata, spec });
   const requests = podRequests(spec);
   // Whoever spreads a job over zones has another use for EFA.
-  const isSpread = [...rules.spreads, ...rules.antiAffinity].some(
-    ({ topologyKey }) => canonicalKey(topologyKey) === ZONE,
-  );
-  const gang = requests[EFA] && !isSpread ? jobOf(namespace, metadata ?? {}) : undefined;
+  const isSpread = () =>
+    [...spreads, ...antiAffinity].some(({ topologyKey }) => canonicalKey(topologyKey) === ZONE);
+  const gang = requests[EFA] && !isSpread() ? jobOf(namespace, metadata ?? {}) : undefined;
   const ownLabels = sortedEntries(labels).filter(([name]) => !PASSING_LABELS.has(name));
   // NodeClaims store this key, so the names and the order of what goes into it are fixed.
   const key = digest([
-    { ...rules, slip: suspect, bindable, gang },
+    {
+      namespace,
+      priority,
+      nodeTerms,
+      tolerations,
+      spreads,
+      affinity,
+      antiAffinity,
+      hostPorts,
+      preferences,
+      obstacle,
+      slip: suspect,
+      bindable,
+      gang,
+    },
     sortedEntries(requests),
     ownLabels,
   ]);
@@ -177,7 +185,7 @@ export function toPodClass(
     labels,
     requests,
     ownTerms,
-    sharedVolumes: [],
+    sharedVolumes: NONE,
     // EFA traffic does not cross zones.
     together: gang
       ? [ZONE, PLACEMENT_GROUP_ID].map((topologyKey) => ({ cause: "job", id: gang, topologyKey }))
@@ -185,7 +193,16 @@ export function toPodClass(
     gang,
     devices: NONE,
     avoidsPreferNoSchedule: false,
-    ...rules,
+    namespace,
+    priority,
+    nodeTerms,
+    tolerations,
+    spreads,
+    affinity,
+    antiAffinity,
+    hostPorts,
+    preferences,
+    obstacle,
     suspect,
     bindable,
   };
@@ -202,10 +219,12 @@ export function digest(identity: unknown): string {
 
 export function nodeTermsOf({ nodeSelector, affinity }: PodSpec): NodeTerms {
   const required = affinity?.nodeAffinity?.requiredDuringSchedulingIgnoredDuringExecution;
-  return bothOf([requireLabels(nodeSelector)], required ? selectorTerms(required) : [[]]);
+  const selected = [requireLabels(nodeSelector)];
+  return required ? bothOf(selected, selectorTerms(required)) : selected;
 }
 
-function preferences(namespace: string, own: Labels, spec: PodSpec): Preference[] {
+function preferencesOf(namespace: string, own: Labels, spec: PodSpec): Preference[] {
+  if (!spec.affinity && !spec.topologySpreadConstraints) return [];
   const { nodeAffinity, ...ofPods } = spec.affinity ?? {};
   const lightestFirst = <T extends { weight: number }>(terms: T[] = []) =>
     terms.toSorted((a, b) => a.weight - b.weight);
@@ -224,7 +243,7 @@ function preferences(namespace: string, own: Labels, spec: PodSpec): Preference[
       kind: "nodeAffinity" as const,
       terms: selectorTerms({ nodeSelectorTerms: [preference] }),
     }));
-  const spread = spreads(namespace, own, spec, "ScheduleAnyway").map((each) => ({
+  const spread = spreadsOf(namespace, own, spec, "ScheduleAnyway").map((each) => ({
     kind: "spread" as const,
     spread: { ...each, soft: true },
   }));
@@ -260,7 +279,7 @@ function podTerm(namespace: string, own: Labels, term: PodAffinityTerm): PodTerm
   };
 }
 
-function spreads(namespace: string, own: Labels, spec: PodSpec, when: string): Spread[] {
+function spreadsOf(namespace: string, own: Labels, spec: PodSpec, when: string): Spread[] {
   return (spec.topologySpreadConstraints ?? [])
     .filter((rule) => rule.whenUnsatisfiable === when)
     .map((rule) => ({
@@ -273,7 +292,7 @@ function spreads(namespace: string, own: Labels, spec: PodSpec, when: string): S
     }));
 }
 
-function hostPorts({ containers, initContainers = [], hostNetwork }: PodSpec): HostPort[] {
+function hostPortsOf({ containers, initContainers = [], hostNetwork }: PodSpec): HostPort[] {
   return [...containers, ...initContainers.filter(isSidecar)]
     .flatMap((container) => container.ports ?? [])
     .flatMap(({ hostPort, containerPort, hostIP, protocol }) => {

@@ -97,16 +97,16 @@ function describe(
   const { type, offering, offeringGroup } = machine;
   const { pool, variant, daemons, overhead } = offeringGroup;
   const ofPods: Record<string, number> = {};
-  counts.forEach((count, { requests }) => {
+  const drivers = new Set<string>();
+  counts.forEach((count, { requests, devices }) => {
+    for (const { resource } of devices)
+      for (const driver of type.deviceDrivers?.[resource] ?? []) drivers.add(driver);
     for (const name in requests) {
       if (!isAttachResource(name)) ofPods[name] = (ofPods[name] ?? 0) + requests[name]! * count;
     }
   });
   const requests = Object.fromEntries(
     Object.entries(ofPods).filter(([name]) => !isDeviceName(name)),
-  );
-  const drivers = [...counts.keys()].flatMap(({ devices }) =>
-    devices.flatMap(({ resource }) => type.deviceDrivers?.[resource] ?? []),
   );
   const hasBindable = [...counts.keys()].some(({ bindable }) => bindable);
   // The claim must name its reservation or pin, which no requirement on types and zones does.
@@ -124,7 +124,7 @@ function describe(
     labels: pin ? { ...variant, ...pin } : variant,
     taints: type.taints,
     requests,
-    deviceDrivers: [...new Set(drivers)].toSorted(),
+    deviceDrivers: [...drivers].toSorted(),
     allocatable: type.allocatable,
     bind: binding && hasBindable && canClose(daemons, pool.startupTaints, ofPods),
   };

@@ -1,5 +1,5 @@
 /** Packed bins as nodes to launch: their pods, their machine, and what else would do. */
-import { sumOf } from "../../model/collections.ts";
+import { getOrCreate, sumOf } from "../../model/collections.ts";
 import { labelValue } from "../../model/labels.ts";
 import type { PodClass } from "../../model/pods/pod-class.ts";
 import { has, type Bitset } from "../offerings/bitset.ts";
@@ -47,27 +47,26 @@ export function podsOn({ podGroups }: PlannedClaim): PodClass[] {
 }
 
 export function toPlannedClaims(bins: readonly Bin[]): PlannedClaim[] {
-  const dealt = new Map<Item, PodClass[][]>();
-  const deal = (item: Item) => {
-    let deck = dealt.get(item);
-    if (deck === undefined) {
-      // Workloads take turns, so that losing one node costs each of them only a few replicas.
-      const cards = item.podGroups.flatMap(({ podClasses, copies }) =>
-        Array.from({ length: copies }, (_, copy) => ({ podClasses, at: (copy + 0.5) / copies })),
-      );
-      deck = cards.toSorted((a, b) => b.at - a.at).map(({ podClasses }) => podClasses);
-      dealt.set(item, deck);
-    }
-    return { item, podClasses: deck.pop()! };
-  };
+  const decks = new Map<Item, PlannedGroup[]>();
   return bins
     .toSorted((a, b) => b.rated.cost - a.rated.cost)
-    .map(({ rated, contents }) => ({
-      machine: rated.machine,
-      podGroups: contents.flatMap(({ item, count }) =>
-        Array.from({ length: count }, () => deal(item)),
-      ),
-    }));
+    .map(({ rated, contents }) => {
+      const podGroups: PlannedGroup[] = [];
+      for (const { item, count } of contents) {
+        const deck = getOrCreate(decks, item, () => deckOf(item));
+        for (let copy = 0; copy < count; copy++) podGroups.push(deck.pop()!);
+      }
+      return { machine: rated.machine, podGroups };
+    });
+}
+
+/** Workloads take turns, so that losing one node costs each of them only a few replicas. */
+function deckOf(item: Item): PlannedGroup[] {
+  const cards = [];
+  for (const { podClasses, copies } of item.podGroups)
+    for (let copy = 0; copy < copies; copy++)
+      cards.push({ item, podClasses, at: (copy + 0.5) / copies });
+  return cards.toSorted((a, b) => b.at - a.at);
 }
 
 /** Moves each claim to its cheapest machine, in the zone where its pool has the fewest nodes. */
@@ -134,14 +133,16 @@ export function machinesFor(
   { machine, podGroups }: PlannedClaim,
   dearest: number,
 ): Machine[] {
-  const [sets, caps] = [new Set<Bitset>(), new Set<HostCap>()];
+  const [sets, ownCaps] = [new Set<Bitset>(), [] as HostCap[]];
   const demand = machine.room.map(() => 0);
+  let last;
   for (const { item } of podGroups) {
     addTo(demand, item.demand, 1);
-    sets.add(item.allowed);
-    for (const cap of item.caps) caps.add(cap);
+    if (item === last) continue;
+    sets.add((last = item).allowed);
+    if (item.caps.length > 0) ownCaps.push(...item.caps);
   }
-  const [allowedSets, ownCaps] = [[...sets], [...caps]];
+  const allowedSets = [...sets];
   addTo(demand, attachments(problem, ownCaps), 1);
   // Other daemons matter to the pods only if one of the two sets is in a group with them.
   const meddles = (other: OfferingGroup) =>

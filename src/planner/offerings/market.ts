@@ -92,6 +92,7 @@ export class Market {
   readonly #dimensions: Dimensions;
   readonly #ledger: Ledger | undefined;
   readonly #selections = new Map<string, Selection>();
+  readonly #selectionsByClass = new Map<PodClass, Selection>();
   readonly #sets = new Map<string, Bitset>();
 
   constructor(snapshot: Snapshot, dimensions: Dimensions, topologyKeys: ReadonlySet<string>) {
@@ -154,7 +155,11 @@ export class Market {
     return membersOf(set).map((id) => this.offeringGroups[id]!);
   }
 
-  #selection({ nodeTerms, tolerations, avoidsPreferNoSchedule: isPicky }: PodClass) {
+  #selection(podClass: PodClass): Selection {
+    return getOrCreate(this.#selectionsByClass, podClass, () => this.#select(podClass));
+  }
+
+  #select({ nodeTerms, tolerations, avoidsPreferNoSchedule: isPicky }: PodClass) {
     return getOrCreate(this.#selections, JSON.stringify([nodeTerms, tolerations, isPicky]), () => {
       const groups = this.offeringGroups.filter(
         ({ labels, taints }) =>

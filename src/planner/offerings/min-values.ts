@@ -3,7 +3,7 @@ import { allows, CAPACITY_TYPE, labelValue, ZONE } from "../../model/labels.ts";
 import type { Pool } from "../../model/snapshot.ts";
 
 export function hasMinValues(pool: Pool): boolean {
-  return new Variety(pool).unmet !== undefined;
+  return pool.requirements.some(({ minValues = 0 }) => minValues > 0);
 }
 
 /** Counts how many values of each key with `minValues` a set of instance types spans. */

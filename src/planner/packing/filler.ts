@@ -167,7 +167,7 @@ export class Filler {
     let memoryCursor = cpuCursor;
     let passedOver = false;
     this.effort += 2 * (end - cpuCursor);
-    while (cpuCursor < end || memoryCursor < end) {
+    while ((cpuCursor < end || memoryCursor < end) && !load.isFull()) {
       const wantsMemory =
         cpuCursor === end || (memoryCursor < end && room[MEMORY]! > room[CPU]! * memoryPerCpu);
       let index = wantsMemory ? memoryCursor : cpuCursor;

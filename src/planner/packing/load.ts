@@ -15,6 +15,8 @@ export class Load {
   /** Item `id`'s demand starts at `id * axes`. */
   readonly demands: Float64Array;
   readonly axes: number;
+  /** The least that any item takes of each resource. */
+  readonly #least: Float64Array;
   /** Every item added since the last reset, including those whose count is back at zero. */
   readonly ids: number[] = [];
   readonly #listed: Uint8Array;
@@ -32,6 +34,9 @@ export class Load {
     this.shadowPrices = shadowPrices;
     this.demands = new Float64Array(items.length * this.axes);
     for (const { id, demand } of items) this.demands.set(demand, id * this.axes);
+    this.#least = new Float64Array(this.axes).fill(Infinity);
+    for (let at = 0; at < this.demands.length; at++)
+      this.#least[at % this.axes] = Math.min(this.#least[at % this.axes]!, this.demands[at]!);
     this.#listed = new Uint8Array(items.length);
     this.#caps = items.map(({ caps }) => caps);
     this.#members = new Int32Array(groupCount);
@@ -55,6 +60,12 @@ export class Load {
       shadowPrice += this.shadowPrices[id]! * this.counts[id]!;
     }
     return shadowPrice;
+  }
+
+  isFull(): boolean {
+    for (let axis = 0; axis < this.axes; axis++)
+      if (this.#least[axis]! > this.room[axis]!) return true;
+    return false;
   }
 
   /** Whether one more copy is in stock and fits. */

@@ -72,6 +72,10 @@ export class Packer {
   readonly #choices: readonly number[];
   /** The lowest rank of type that each item fits. Higher ones go first, so that others can share their nodes. */
   readonly #ranks: readonly number[];
+  /** By item, how many nodes its caps call for at this step. */
+  readonly #nodesFor: Int32Array;
+  /** By offering group id, a 1 for each item that may use it. */
+  readonly #welcome: (Uint8Array | undefined)[] = [];
   readonly #load: Load;
   readonly #filler: Filler;
   readonly #machines: readonly Twins[];
@@ -107,6 +111,7 @@ export class Packer {
     const { ledger } = RemainingLimits.of(problem.snapshot);
     this.#worths = ledger ? worthOfUnits(this.#machines, ledger) : [];
     this.#items = items;
+    this.#nodesFor = new Int32Array(items.length);
     const sizes = new Map<Bitset, number>();
     this.#choices = items.map(({ allowed }) =>
       getOrCreate(sizes, allowed, () => membersOf(allowed).length),
@@ -173,8 +178,8 @@ export class Packer {
 
       if (covered.length > 0)
         covered = covered.filter(([first]) => hasOwnCover(first!, unspent.ledger!));
-      const offer = { ...style, machines: this.#shortlist(step.seed, covered, priced), priced };
-      const { best, last } = this.#nextBin(step, unspent, ceiling - spent, offer);
+      const offer = { machines: this.#shortlist(step.seed, covered, priced), priced };
+      const { best, last } = this.#nextBin(step, unspent, ceiling - spent, offer, style);
       if (last !== undefined)
         ending = { after: bins.length, last, cost: spent + priced(last.rated) };
       if (best === undefined) {
@@ -231,11 +236,15 @@ export class Packer {
   /** Every node starts with the hardest item, while there are still others to fill in around it. */
   #step(live: readonly number[], { jitter }: Style): Step {
     const [{ stock, shadowPrices }, items] = [this.#load, this.#items];
-    const nodesFor = (id: number) => Math.ceil(stock[id]! / items[id]!.perHost);
-    const capped = live.filter((id) => items[id]!.perHost < Infinity);
-    capped.sort((a, b) => nodesFor(b) - nodesFor(a));
+    const [capped, nodesFor] = [[] as number[], this.#nodesFor];
+    for (let index = 0; index < live.length; index++) {
+      const id = live[index]!;
+      nodesFor[id] = Math.ceil(stock[id]! / items[id]!.perHost);
+      if (nodesFor[id] > 0) capped.push(id);
+    }
+    capped.sort((a, b) => nodesFor[b]! - nodesFor[a]!);
     const shadowPrice = this.#shadowPriceOf(live);
-    const nodesNeeded = capped[0] === undefined ? 0 : nodesFor(capped[0]);
+    const nodesNeeded = capped[0] === undefined ? 0 : nodesFor[capped[0]]!;
     const pace = nodesNeeded > 1 ? shadowPrice / nodesNeeded : Infinity;
     const paceBinds = pace < (this.#machines[0]?.[0]?.cost ?? 0) * 2;
     const largest = live[jitter ? Math.floor(jitter() ** 3 * live.length) : 0]!;
@@ -249,7 +258,8 @@ export class Packer {
     step: Step,
     unspent: RemainingLimits,
     budget: number,
-    { dense, jitter, machines, priced }: Style & Offer,
+    { machines, priced }: Offer,
+    { dense, jitter }: Style,
   ) {
     const filler = this.#filler;
     const { shadowPrice, seed, pace } = step;
@@ -353,11 +363,13 @@ export class Packer {
   ): Eligible {
     const known = eligibleByGroup[offeringGroup.id];
     if (known !== undefined) return known;
-    const isAllowed = (id: number) => has(this.#items[id]!.allowed, offeringGroup.id);
-    const ids = live.filter(isAllowed);
+    const welcome = (this.#welcome[offeringGroup.id] ??= new Uint8Array(
+      this.#items.map(({ allowed }) => Number(has(allowed, offeringGroup.id))),
+    ));
+    const ids = flagged(live, welcome);
     return (eligibleByGroup[offeringGroup.id] = {
       ids,
-      capped: capped.filter(isAllowed),
+      capped: flagged(capped, welcome),
       shadowPrice: this.#shadowPriceOf(ids),
     });
   }
@@ -374,6 +386,12 @@ export class Packer {
     const { stock, counts } = this.#load;
     return live.every((id) => counts[id] === stock[id]);
   }
+}
+
+function flagged(ids: readonly number[], flags: Uint8Array): number[] {
+  const kept = [];
+  for (let index = 0; index < ids.length; index++) if (flags[ids[index]!]) kept.push(ids[index]!);
+  return kept;
 }
 
 /** Once its family's commitments are used up, a Compute plan would cover the machine that replaces it as well. */

@@ -7,7 +7,7 @@
  */
 import { getOrCreate, groupBy, sumOf } from "../../model/collections.ts";
 import { emptySet, insert, intersects, type Bitset } from "../offerings/bitset.ts";
-import { addTo, CPU, fitsIn, MEMORY, PODS, type Vector } from "../offerings/dimensions.ts";
+import { addTo, CPU, MEMORY, PODS, type Vector } from "../offerings/dimensions.ts";
 import type { Machine } from "../offerings/market.ts";
 
 export interface Demand {
@@ -35,6 +35,9 @@ interface Seller {
   readonly sample: Machine;
   readonly offeringGroups: Bitset;
 }
+
+/** Where the sellers in these offering groups start, in a list that has each seller's resources in turn. */
+type OpenTo = (allowed: Bitset) => Int32Array;
 
 /** Only a plan proves a bound. A search ranks nodes by these prices, and makes many small what-ifs. */
 export const ROUNDS = { plan: 40, search: 20, whatIf: 6 };
@@ -68,61 +71,73 @@ export function valuate(
     insert(sellers[position]!.offeringGroups, machine.offeringGroup.id);
     positions.set(machine, position);
   }
-  const shares = bestShares(sellers, pooled(demands, sellers), priceOf, rounds);
+  const axes = sellers[0]?.sample.room.length ?? demands[0]?.demand.length ?? 0;
+  const rooms = new Float64Array(sellers.length * axes);
+  sellers.forEach(({ sample }, position) => rooms.set(sample.room, position * axes));
+  const open = new Map<Bitset, Int32Array>();
+  const openTo: OpenTo = (allowed) =>
+    getOrCreate(open, allowed, () =>
+      Int32Array.from(sellers.keys())
+        .filter((position) => intersects(sellers[position]!.offeringGroups, allowed))
+        .map((position) => position * axes),
+    );
+  const prices = sellers.map(({ sample }) => priceOf(sample));
+  const shares = bestShares({ rooms, prices, openTo }, pooled(demands, openTo), rounds);
 
   const at = (price: (machine: Machine) => number): Valuation => {
     const rates = sellers.map(({ sample }, position) =>
       sample.room.map((room, axis) =>
-        room > 0 ? (price(sample) * shares[position * sample.room.length + axis]!) / room : 0,
+        room > 0 ? (price(sample) * shares[position * axes + axis]!) / room : 0,
       ),
     );
-    const flat = Float64Array.from(rates.flat());
+    const flat = { rates: Float64Array.from(rates.flat()), rooms, demand: new Float64Array(axes) };
     return {
       at,
       ratesOn: (machine) => rates[positions.get(machine)!]!,
-      shadowPriceOf: (demand) => leastCharge(sellers, flat, demand),
+      shadowPriceOf({ demand, allowed }) {
+        flat.demand.set(demand);
+        return leastCharge(flat, openTo(allowed));
+      },
     };
   };
   return at(priceOf);
 }
 
-/** `rates` has each seller's rate for each resource, seller by seller. */
-function leastCharge(sellers: readonly Seller[], rates: Float64Array, buyer: Demand): number {
-  const { demand } = buyer;
-  const [axes, cpu, memory, pods] = [demand.length, demand[CPU]!, demand[MEMORY]!, demand[PODS]!];
+/** All are typed arrays, because V8 drops its optimized code at each other kind of array that it meets. */
+function leastCharge(
+  { rates, rooms, demand }: Record<"rates" | "rooms" | "demand", Float64Array>,
+  offsets: Int32Array,
+): number {
   let least = Infinity;
-  for (let seller = 0, at = 0; seller < sellers.length; seller++, at += axes) {
-    let charge = rates[at + CPU]! * cpu + rates[at + MEMORY]! * memory + rates[at + PODS]! * pods;
-    for (let axis = PODS + 1; axis < axes; axis++) charge += rates[at + axis]! * demand[axis]!;
-    if (charge < least && serves(sellers[seller]!, buyer)) least = charge;
+  for (let index = 0; index < offsets.length; index++) {
+    const at = offsets[index]!;
+    let charge = 0;
+    for (let axis = 0; axis < demand.length; axis++)
+      charge += demand[axis]! > rooms[at + axis]! ? Infinity : rates[at + axis]! * demand[axis]!;
+    if (charge < least) least = charge;
   }
   return least;
 }
 
-function serves({ sample, offeringGroups }: Seller, { demand, allowed }: Demand): boolean {
-  return intersects(offeringGroups, allowed) && fitsIn(demand, sample.room);
-}
-
 /** The share of its price that each seller puts on each resource, seller by seller. */
 function bestShares(
-  sellers: readonly Seller[],
+  { rooms, prices, openTo }: { rooms: Float64Array; prices: readonly number[]; openTo: OpenTo },
   demands: readonly Demand[],
-  priceOf: (machine: Machine) => number,
   rounds: number,
 ) {
-  const axes = sellers[0]?.sample.room.length ?? 0;
-  const rooms = new Float64Array(sellers.length * axes);
-  sellers.forEach(({ sample }, position) => rooms.set(sample.room, position * axes));
+  const axes = rooms.length / prices.length;
   // The count of pods rarely runs out first, so the search starts with little of the price on it.
   const shares = rooms.map((room, at) => (room > 0 ? (at % axes === PODS ? 0.02 : 1) : 0));
   const [rates, loads] = [new Float64Array(rooms.length), new Float64Array(rooms.length)];
-  const prices = sellers.map(({ sample }) => priceOf(sample));
-  const charges = new Float64Array(sellers.length);
-  const buyers = demands.map((demand) => {
+  const charges = new Float64Array(prices.length);
+  const buyers = demands.map(({ demand, allowed, count }) => {
     const offsets = [];
-    for (let at = 0; at < sellers.length; at++)
-      if (serves(sellers[at]!, demand)) offsets.push(at * axes);
-    return { demand: demand.demand, count: demand.count, all: offsets, offsets };
+    for (const at of openTo(allowed)) {
+      let axis = 0;
+      while (axis < axes && demand[axis]! <= rooms[at + axis]!) axis++;
+      if (axis === axes) offsets.push(at);
+    }
+    return { demand, count, all: offsets, offsets };
   });
 
   /** Moves the price toward the resources that the seller runs out of first. */
@@ -155,7 +170,7 @@ function bestShares(
       shop(buyer, sharpness, rates, loads, charges);
       if (looksAround) buyer.offsets = buyer.all.filter((_, index) => charges[index]! > 0);
     }
-    for (let seller = 0; seller < sellers.length; seller++)
+    for (let seller = 0; seller < prices.length; seller++)
       rebalance(seller, round < 0 ? 0 : Math.min(0.8, STEP / sharpness));
   }
   return shares;
@@ -211,17 +226,14 @@ function decay(x: number): number {
 }
 
 /** Averages demands of about the same size, so that the search takes a bounded time. */
-function pooled(demands: readonly Demand[], sellers: readonly Seller[]): readonly Demand[] {
+function pooled(demands: readonly Demand[], openTo: OpenTo): readonly Demand[] {
   // Pods tied to different zones still buy from the same sellers.
   const sellerSets = new Map<string, number>();
   const byGroups = new Map<Bitset, number>();
   const sellerSetOf = (allowed: Bitset) =>
-    getOrCreate(byGroups, allowed, () => {
-      const open = sellers
-        .map(({ offeringGroups }) => Number(intersects(offeringGroups, allowed)))
-        .join("");
-      return getOrCreate(sellerSets, open, () => sellerSets.size);
-    });
+    getOrCreate(byGroups, allowed, () =>
+      getOrCreate(sellerSets, openTo(allowed).join(), () => sellerSets.size),
+    );
   for (const stepsPerDoubling of [8, 3, 1.5, 0.5]) {
     if (demands.length <= MAX_BUYERS) break;
     const keyOf = ({ demand, allowed }: Demand) =>

@@ -33,7 +33,8 @@ export function verify(
 
   const nominator = problem.newNominator([...problem.snapshot.hosts, ...hostOf.values()]);
   if (expectDomains) problem.expectDomains(nominator.topology);
-  const bookings = [...wanted.values()].flatMap((byHost) => [...byHost.values()]);
+  const bookings: Booking[] = [];
+  for (const byHost of wanted.values()) byHost.forEach((booking) => bookings.push(booking));
   nominator.honor(bookings, problem.allWaiting());
 
   const dropped = new Map<PodClass, Rule | undefined>();
