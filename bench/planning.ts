@@ -17,8 +17,12 @@ const rows = (positionals.length > 0 ? positionals : SCENARIO_NAMES).map((name) 
   const gaps = plans.map((plan) => plan.costPerHour / plan.lowerBoundPerHour - 1);
   const seconds = plans.map((plan) => plan.solveSeconds);
   const times = [median(seconds), Math.max(...seconds)].map((each) => each.toFixed(2));
-  return [name, percent(median(gaps)), percent(Math.max(...gaps)), ...times];
+  const memory = median(plans.map((plan) => plan.peakMib)).toFixed(0);
+  return [name, percent(median(gaps)), percent(Math.max(...gaps)), ...times, memory];
 });
 console.log(
-  table([["SCENARIO", "ABOVE BOUND", "WORST", "SECONDS", "WORST"], ...rows], [1, 2, 3, 4]),
+  table(
+    [["SCENARIO", "ABOVE BOUND", "WORST", "SECONDS", "WORST", "MIB"], ...rows],
+    [1, 2, 3, 4, 5],
+  ),
 );

@@ -111,5 +111,6 @@ function boundOf(
   const valuation = problem === base ? solution.valuation : undefined;
   const podsPerNode = sumOf(nodes, ({ pods }) => pods.length) / nodes.length;
   const served = new Map(counts.filter(([, count]) => count > 0));
-  return lowerBound(base, served, valuation, { cost, podsPerNode });
+  const listCost = sumOf(nodes, ({ pricePerHour }) => pricePerHour);
+  return lowerBound(base, served, valuation, { cost, listCost, nodes: nodes.length, podsPerNode });
 }

@@ -13,10 +13,13 @@ import type { Problem } from "../scheduling/problem.ts";
 import type { RuleBook } from "../scheduling/rule-book.ts";
 import { rateMachines, worthOfUnits } from "./rated-machines.ts";
 import { valuate, type Valuation, type ValuedDemand } from "./valuation.ts";
+import { cheapestFleet } from "./whole-nodes.ts";
 import { asWholePods } from "./whole-pods.ts";
 
-/** With more pods on a node, or a plan this near its bound, whole pods would tell little more. */
-const WHOLE_PODS = { mostPerNode: 6, leastGap: 1.02 };
+/** For a plan this near its bound, whole pods and whole nodes would tell little more. */
+const CLOSE_ENOUGH = 1.02;
+/** Nor would whole pods with more on a node, or whole nodes with more of them. */
+const [MOST_PODS_PER_NODE, MOST_NODES] = [6, 20];
 
 /**
  * A price per hour that no valid plan for the `placed` pods can beat. It leaves out weights, limits
@@ -27,7 +30,7 @@ export function lowerBound(
   problem: Problem,
   placed: ReadonlyMap<PodClass, number>,
   known: Valuation | undefined,
-  planned: { readonly cost: number; readonly podsPerNode: number },
+  planned: Readonly<Record<"cost" | "listCost" | "nodes" | "podsPerNode", number>>,
 ): number {
   const { snapshot } = problem;
   const { market, relax } = withAnyOpenLabel(problem);
@@ -48,14 +51,17 @@ export function lowerBound(
       : valuate(machines, demands, listPriceOf);
   for (const demand of demands) demand.shadowPrice = valuation.shadowPriceOf(demand);
   const priced = demands.filter(({ shadowPrice }) => shadowPrice < Infinity);
-  const boundAt = (own: readonly Priced[]) =>
-    boundWith({ problem, nominator, byPlace, valuation }, own);
+  const boundAt = (own: readonly Priced[], ceiling?: number) =>
+    boundWith({ problem, nominator, byPlace, valuation }, own, ceiling);
 
   const bound = boundAt(priced);
-  const { mostPerNode, leastGap } = WHOLE_PODS;
-  if (planned.podsPerNode > mostPerNode || planned.cost <= bound * leastGap) return bound;
-  const whole = asWholePods(machines, valuation, priced);
-  return whole ? Math.max(bound, boundAt(whole)) : bound;
+  if (planned.cost <= bound * CLOSE_ENOUGH) return bound;
+  const whole =
+    planned.podsPerNode <= MOST_PODS_PER_NODE && asWholePods(machines, valuation, priced);
+  return Math.max(
+    planned.nodes <= MOST_NODES ? boundAt(priced, planned.listCost) : bound,
+    whole ? boundAt(whole) : 0,
+  );
 }
 
 interface Priced extends ValuedDemand {
@@ -70,23 +76,26 @@ interface OnOffer {
   readonly valuation: Valuation;
 }
 
-/** Holds for any shadow prices at which the pods on no machine are worth more than it costs. */
+/**
+ * Holds for any shadow prices at which the pods on no machine are worth more than it costs.
+ * Given a list price that need not be beaten, it also counts that nodes are whole.
+ */
 function boundWith(
   { problem, nominator, byPlace, valuation }: OnOffer,
   priced: readonly Priced[],
+  ceiling?: number,
 ): number {
   const { snapshot, book } = problem;
   const machines = byPlace.get(undefined) ?? [];
   // Existing nodes and reserved places are free, so whatever they could hold comes off.
   const hosted = new Set<ValuedDemand>();
   const rates = typicalRates(machines, valuation, priced);
-  const heldIn = (room: Vector, suits: (demand: Priced) => boolean) => {
-    const suited = priced.filter(suits);
+  const heldIn = (room: Vector, test: (demand: Priced) => boolean) => {
+    const suited = priced.filter(test);
     for (const demand of suited) hosted.add(demand);
     return mostShadowPrice(room, suited, rates);
   };
-  const heldOn = ({ room, offeringGroup }: Machine) =>
-    heldIn(room, ({ allowed, demand }) => has(allowed, offeringGroup.id) && fitsIn(demand, room));
+  const heldOn = (machine: Machine) => heldIn(machine.room, (demand) => suits(machine, demand));
   const free =
     sumOf(snapshot.hosts, (host) =>
       heldIn(nominator.roomOn(host), ({ podClass }) => nominator.suits(podClass, host)),
@@ -99,12 +108,12 @@ function boundWith(
     (most, { podClass, count }) => Math.max(most, isAlonePerHost(book, podClass) ? count : 1),
     0,
   );
-  const ofHomeless = withEntryFee(machines, valuation, homeless, nodes);
-  const dearest = minBy(homeless, ({ shadowPrice }) => -shadowPrice);
-  const fitsIt = machines.filter(
-    ({ offeringGroup, room }) =>
-      dearest && has(dearest.allowed, offeringGroup.id) && fitsIn(dearest.demand, room),
+  const ofHomeless = Math.max(
+    withEntryFee(machines, valuation, homeless, nodes),
+    ceiling === undefined ? 0 : inWholeNodes(machines, valuation, homeless, ceiling),
   );
+  const dearest = minBy(homeless, ({ shadowPrice }) => -shadowPrice);
+  const fitsIt = machines.filter((machine) => dearest && suits(machine, dearest));
   const oneNode = minBy(fitsIt, listPriceOf)?.offering.price ?? 0;
   const ofAll = totalShadowPrice(priced) - free;
   const { ledger } = RemainingLimits.of(snapshot);
@@ -157,6 +166,35 @@ function withEntryFee(
   return best;
 }
 
+/** The shadow price that a machine can hold counts as one more resource. */
+function inWholeNodes(
+  machines: readonly Machine[],
+  valuation: Valuation,
+  demands: readonly ValuedDemand[],
+  ceiling: number,
+): number {
+  const usable = machines.flatMap((machine) => {
+    const suited = demands.filter((demand) => suits(machine, demand));
+    const held = mostShadowPrice(machine.room, suited, [valuation.ratesOn(machine)]);
+    // With a margin, or a rounding error could call for a whole node more.
+    const room = [...machine.room, held * (1 + 1e-9)];
+    return suited.length > 0 ? { room, cost: listPriceOf(machine) } : [];
+  });
+  const total = totalDemand(demands);
+  const rates = typicalRates(machines, valuation, demands).map((rate) => [...rate, 0]);
+  rates.push([...total.map(() => 0), 1]);
+  return cheapestFleet(usable, [...total, totalShadowPrice(demands)], rates, ceiling);
+}
+
+function suits({ offeringGroup, room }: Machine, { allowed, demand }: ValuedDemand): boolean {
+  return has(allowed, offeringGroup.id) && fitsIn(demand, room);
+}
+
+function totalDemand(demands: readonly ValuedDemand[]): Vector {
+  const axes = demands[0]?.demand ?? [];
+  return axes.map((_, axis) => sumOf(demands, ({ demand, count }) => demand[axis]! * count));
+}
+
 function totalShadowPrice(demands: readonly ValuedDemand[]): number {
   return sumOf(demands, ({ shadowPrice, count }) => shadowPrice * count);
 }
@@ -184,11 +222,10 @@ function typicalRates(
   valuation: Valuation,
   demands: readonly ValuedDemand[],
 ): Vector[] {
-  const axes = demands[0]?.demand ?? [];
-  const total = axes.map((_, axis) => sumOf(demands, ({ demand, count }) => demand[axis]! * count));
+  const total = totalDemand(demands);
   const all = [...new Set(machines.map(valuation.ratesOn))];
   return [
-    ...axes.map((_, axis) => axes.map((__, other) => Number(other === axis))),
+    ...total.map((_, axis) => total.map((__, other) => Number(other === axis))),
     ...all.toSorted((a, b) => dot(a, total) - dot(b, total)).slice(0, 4),
   ];
 }

@@ -11,6 +11,22 @@ test("the bound counts the room that large pods cannot use", () => {
   expect(plan.lowerBoundPerHour).toBeCloseTo(12, 1);
 });
 
+test("the bound pays for whole nodes", () => {
+  const plan = planFor([pool(), deployment("small", 36, { cpu: "500m" })], {
+    types: [instanceType("L", 8, 0.4), instanceType("M", 4, 0.25)],
+  });
+  expect(plan.lowerBoundPerHour).toBeCloseTo(0.4 + 0.4 + 0.25);
+});
+
+test("a type that costs nothing and holds only some of the pods leaves the bound true", () => {
+  const workloads = [deployment("small", 30, { cpu: "500m" }), deployment("big", 3, { cpu: "5" })];
+  const plan = planFor([pool(), ...workloads], {
+    types: [instanceType("L", 8, 0.4), instanceType("free", 1, 0)],
+  });
+  expect(plan.lowerBoundPerHour).toBeGreaterThan(0.7);
+  expect(plan.lowerBoundPerHour).toBeLessThanOrEqual(1.2 + 1e-9);
+});
+
 /** Tries every way to fill the next node. */
 function leastCost(sizes, machines) {
   const known = new Map([[sizes.map(() => 0).join(), 0]]);
@@ -37,10 +53,18 @@ function leastCost(sizes, machines) {
   return costOf(sizes.map(({ count }) => count));
 }
 
-test("for large pods the bound is never above the cheapest packing, and mostly near it", () => {
+test.each([
+  { pods: "large", cpus: [2, 7], gibs: [2, 22], counts: [3, 5] },
+  { pods: "small", cpus: [1, 1], gibs: [1, 4], counts: [4, 3] },
+])("for $pods pods the bound is never above the cheapest packing, and mostly near it", (range) => {
   const ratios = Array.from({ length: 60 }, (_, index) => {
     const { times, upTo } = dice(index + 1);
-    const sizes = times(3, () => ({ cpu: 2 + upTo(7), gib: 2 + upTo(22), count: 3 + upTo(5) }));
+    const among = ([least, more]) => least + upTo(more);
+    const sizes = times(3, () => ({
+      cpu: among(range.cpus),
+      gib: among(range.gibs),
+      count: among(range.counts),
+    }));
     const machines = times(3, (at) => {
       const [cpu, gib] = at === 0 ? [10, 24] : [4 + upTo(12), 8 + upTo(40)];
       return { cpu, gib, price: (4 * cpu + gib + upTo(20)) / 100 };
