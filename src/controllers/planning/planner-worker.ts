@@ -1,4 +1,4 @@
-/** The planner's thread. */
+/** The planner's thread. The build bundles it without the code that it never calls, as the API's schemas alone would double its memory. */
 import { parentPort } from "node:worker_threads";
 import type { Fleet, FleetNode } from "../../model/disruption/fleet.ts";
 import type { Snapshot } from "../../model/snapshot.ts";

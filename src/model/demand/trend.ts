@@ -8,8 +8,6 @@ import { changesOf, MINUTE_MS, startOf, WINDOW_MINUTES, WINDOWS, type Change } f
 const REPEATS = 3;
 /** Growth is expected to go on for this many of the longest windows in which it was seen. */
 const GROWING_WINDOWS = 3;
-/** A burst of scale-downs is over within minutes, and says little about the next quarter of an hour. */
-const REMOVAL_WINDOWS = WINDOW_MINUTES.slice(1);
 
 /** Amounts are sizes, as `sizeOf` gives them. */
 export interface Trend {
@@ -58,7 +56,8 @@ function trendIn(changes: readonly Change[], minute: number): Trend | undefined 
   const recent = changes.filter(([at]) => at >= startOf(WINDOW_MINUTES.at(-1)!, minute));
   const trend = {
     addedPerHour: perHour(WINDOW_MINUTES, ([, added]) => added),
-    removedPerHour: perHour(REMOVAL_WINDOWS, ([, , removed]) => removed),
+    // A burst of scale-downs is over within minutes, and says little about the next quarter of an hour.
+    removedPerHour: perHour(WINDOW_MINUTES.slice(1), ([, , removed]) => removed),
     arrivingPerHour: perHour([1], ([, added, , ofJobs]) => added + ofJobs),
     evictions: sumOf(recent, ([, , , , evictions]) => evictions),
     growth: WINDOW_MINUTES.flatMap((length) => {
