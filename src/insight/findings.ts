@@ -6,7 +6,7 @@ import type { WarmPool } from "../api/warm-pool.ts";
 import type { Planner } from "../controllers/planning/planner-thread.ts";
 import type { Journal } from "../controllers/state/journal.ts";
 import type { Cluster } from "../model/build-snapshot.ts";
-import { typeNamed, type Catalog } from "../model/catalog/catalog.ts";
+import { offeringAt, typeNamed, type Catalog } from "../model/catalog/catalog.ts";
 import {
   charge,
   isLeaving,
@@ -56,9 +56,8 @@ export function machineOf(
   const capacityType =
     labelOf(member, CAPACITY_TYPE) ??
     (labelOf(member, "eks.amazonaws.com/capacityType") === "SPOT" ? "spot" : "on-demand");
-  const offering = (
-    typeNamed(own ?? [], type, labelsOn(member)) ?? typeNamed(base, type)
-  )?.offerings.find((each) => each.zone === zone && each.capacityType === capacityType);
+  const known = typeNamed(own ?? [], type, labelsOn(member)) ?? typeNamed(base, type);
+  const offering = offeringAt(known, { zone, capacityType });
   const price = (type && own && charge(member, own).price) || (offering?.price ?? 0);
   return { type, zone, capacityType, price, isEstimate: offering?.estimated ?? false };
 }

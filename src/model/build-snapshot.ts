@@ -165,13 +165,17 @@ function hostsOf(
 
 /** Matches by provider ID, never by name: a new instance can reuse a dead node's name. */
 export function pairUp(claims: readonly NodeClaim[], nodes: readonly Node[]): Member[] {
-  const byProviderId = new Map(nodes.map((node) => [node.spec.providerID, node]));
-  const claimed = claims.map((claim) => {
+  const byProviderId = new Map<string | undefined, Node>();
+  for (const node of nodes) byProviderId.set(node.spec.providerID, node);
+  const paired = new Set<Node | undefined>();
+  const members = claims.map((claim): Member => {
     const providerId = claim.status?.providerID;
-    return { claim, node: providerId ? byProviderId.get(providerId) : undefined };
+    const node = providerId ? byProviderId.get(providerId) : undefined;
+    paired.add(node);
+    return { claim, node };
   });
-  const paired = new Set(claimed.map(({ node }) => node));
-  return [...claimed, ...nodes.filter((node) => !paired.has(node)).map((node) => ({ node }))];
+  for (const node of nodes) if (!paired.has(node)) members.push({ node });
+  return members;
 }
 
 function machineOf(claim: NodeClaim, catalogs: ReadonlyMap<string, Catalog>) {

@@ -57,6 +57,16 @@ export function firstAfter(limit: number, values: readonly number[]): number {
   return values.reduce((first, each) => (each > limit ? Math.min(first, each) : first), Infinity);
 }
 
+/** Returns a function that does the work once for each object. */
+export function onceEach<K extends object, V>(work: (key: K) => V): (key: K) => V {
+  const known = new WeakMap<K, V>();
+  return (key) => {
+    let value = known.get(key);
+    if (value === undefined) known.set(key, (value = work(key)));
+    return value;
+  };
+}
+
 /** Remembers a few results for each object, by the other objects that they were worked out from. */
 // oxlint-disable-next-line typescript/no-unnecessary-type-parameters -- K fixes the kind of key
 export function memo<K extends object, V>(kept = 1) {

@@ -4,7 +4,7 @@ import { isDeleting, NodeClaims, Pods } from "../api/kinds.ts";
 import { CAPACITY_TYPE, INSTANCE_TYPE, ZONE } from "../api/names.ts";
 import type { NodeClaim } from "../api/node-claim.ts";
 import { Informer, type InformerPorts } from "../kube/informer.ts";
-import { typeNamed, type Catalog } from "../model/catalog/catalog.ts";
+import { offeringAt, typeNamed, type Catalog } from "../model/catalog/catalog.ts";
 import { sumOf } from "../model/collections.ts";
 import { isWorkload } from "../model/pods/pods.ts";
 
@@ -24,9 +24,10 @@ export async function narrate(
 ): Promise<void> {
   const [claims, pods] = [new Informer(NodeClaims, ports), new Informer(Pods, ports)];
   const priceOf = ({ metadata: { labels = {} } }: NodeClaim) =>
-    typeNamed(catalog, labels[INSTANCE_TYPE])?.offerings.find(
-      (each) => each.zone === labels[ZONE] && each.capacityType === labels[CAPACITY_TYPE],
-    );
+    offeringAt(typeNamed(catalog, labels[INSTANCE_TYPE]), {
+      zone: labels[ZONE],
+      capacityType: labels[CAPACITY_TYPE],
+    });
   const dollars = (owned: readonly NodeClaim[]) => {
     const offerings = owned.flatMap((claim) => priceOf(claim) ?? []);
     const estimate = offerings.some(({ estimated }) => estimated) ? "about " : "";

@@ -5,7 +5,7 @@ import type { PodTemplate } from "../api/kubernetes/pod.ts";
 import type { KubeObject } from "../api/schema.ts";
 import type { Informer } from "../kube/informer.ts";
 import { WorkQueue } from "../kube/work-queue.ts";
-import { memo } from "../model/collections.ts";
+import { onceEach } from "../model/collections.ts";
 import { ownerOf } from "../model/pods/pods.ts";
 import type { World } from "./world.ts";
 
@@ -45,7 +45,6 @@ export function createPod(
 
 export const REVISION = "controller-revision-hash";
 
-const revisions = memo<PodTemplate, string>();
-
-export const revisionOf = (template: PodTemplate) =>
-  revisions(template, [], () => hash("sha256", JSON.stringify(template)).slice(0, 8));
+export const revisionOf = onceEach((template: PodTemplate) =>
+  hash("sha256", JSON.stringify(template)).slice(0, 8),
+);

@@ -14,7 +14,7 @@ import {
   type Catalog,
   type OfferingRef,
 } from "../../model/catalog/catalog.ts";
-import { memo } from "../../model/collections.ts";
+import { onceEach } from "../../model/collections.ts";
 import { withGpus } from "../../model/gpu/advertise.ts";
 import { meetsAll, realLabels, requireLabels, type Labels } from "../../model/labels.ts";
 import { kindFor, type ClassKind } from "../../model/nodes/class-kind.ts";
@@ -47,7 +47,7 @@ export interface SimulatedSettings extends KubeletPorts {
 }
 
 const SCOPE = { namespace: NAMESPACE, labelSelector: INSTANCE_LABEL };
-const specTexts = memo<EC2NodeClass, string>();
+const specTextOf = onceEach(({ spec }: EC2NodeClass) => JSON.stringify(spec));
 
 /** A cloud that costs nothing: instances are records, and their kubelets are played in-process. */
 export class SimulatedProvider implements cloud.CloudProvider {
@@ -86,7 +86,7 @@ export class SimulatedProvider implements cloud.CloudProvider {
   }
 
   instanceTypes(nodeClass: EC2NodeClass): Catalog {
-    const spec = specTexts(nodeClass, [], () => JSON.stringify(nodeClass.spec));
+    const spec = specTextOf(nodeClass);
     let cached = this.#catalogs.get(classId(nodeClass));
     if (cached?.spec !== spec) {
       // Subnets in the status would be a real cloud's, and say nothing of the catalog's zones.

@@ -4,7 +4,7 @@ import type { Pod } from "../../api/kubernetes/pod.ts";
 import * as names from "../../api/names.ts";
 import { pairUp } from "../../model/build-snapshot.ts";
 import { offeringId, type Catalog, type Offering } from "../../model/catalog/catalog.ts";
-import { groupBy, memo, sumOf } from "../../model/collections.ts";
+import { groupBy, onceEach, sumOf } from "../../model/collections.ts";
 import { charge, poolNameOf } from "../../model/nodes/pools.ts";
 import { daemonSetOf, isPodReady, isTerminal, podClassOf } from "../../model/pods/pods.ts";
 import { plus, toResources, type Resources } from "../../model/resources.ts";
@@ -20,34 +20,27 @@ const requestsOf = (pod: Pod) => podClassOf(pod).requests;
 const limitsOf = ({ spec }: Pod) =>
   total(spec.containers.map(({ resources }) => toResources(resources?.limits)));
 
-const nodeTexts = memo<Node, { ofNode: string; ofPods: string }>();
-const podTotals = memo<readonly Pod[], Record<string, Resources>>();
+const textsOf = onceEach((node: Node) => {
+  const { name, labels = {} } = node.metadata;
+  const managed = names.NODE_POOL in labels;
+  const all = Object.fromEntries(NODE_LABELS.map(([key, short]) => [short, labels[key]]));
+  const { nodepool, zone, arch, capacity_type, instance_type } = all;
+  return {
+    ofNode: labelText({ node_name: name, managed, ...all }),
+    ofPods: labelText({ nodepool, zone, arch, capacity_type, instance_type, managed }),
+  };
+});
 
-function textsOf(node: Node) {
-  return nodeTexts(node, [], () => {
-    const { name, labels = {} } = node.metadata;
-    const managed = names.NODE_POOL in labels;
-    const all = Object.fromEntries(NODE_LABELS.map(([key, short]) => [short, labels[key]]));
-    const { nodepool, zone, arch, capacity_type, instance_type } = all;
-    return {
-      ofNode: labelText({ node_name: name, managed, ...all }),
-      ofPods: labelText({ nodepool, zone, arch, capacity_type, instance_type, managed }),
-    };
-  });
-}
-
-function totalsOf(pods: readonly Pod[]) {
-  return podTotals(pods, [], () => {
-    const present = pods.filter((pod) => !isTerminal(pod));
-    const daemons = present.filter(daemonSetOf);
-    return {
-      pod_requests: total(present.map(requestsOf)),
-      pod_limits: total(present.map(limitsOf)),
-      daemon_requests: total(daemons.map(requestsOf)),
-      daemon_limits: total(daemons.map(limitsOf)),
-    };
-  });
-}
+const totalsOf = onceEach((pods: readonly Pod[]): Record<string, Resources> => {
+  const present = pods.filter((pod) => !isTerminal(pod));
+  const daemons = present.filter(daemonSetOf);
+  return {
+    pod_requests: total(present.map(requestsOf)),
+    pod_limits: total(present.map(limitsOf)),
+    daemon_requests: total(daemons.map(requestsOf)),
+    daemon_limits: total(daemons.map(limitsOf)),
+  };
+});
 
 export function* nodeLines(cluster: ClusterState): Iterable<string> {
   const nodes = cluster.nodes.all();

@@ -5,7 +5,7 @@ import type { Pod } from "../../api/kubernetes/pod.ts";
 import { ZONE } from "../../api/names.ts";
 import type { NodePool } from "../../api/node-pool.ts";
 import { pairUp } from "../../model/build-snapshot.ts";
-import { getOrCreate, memo } from "../../model/collections.ts";
+import { getOrCreate, onceEach } from "../../model/collections.ts";
 import { Ledger, type Line } from "../../model/commitments/ledger.ts";
 import { usageOfMember, usagesOf } from "../../model/commitments/usage.ts";
 import { PAUSE_NAMESPACE, pausedBy } from "../../model/disruption/blockers.ts";
@@ -22,9 +22,7 @@ import type { PortsOf } from "../context.ts";
 
 export type NodePorts = PortsOf<"cloud" | "catalogs" | "board" | "settings">;
 
-const loads = memo<readonly Pod[], ReturnType<typeof loadOf>>();
-
-function loadOf(pods: readonly Pod[]) {
+const loadOf = onceEach((pods: readonly Pod[]) => {
   const present = pods.filter((pod) => !isTerminal(pod) && !isDeleting(pod));
   const workloads = present.filter(isWorkload);
   return {
@@ -32,7 +30,7 @@ function loadOf(pods: readonly Pod[]) {
     requests: requestsOfAll(workloads),
     areAllPassing: workloads.every((pod) => ownerOf(pod, "ReplicaSet") ?? ownerOf(pod, "Job")),
   };
-}
+});
 
 /** None for a pool that would keep a node that has emptied. */
 export async function steeredNodesOf(ports: NodePorts, pool: NodePool): Promise<SteeredNode[]> {
@@ -49,7 +47,7 @@ export async function steeredNodesOf(ports: NodePorts, pool: NodePool): Promise<
     if (!isRunning || node.spec.unschedulable || !isOurs(cloud, claim)) return;
     if (isLeaving(member) || board.markOf(claim.metadata.name)) return;
     const pods = cluster.boundTo(node.metadata.name);
-    const { used, requests, areAllPassing } = loads(pods, [], () => loadOf(pods));
+    const { used, requests, areAllPassing } = loadOf(pods);
     const allocatable = toResources(node.status.allocatable);
     nodes.push({
       name: node.metadata.name,

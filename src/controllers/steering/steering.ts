@@ -6,7 +6,7 @@ import type { Pod } from "../../api/kubernetes/pod.ts";
 import { SURPLUS_TAINT } from "../../api/names.ts";
 import { ignoring } from "../../kube/transport.ts";
 import { WorkQueue, type Next } from "../../kube/work-queue.ts";
-import { groupBy, memo } from "../../model/collections.ts";
+import { groupBy, memo, onceEach } from "../../model/collections.ts";
 import { deletionCostPatch, isSteered } from "../../model/pods/deletion-cost.ts";
 import { isTerminal, ownerOf, workloadKeyOf } from "../../model/pods/pods.ts";
 import { deletionCostsOf } from "../../model/steering/deletion-costs.ts";
@@ -32,9 +32,9 @@ const WRITES_PER_PASS = 50;
 const WRITES_AT_SHUTDOWN = 1000;
 
 const setOf = (pod: Pod) => ownerOf(pod, "ReplicaSet")?.uid;
-const knownWorkloads = memo<readonly Pod[], Set<string>>();
-const workloadsAmong = (pods: readonly Pod[]) =>
-  knownWorkloads(pods, [], () => new Set(pods.filter(setOf).map((pod) => workloadKeyOf(pod)!)));
+const workloadsAmong = onceEach(
+  (pods: readonly Pod[]) => new Set(pods.filter(setOf).map((pod) => workloadKeyOf(pod)!)),
+);
 
 export function steering(ports: Ports): Controller {
   const { cluster, settings, board, nominations, metrics, clock, log } = ports;

@@ -90,3 +90,15 @@ export function offeringLabels(type: InstanceType, offering: Omit<Offering, "pri
     [CAPACITY_TYPE]: offering.capacityType,
   };
 }
+
+export interface OfferingPlace {
+  readonly zone?: string;
+  readonly capacityType?: string;
+}
+
+export function offeringAt(
+  type: InstanceType | undefined,
+  { zone, capacityType }: OfferingPlace,
+): Offering | undefined {
+  return type?.offerings.find((each) => each.zone === zone && each.capacityType === capacityType);
+}

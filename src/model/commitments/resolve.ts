@@ -3,7 +3,7 @@ import { z } from "zod";
 import type { CommitmentResource, CommitmentTerms } from "../../api/commitment.ts";
 import { createdAtMs } from "../../api/kinds.ts";
 import { typeNamed, type Catalog } from "../catalog/catalog.ts";
-import { firstAfter, memo } from "../collections.ts";
+import { firstAfter, onceEach } from "../collections.ts";
 import { HOUR_MS } from "../demand/horizon.ts";
 import { compareText } from "../labels.ts";
 import { nearest } from "../spelling.ts";
@@ -99,7 +99,12 @@ export function resolveCommitments(
   return { active, rejected, nextChangeMs: firstAfter(nowMs, [...changes, staleAtMs(discovery)]) };
 }
 
-const namesIn = memo<Catalog, Record<"types" | "families" | "zones", string[]>>();
+const namesIn = onceEach((catalog: Catalog) => {
+  const types = catalog.map(({ name }) => name);
+  const zones = new Set<string>();
+  for (const { offerings } of catalog) for (const { zone } of offerings) zones.add(zone);
+  return { types, families: [...new Set(types.map(familyOf))], zones: [...zones] };
+});
 
 function faultIn(terms: CommitmentTerms, catalog: Catalog): Rejection | undefined {
   const invalid = (field: string, message: string, fix: string): Rejection => ({
@@ -143,12 +148,7 @@ function faultIn(terms: CommitmentTerms, catalog: Catalog): Rejection | undefine
           meant ? `Did you mean ${meant}?` : "Check it against joiner catalog.",
         );
   };
-  const { types, families, zones } = namesIn(catalog, [], () => {
-    const all = catalog.map(({ name }) => name);
-    const sold = new Set<string>();
-    for (const { offerings } of catalog) for (const { zone } of offerings) sold.add(zone);
-    return { types: all, families: [...new Set(all.map(familyOf))], zones: [...sold] };
-  });
+  const { types, families, zones } = namesIn(catalog);
   // The cluster need not have a subnet in every zone of its region.
   const isNear = zones.some((zone) => zone.slice(0, -1) === reserved?.zone?.replace(/[a-z]$/, ""));
   return (

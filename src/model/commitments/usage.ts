@@ -1,6 +1,13 @@
 /** What nodes count for against commitments. */
 import { CAPACITY_TYPE, INSTANCE_TYPE, OS, TENANCY, ZONE } from "../../api/names.ts";
-import { typeNamed, type Catalog, type InstanceType, type Offering } from "../catalog/catalog.ts";
+import {
+  offeringAt,
+  typeNamed,
+  type Catalog,
+  type InstanceType,
+  type Offering,
+  type OfferingPlace,
+} from "../catalog/catalog.ts";
 import { memo } from "../collections.ts";
 import { planOf } from "../nodes/claim-plan.ts";
 import type { Arrangements } from "../nodes/nominations.ts";
@@ -27,13 +34,8 @@ export function usageOfOffering(
 }
 
 /** Undefined too if the type is not on sale there. */
-export function usageAt(
-  type: InstanceType | undefined,
-  { zone, capacityType }: { readonly zone?: string; readonly capacityType?: string },
-): Usage | undefined {
-  const offering = type?.offerings.find(
-    (each) => each.zone === zone && each.capacityType === capacityType,
-  );
+export function usageAt(type: InstanceType | undefined, place: OfferingPlace): Usage | undefined {
+  const offering = offeringAt(type, place);
   return type && offering && usageOfOffering(type, offering);
 }
 
@@ -61,12 +63,9 @@ export function usageOfMember(
       .find(Boolean);
     const offering = type?.offerings.find((each) => each.capacityType === capacityType);
     if (!type || !offering || isInstanceGone(claim)) return undefined;
-    const inZone = type.offerings.find(
-      (each) => each.capacityType === capacityType && each.zone === zone,
-    );
     return usageOfOffering(
       { ...type, labels: { ...type.labels, ...labels } },
-      inZone ?? { ...offering, zone },
+      offeringAt(type, { zone, capacityType }) ?? { ...offering, zone },
     );
   });
 }

@@ -2,7 +2,7 @@
 import { z } from "zod";
 import { DEMAND_ANNOTATION } from "../../api/names.ts";
 import type { NodePool } from "../../api/node-pool.ts";
-import { groupBy, memo, sumOf } from "../collections.ts";
+import { groupBy, onceEach, sumOf } from "../collections.ts";
 import { readAnnotation } from "../stored.ts";
 
 export const MINUTE_MS = 60_000;
@@ -23,12 +23,11 @@ export type Change = readonly [
   evictions: number,
 ];
 
-const histories = memo<NodePool, readonly Change[]>();
-
 /** The oldest is first. */
-export function changesOf(pool: NodePool): readonly Change[] {
-  return histories(pool, [], () => readAnnotation(pool, DEMAND_ANNOTATION, stored)?.changes ?? []);
-}
+export const changesOf = onceEach(
+  (pool: NodePool): readonly Change[] =>
+    readAnnotation(pool, DEMAND_ANNOTATION, stored)?.changes ?? [],
+);
 
 /** The minute at which the oldest of the last windows of this length began. */
 export function startOf(windowMinutes: number, minute: number): number {

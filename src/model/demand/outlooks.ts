@@ -2,7 +2,7 @@
 import { trueSinceMs } from "../../api/conditions.ts";
 import type { NodeClaim } from "../../api/node-claim.ts";
 import type { NodePool } from "../../api/node-pool.ts";
-import { getOrCreate, memo } from "../collections.ts";
+import { getOrCreate, onceEach } from "../collections.ts";
 import type { FleetNode, FleetPool } from "../disruption/fleet.ts";
 import { plus, type Resources } from "../resources.ts";
 import type { Host } from "../snapshot.ts";
@@ -39,19 +39,15 @@ interface Facts extends Ages {
   readonly quietSinceMs: number;
 }
 
-const hostSizes = memo<Host, { used: number; spare: number }>();
-
-function sizesOf(host: Host) {
-  return hostSizes(host, [], () => {
-    const used = host.residents.reduce(
-      (sum: Resources, each) =>
-        each.terminating ? sum : plus(sum, each.podClass.requests, each.count),
-      {},
-    );
-    const { allocatable } = host;
-    return { used: sizeOf(used), spare: usableSizeOf(plus(allocatable, used, -1), allocatable) };
-  });
-}
+const sizesOf = onceEach((host: Host) => {
+  const used = host.residents.reduce(
+    (sum: Resources, each) =>
+      each.terminating ? sum : plus(sum, each.podClass.requests, each.count),
+    {},
+  );
+  const { allocatable } = host;
+  return { used: sizeOf(used), spare: usableSizeOf(plus(allocatable, used, -1), allocatable) };
+});
 
 /** Takes every node before it is asked about any. */
 export class Outlooks {

@@ -3,7 +3,7 @@ import { setFlagsFromString } from "node:v8";
 import { Environment } from "@marcbachmann/cel-js";
 import type { DeviceAttribute } from "../../api/kubernetes/devices.ts";
 import { parseQuantity } from "../../api/values/quantity.ts";
-import { getOrCreate, memo, textMemo } from "../collections.ts";
+import { getOrCreate, onceEach, textMemo } from "../collections.ts";
 import { amountIn, qualified, type Device } from "./layout.ts";
 
 class Quantity {
@@ -109,13 +109,13 @@ export function selectorProblem(expression: string): string | undefined {
   return typeof program === "string" ? program : undefined;
 }
 
-const verdicts = memo<Device, { device: object; bySelector: Map<string, boolean> }>();
+const verdictsOn = onceEach((device: Device) => ({
+  device: asVariable(device),
+  bySelector: new Map<string, boolean>(),
+}));
 
 export function selects(expression: string, device: Device): boolean {
-  const own = verdicts(device, [], () => ({
-    device: asVariable(device),
-    bySelector: new Map<string, boolean>(),
-  }));
+  const own = verdictsOn(device);
   return getOrCreate(own.bySelector, expression, () => {
     const program = programOf(expression);
     try {

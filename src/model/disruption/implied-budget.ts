@@ -5,7 +5,7 @@ import type { Pod } from "../../api/kubernetes/pod.ts";
 import type { VolumeClaim } from "../../api/kubernetes/storage.ts";
 import * as names from "../../api/names.ts";
 import type { KubeObject } from "../../api/schema.ts";
-import { getOrCreate, groupBy, increment, memo } from "../collections.ts";
+import { getOrCreate, groupBy, increment, onceEach } from "../collections.ts";
 import { isWorkload, ownerOf, podClassOf, workloadKeyOf } from "../pods/pods.ts";
 import { isPlaceholder } from "../warm/placeholder.ts";
 import { canBeReleased, couldReturn, isSurging, wantsSurge } from "./eviction.ts";
@@ -71,9 +71,7 @@ const RECREATING_KINDS = new Set([
 const sharedKeyOf = (pod: Pod) => podClassOf(pod).workload ?? workloadKeyOf(pod) ?? "";
 const byWorkloadOf = (pods: readonly Pod[]) => groupBy(pods.filter(isWorkload), sharedKeyOf);
 
-const shares = memo<readonly Pod[], ReturnType<typeof sharesOf>>();
-
-function sharesOf(pods: readonly Pod[]) {
+const sharesOf = onceEach((pods: readonly Pod[]) => {
   const isPlain = (pod: Pod) =>
     ownerOf(pod, "ReplicaSet") && countsAsHealthy(pod) && !wantsSurge(pod) && !couldReturn(pod);
   return Array.from(byWorkloadOf(pods), ([workload, own]) => ({
@@ -81,7 +79,7 @@ function sharesOf(pods: readonly Pod[]) {
     count: own.length,
     arePlain: own.every(isPlain),
   }));
-}
+});
 
 /** It remembers what it has counted, so it is good for one moment only. */
 export class ImpliedBudgets {
@@ -189,7 +187,7 @@ export class ImpliedBudgets {
 
   /** Leaves out the workloads that can plainly spare their pods, as most can at every search. */
   #mayWaitAmong(pods: readonly Pod[]): Pod[] {
-    const short = shares(pods, [], () => sharesOf(pods)).filter(({ workload, count, arePlain }) => {
+    const short = sharesOf(pods).filter(({ workload, count, arePlain }) => {
       if (!arePlain) return true;
       const { ready, least } = this.replicasOf(workload);
       return ready - count < Math.max(1, least);

@@ -3,7 +3,7 @@ import { z } from "zod";
 import type { Pod } from "../../api/kubernetes/pod.ts";
 import { MOVED_WORKLOADS_ANNOTATION } from "../../api/names.ts";
 import type { NodePool } from "../../api/node-pool.ts";
-import { memo } from "../collections.ts";
+import { onceEach } from "../collections.ts";
 import { readAnnotation } from "../stored.ts";
 import type { Replicas } from "./replicas.ts";
 
@@ -13,14 +13,10 @@ const stored = z.object({
   readyBefore: z.record(z.string(), z.int().min(1)),
 });
 
-const records = memo<NodePool, ReadonlyMap<string, number>>();
-
-export function movedWorkloadsOf(pool: NodePool): ReadonlyMap<string, number> {
-  return records(pool, [], () => {
-    const record = readAnnotation(pool, MOVED_WORKLOADS_ANNOTATION, stored);
-    return new Map(Object.entries(record?.readyBefore ?? {}));
-  });
-}
+export const movedWorkloadsOf = onceEach((pool: NodePool): ReadonlyMap<string, number> => {
+  const record = readAnnotation(pool, MOVED_WORKLOADS_ANNOTATION, stored);
+  return new Map(Object.entries(record?.readyBefore ?? {}));
+});
 
 export function movedWorkloadsAnnotation(moved: ReadonlyMap<string, number>) {
   const record = { version: 1, readyBefore: Object.fromEntries(moved) };

@@ -2,7 +2,7 @@
 import { createdAtMs, isDeleting } from "../../api/kinds.ts";
 import type { Scaled } from "../../api/kubernetes/core.ts";
 import type { Pod } from "../../api/kubernetes/pod.ts";
-import { firstAfter, memo } from "../collections.ts";
+import { firstAfter, onceEach } from "../collections.ts";
 import { isTerminal } from "../pods/pods.ts";
 import { isStuck, isSurging } from "./eviction.ts";
 import { countsAsHealthy } from "./pod-budgets.ts";
@@ -32,24 +32,20 @@ export interface Replicas {
   readonly changesAtMs: number;
 }
 
-const sorted = memo<readonly Pod[], ReturnType<typeof sort>>();
-
 /** Most lists have none to leave out, and are then not kept twice. */
 const without = (pods: readonly Pod[], test: (pod: Pod) => boolean) =>
   pods.some(test) ? pods.filter((pod) => !test(pod)) : pods;
 
-function sort(pods: readonly Pod[]) {
+const sort = onceEach((pods: readonly Pod[]) => {
   const live = without(pods, (pod) => isTerminal(pod) || isSurging(pod));
   const staying = without(live, isDeleting);
   const unhealthy = staying.filter((pod) => !countsAsHealthy(pod));
   return { live, stopping: live.filter(isDeleting), staying, unhealthy };
-}
+});
 
 export function replicasOf(workload: Workload, nowMs: number): Replicas {
   const { object, readyBefore = 0 } = workload;
-  const { live, stopping, staying, unhealthy } = sorted(workload.pods, [], () =>
-    sort(workload.pods),
-  );
+  const { live, stopping, staying, unhealthy } = sort(workload.pods);
   const remaining = staying.filter((pod) => !workload.isGoing(pod));
   const unready = unhealthy.filter((pod) => !workload.isGoing(pod));
   const present = staying.length + stopping.filter((pod) => !isStuck(pod, nowMs)).length;

@@ -12,7 +12,7 @@ import {
   UNSCHEDULABLE_TAINT,
 } from "../../api/names.ts";
 import type { NodeClaim } from "../../api/node-claim.ts";
-import { getOrCreate, memo } from "../collections.ts";
+import { getOrCreate, memo, onceEach } from "../collections.ts";
 import { NODE_NAME, asStarted } from "../labels.ts";
 import { daemonOf, runsOn, willRunOn, type Daemon } from "../pods/daemons.ts";
 import { isTerminal, isWorkload, podClassOf } from "../pods/pods.ts";
@@ -36,17 +36,13 @@ export function keepsNominations(claim: NodeClaim, nowMs: number): boolean {
   return nowMs < (trueSinceMs(claim, "Initialized") ?? Infinity) + NOMINATED_AFTER_START_MS;
 }
 
-const settlings = memo<NodeClaim, number>();
-
-function settledAtMs(claim: NodeClaim): number {
+const settledAtMs = onceEach((claim: NodeClaim) => {
   const since = (type: string) => trueSinceMs(claim, type) ?? Infinity;
-  return settlings(claim, [], () =>
-    Math.max(
-      since("Registered") + UNDECLARED_TAINT_GRACE_MS,
-      since("Initialized") + NOMINATED_AFTER_START_MS,
-    ),
+  return Math.max(
+    since("Registered") + UNDECLARED_TAINT_GRACE_MS,
+    since("Initialized") + NOMINATED_AFTER_START_MS,
   );
-}
+});
 
 export function isNodeReady({ status }: Node): boolean {
   return (
@@ -105,21 +101,19 @@ export function hostAsItIs(parts: HostParts): Host {
 
 /** A node is seen with its claims and without, and in a simulation by the scheduler too. */
 const hosts = memo<Node, Host>(3);
-const makesClaims = memo<readonly Pod[], boolean>();
+const makesClaims = onceEach((pods: readonly Pod[]) => pods.some(hasClaims));
 
 /** The claims, if they can make a difference to these pods. */
 export function claimsFor(
   pods: readonly Pod[],
   podClaims: PodClaims | undefined,
 ): PodClaims | undefined {
-  return makesClaims(pods, [], () => pods.some(hasClaims)) ? podClaims : undefined;
+  return makesClaims(pods) ? podClaims : undefined;
 }
 
-const departures = memo<ReadonlySet<Pod>, Set<string | undefined>>();
-
-function nodesOf(pods: ReadonlySet<Pod>) {
-  return departures(pods, [], () => new Set(Array.from(pods, ({ spec }) => spec.nodeName)));
-}
+const nodesOf = onceEach(
+  (pods: ReadonlySet<Pod>) => new Set(Array.from(pods, ({ spec }) => spec.nodeName)),
+);
 
 export interface Expectation {
   readonly nowMs: number;

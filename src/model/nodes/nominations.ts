@@ -1,6 +1,6 @@
 /** Where the pods of nodes that are being removed are meant to go. */
 import type { OfferingRef } from "../catalog/catalog.ts";
-import { groupBy, increment, memo } from "../collections.ts";
+import { groupBy, increment, memo, onceEach } from "../collections.ts";
 import type { PodClass } from "../pods/pod-class.ts";
 import { plus } from "../resources.ts";
 import type { Host } from "../snapshot.ts";
@@ -31,7 +31,6 @@ export interface Arrangements {
 }
 
 const NONE: readonly HostNominations[] = [];
-const emptied = memo<Host, Host>();
 /** One each for pending pods, the search and a move's check, so threads get a host only once. */
 const nominated = memo<Host, Host>(3);
 
@@ -47,10 +46,11 @@ export function arranged(
         ({ host }) => host,
       ),
   );
+  const withSome = new Set(groups.flatMap((group) => [...group.keys()]));
   return hosts.map((host): Host => {
     const id = hostId(host);
-    if (leaving?.has(id)) return emptied(host, [], () => asLeaving(host));
-    if (!groups.some((group) => group.has(id))) return host;
+    if (leaving?.has(id)) return asLeaving(host);
+    if (!withSome.has(id)) return host;
     const lists = groups.map((group) => group.get(id) ?? NONE);
     const inputs: unknown[] = lists.map(({ length }) => length);
     for (const list of lists) for (const { podClass, count } of list) inputs.push(podClass, count);
@@ -58,10 +58,10 @@ export function arranged(
   });
 }
 
-function asLeaving(host: Host): Host {
+const asLeaving = onceEach((host: Host): Host => {
   const residents = host.residents.map((each) => ({ ...each, departing: true }));
   return { ...host, residents, reserved: new Map(), state: "leaving" };
-}
+});
 
 function withNominations(
   host: Host,

@@ -1,6 +1,6 @@
 import { rankOf, RANKS } from "../../model/catalog/catalog.ts";
 import type { Supply } from "../../model/catalog/supply.ts";
-import { distinctBy, memo } from "../../model/collections.ts";
+import { distinctBy, onceEach } from "../../model/collections.ts";
 import { Ledger } from "../../model/commitments/ledger.ts";
 import type { Committed } from "../../model/commitments/committed.ts";
 import { DOLLARS, type Resources } from "../../model/resources.ts";
@@ -24,7 +24,7 @@ export interface Limit {
   left: number;
 }
 
-const ledgers = memo<Committed, Ledger>();
+const ledgerOf = onceEach(({ commitments, usages }: Committed) => new Ledger(commitments, usages));
 
 /** How much of each limit, of each of the cloud's supplies and of each commitment is still unspent. */
 export class RemainingLimits {
@@ -60,9 +60,7 @@ export class RemainingLimits {
       pools.flatMap((pool) => pool.supplies ?? []),
       ({ id }) => id,
     );
-    const ledger =
-      committed &&
-      ledgers(committed, [], () => new Ledger(committed.commitments, committed.usages));
+    const ledger = committed && ledgerOf(committed);
     return new RemainingLimits(
       limits,
       supplies,

@@ -1,18 +1,15 @@
 /** A Bloom filter of each host's pods, so that a rule about a few workloads can skip the rest. */
-import { memo } from "../../model/collections.ts";
+import { onceEach } from "../../model/collections.ts";
 import type { PodClass, PodSelector } from "../../model/pods/pod-class.ts";
 import type { Resident } from "../../model/snapshot.ts";
 import { emptySet, has, insert, type Bitset } from "../offerings/bitset.ts";
 
 const BITS = 2048;
-const filters = memo<readonly Resident[], Bitset>();
-
-const pairs = memo<PodClass, string[]>();
 
 /** Its labels, each as `key=value`. */
-export function pairsOf(podClass: PodClass): readonly string[] {
-  return pairs(podClass, [], () => Object.entries(podClass.labels).map((pair) => pair.join("=")));
-}
+export const pairsOf = onceEach(({ labels }: PodClass): readonly string[] =>
+  Object.entries(labels).map((pair) => pair.join("=")),
+);
 
 /** Each is a `key=value`, and every match has one of them. Just "" if there are no such. */
 export function anchorsOf(selector: PodSelector | undefined): string[] {
@@ -31,23 +28,16 @@ export function mayHaveSome(
   };
 }
 
-const classBits = memo<PodClass, number[]>();
+const bitsOf = onceEach((podClass: PodClass) => {
+  const shunned = podClass.antiAffinity.flatMap(({ selector }) => anchorsOf(selector));
+  return [...pairsOf(podClass), ...shunned].map(bitOf);
+});
 
-export function filterOf(residents: readonly Resident[]): Bitset {
-  return filters(residents, [], () => newFilter(residents));
-}
-
-function newFilter(residents: readonly Resident[]): Bitset {
+export const filterOf = onceEach((residents: readonly Resident[]): Bitset => {
   const filter = emptySet(BITS);
-  for (const { podClass } of residents) {
-    const bits = classBits(podClass, [], () => {
-      const shunned = podClass.antiAffinity.flatMap(({ selector }) => anchorsOf(selector));
-      return [...pairsOf(podClass), ...shunned].map(bitOf);
-    });
-    for (const bit of bits) insert(filter, bit);
-  }
+  for (const { podClass } of residents) for (const bit of bitsOf(podClass)) insert(filter, bit);
   return filter;
-}
+});
 
 function bitOf(text: string): number {
   let hash = 0;

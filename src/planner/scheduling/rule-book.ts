@@ -1,5 +1,5 @@
 /** Turns rules between pods into groups whose members can be counted per topology domain. */
-import { getOrCreate, memo } from "../../model/collections.ts";
+import { getOrCreate, onceEach } from "../../model/collections.ts";
 import {
   HOSTNAME,
   labelValue,
@@ -248,18 +248,14 @@ export class RuleBook {
   }
 }
 
-const repellers = memo<readonly Resident[], PodClass[]>();
+const repellersAmong = onceEach((residents: readonly Resident[]) =>
+  residents.map(({ podClass }) => podClass).filter(({ antiAffinity }) => antiAffinity.length > 0),
+);
 
 /** The pod classes on these hosts that have anti-affinity. */
 export function repellersOn(hosts: readonly Host[]): Set<PodClass> {
   const found = new Set<PodClass>();
-  for (const { residents } of hosts) {
-    const own = repellers(residents, [], () =>
-      residents
-        .map(({ podClass }) => podClass)
-        .filter(({ antiAffinity }) => antiAffinity.length > 0),
-    );
-    for (const podClass of own) found.add(podClass);
-  }
+  for (const { residents } of hosts)
+    for (const podClass of repellersAmong(residents)) found.add(podClass);
   return found;
 }

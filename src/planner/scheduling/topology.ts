@@ -144,9 +144,11 @@ export class Topology {
   /** Enough hosts to show each of the group's domains. */
   #samplesFor({ covers, topologyKey }: Group): Iterable<Host> {
     if (covers !== EVERY_NODE) return this.#hosts;
-    const byDomain = () =>
-      new Map(this.#hosts.map((host) => [labelValue(host.labels, topologyKey), host]));
-    return getOrCreate(this.#samples, topologyKey, byDomain).values();
+    return getOrCreate(this.#samples, topologyKey, () => {
+      const byDomain = new Map<string | undefined, Host>();
+      for (const host of this.#hosts) byDomain.set(labelValue(host.labels, topologyKey), host);
+      return byDomain;
+    }).values();
   }
 
   membersIn(group: Group, { labels }: Place): number | undefined {
