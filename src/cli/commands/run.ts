@@ -89,16 +89,20 @@ export async function runCommand(options: RunOptions, version: string): Promise<
   );
   // Real kubelets would not spend the controller's rate limit either.
   const unlimitedClient = () => connect({ qps: 1000, burst: 1000, mayWrite });
+  // Any other provider refuses --catalog, whatever is in the file.
+  const catalog = await loadCatalog(
+    options.provider.includes("simulated") ? options.catalog : undefined,
+  );
   const { cloud, routes, access, close } = await openProvider(options, {
     connection,
     cluster,
+    catalog,
     client,
     unlimitedClient,
     mayAct: mayWrite,
     log,
   });
 
-  const catalog = await loadCatalog(options.catalog);
   const planners = { provisioning: new PlannerThread(), disruption: new PlannerThread() };
   const watching = stopSwitch();
   try {

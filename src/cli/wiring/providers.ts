@@ -10,18 +10,20 @@ import { dcgmMetrics } from "../../cloud/simulated/dcgm.ts";
 import type { ClusterState } from "../../controllers/state/cluster-state.ts";
 import type { KubeClient } from "../../kube/client.ts";
 import type { Connection } from "../../kube/kubeconfig.ts";
+import type { Catalog } from "../../model/catalog/catalog.ts";
 import type { ClassKind } from "../../model/nodes/class-kind.ts";
 import { systemClock as clock } from "../../runtime/clock.ts";
 import { InputError, UserError } from "../../runtime/errors.ts";
 import type { Log } from "../../runtime/log.ts";
 import type { Routes } from "../../server/probes.ts";
 import type { RunOptions } from "../flags/run-flags.ts";
-import { loadCatalog } from "./catalog.ts";
 import type { Access } from "./cloud-access.ts";
 
 export interface Wiring {
   readonly connection: Connection;
   readonly cluster: ClusterState;
+  /** What the simulated cloud sells. */
+  readonly catalog: Catalog;
   readonly client: KubeClient;
   /** Makes a client that is not held to the controller's rate limit. */
   readonly unlimitedClient: () => KubeClient;
@@ -90,13 +92,13 @@ export async function openProvider(options: RunOptions, wiring: Wiring): Promise
 
 async function openSimulated(
   options: RunOptions,
-  { cluster, unlimitedClient, log }: Wiring,
+  { cluster, catalog, unlimitedClient, log }: Wiring,
 ): Promise<Opened> {
   const { SimulatedProvider } = await import("../../cloud/simulated/provider.ts");
   const { nodes, pods, daemonSets } = cluster;
   const own = {
     client: unlimitedClient(),
-    catalog: await loadCatalog(options.catalog),
+    catalog,
     served: ec2KindsOf(options),
     bootTimeMs: options.bootTime,
     kubelets: options.disableKubelets ? ("elsewhere" as const) : ("full" as const),
