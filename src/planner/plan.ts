@@ -111,6 +111,6 @@ function boundOf(
   const valuation = problem === base ? solution.valuation : undefined;
   const podsPerNode = sumOf(nodes, ({ pods }) => pods.length) / nodes.length;
   const served = new Map(counts.filter(([, count]) => count > 0));
-  const listCost = sumOf(nodes, ({ pricePerHour }) => pricePerHour);
+  const listCost = priceOf(solution.claims);
   return lowerBound(base, served, valuation, { cost, listCost, nodes: nodes.length, podsPerNode });
 }
