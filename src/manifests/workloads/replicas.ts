@@ -118,7 +118,9 @@ function nameReplicas(additions: readonly Addition[], given: readonly Pod[]): Ma
     for (let index = first; replicas.length < role.replicas - kept.length; index++) {
       const name = `${stem}-${index}`;
       const key = `${namespace}/${name}`;
-      if (taken.size < taken.add(key).size) replicas.push({ key, name, index });
+      if (taken.has(key)) continue;
+      taken.add(key);
+      replicas.push({ key, name, index });
     }
     named.set(role, replicas);
   }

@@ -133,16 +133,14 @@ export function machinesFor(
   { machine, podGroups }: PlannedClaim,
   dearest: number,
 ): Machine[] {
-  const [sets, ownCaps] = [new Set<Bitset>(), [] as HostCap[]];
+  const [sets, caps] = [new Set<Bitset>(), new Set<HostCap>()];
   const demand = machine.room.map(() => 0);
-  let last;
   for (const { item } of podGroups) {
     addTo(demand, item.demand, 1);
-    if (item === last) continue;
-    sets.add((last = item).allowed);
-    if (item.caps.length > 0) ownCaps.push(...item.caps);
+    sets.add(item.allowed);
+    for (const cap of item.caps) caps.add(cap);
   }
-  const allowedSets = [...sets];
+  const [allowedSets, ownCaps] = [[...sets], [...caps]];
   addTo(demand, attachments(problem, ownCaps), 1);
   // Other daemons matter to the pods only if one of the two sets is in a group with them.
   const meddles = (other: OfferingGroup) =>

@@ -2,8 +2,7 @@ import { drawsOn, type Supply } from "../../model/catalog/supply.ts";
 import { groupBy, minBy, sumOf } from "../../model/collections.ts";
 import type { PodClass } from "../../model/pods/pod-class.ts";
 import type { Snapshot } from "../../model/snapshot.ts";
-import { has } from "../offerings/bitset.ts";
-import { dot, fitsIn, type Vector } from "../offerings/dimensions.ts";
+import { dot, type Vector } from "../offerings/dimensions.ts";
 import { listPriceOf, Market, type Machine } from "../offerings/market.ts";
 import { OfferingIndex } from "../offerings/offering-index.ts";
 import { RemainingLimits } from "../offerings/remaining-limits.ts";
@@ -12,7 +11,7 @@ import type { Nominator } from "../scheduling/nominator.ts";
 import type { Problem } from "../scheduling/problem.ts";
 import type { RuleBook } from "../scheduling/rule-book.ts";
 import { rateMachines, worthOfUnits } from "./rated-machines.ts";
-import { valuate, type Valuation, type ValuedDemand } from "./valuation.ts";
+import { suits, valuate, type Valuation, type ValuedDemand } from "./valuation.ts";
 import { cheapestFleet } from "./whole-nodes.ts";
 import { asWholePods } from "./whole-pods.ts";
 
@@ -184,10 +183,6 @@ function inWholeNodes(
   const rates = typicalRates(machines, valuation, demands).map((rate) => [...rate, 0]);
   rates.push([...total.map(() => 0), 1]);
   return cheapestFleet(usable, [...total, totalShadowPrice(demands)], rates, ceiling);
-}
-
-function suits({ offeringGroup, room }: Machine, { allowed, demand }: ValuedDemand): boolean {
-  return has(allowed, offeringGroup.id) && fitsIn(demand, room);
 }
 
 function totalDemand(demands: readonly ValuedDemand[]): Vector {

@@ -6,8 +6,8 @@
  * packing LP.
  */
 import { getOrCreate, groupBy, sumOf } from "../../model/collections.ts";
-import { emptySet, insert, intersects, type Bitset } from "../offerings/bitset.ts";
-import { addTo, CPU, MEMORY, PODS, type Vector } from "../offerings/dimensions.ts";
+import { emptySet, has, insert, intersects, type Bitset } from "../offerings/bitset.ts";
+import { addTo, CPU, fitsIn, MEMORY, PODS, type Vector } from "../offerings/dimensions.ts";
 import type { Machine } from "../offerings/market.ts";
 
 export interface Demand {
@@ -15,6 +15,10 @@ export interface Demand {
   /** Offering groups. */
   readonly allowed: Bitset;
   readonly count: number;
+}
+
+export function suits({ offeringGroup, room }: Machine, { allowed, demand }: Demand): boolean {
+  return has(allowed, offeringGroup.id) && fitsIn(demand, room);
 }
 
 export interface ValuedDemand extends Demand {

@@ -1,10 +1,8 @@
 /** Puts pods and machines to the LP over patterns, where that is quick and could raise the bound. */
 import { distinctBy, groupBy, sumOf } from "../../model/collections.ts";
-import { has } from "../offerings/bitset.ts";
-import { fitsIn } from "../offerings/dimensions.ts";
 import { listPriceOf, type Machine } from "../offerings/market.ts";
 import { patternPrices } from "./patterns.ts";
-import type { Demand, Valuation, ValuedDemand } from "./valuation.ts";
+import { suits, type Demand, type Valuation, type ValuedDemand } from "./valuation.ts";
 
 /** A step of the simplex method takes the square of this. */
 const MOST_SIZES = 128;
@@ -23,9 +21,7 @@ export function asWholePods<Own extends Demand>(
     room: machine.room,
     cost: listPriceOf(machine),
     rates: valuation.ratesOn(machine),
-    rows: sizes.flatMap(({ allowed, demand }, row) =>
-      has(allowed, machine.offeringGroup.id) && fitsIn(demand, machine.room) ? row : [],
-    ),
+    rows: sizes.flatMap((size, row) => (suits(machine, size) ? row : [])),
   }));
   const bidders = distinctBy(
     all.filter(({ rows }) => rows.length > 0),
