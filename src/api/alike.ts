@@ -22,3 +22,16 @@ export function sharing<T>(own: T, other: T): T {
   for (const key in other) isAlike &&= Object.hasOwn(own, key);
   return isAlike ? other : own;
 }
+
+const MOST_GROUPS = 20_000;
+
+/** Returns a function that gives an object the parts of its group's last one that are equal. */
+export function sharer<T>() {
+  const lastOf = new Map<string, T>();
+  return (own: T, group: string): T => {
+    const shared = sharing(own, lastOf.get(group) ?? own);
+    if (lastOf.size >= MOST_GROUPS) lastOf.clear();
+    lastOf.set(group, shared);
+    return shared;
+  };
+}

@@ -1,6 +1,5 @@
 /** What a cluster really costs under its commitments, now and after changes. The planner can be blind to them, and this is not. */
 import { OS, TENANCY } from "../api/names.ts";
-import { pairUp } from "../model/build-snapshot.ts";
 import { typeNamed } from "../model/catalog/catalog.ts";
 import { sumOf } from "../model/collections.ts";
 import { billOf, type Bill } from "../model/commitments/bill.ts";
@@ -44,7 +43,7 @@ export class Billing {
   constructor(findings: Priced) {
     const { cluster } = findings;
     [this.#findings, this.#commitments] = [findings, billedIn(cluster)];
-    for (const member of pairUp(cluster.claims, cluster.nodes)) {
+    for (const member of cluster.members) {
       if (isLeaving(member)) this.#leaving.push(this.#running(member));
       else this.#remaining.set(nameOf(member), this.#running(member));
     }

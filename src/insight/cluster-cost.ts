@@ -1,4 +1,3 @@
-import { pairUp } from "../model/build-snapshot.ts";
 import { sumOf } from "../model/collections.ts";
 import type { Disruptions, Plan } from "../planner/index.ts";
 import { billingOf } from "./billing.ts";
@@ -10,9 +9,7 @@ export function clusterCostOf(
   plan: Plan,
   { moves }: Disruptions,
 ) {
-  const prices = pairUp(priced.cluster.claims, priced.cluster.nodes).map(
-    (each) => machineOf(each, priced).price,
-  );
+  const prices = priced.cluster.members.map((each) => machineOf(each, priced).price);
   const now = billingOf(priced)?.now().realCost ?? sumOf(prices, (price) => price);
   const savingOf = (isNow: boolean) =>
     sumOf(moves, ({ atOnce, savingPerHour }) => (atOnce > 0 === isNow ? savingPerHour : 0));

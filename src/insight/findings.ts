@@ -28,7 +28,7 @@ export interface Findings extends Pick<Journal, "plan" | "search" | "gpus" | "de
   unschedulable(): readonly string[];
   readonly cluster: Pick<
     Cluster,
-    "nodePools" | "claims" | "nodes" | "podsOn" | "catalogs" | "namespaces" | "commitments"
+    "nodePools" | "members" | "catalogs" | "namespaces" | "commitments"
   >;
   /** For the prices of nodes that are in no pool. */
   readonly catalog: Catalog;
@@ -64,5 +64,7 @@ export function machineOf(
 
 /** Nodes that are paid for have yet to get their pods, or have lost them. */
 export function isChanging({ cluster }: Pick<Findings, "cluster">): boolean {
-  return cluster.claims.some((claim) => isLeaving({ claim }) || !isTrue(claim, "Initialized"));
+  return cluster.members.some(
+    ({ claim }) => claim && (isLeaving({ claim }) || !isTrue(claim, "Initialized")),
+  );
 }

@@ -3,11 +3,11 @@ import { isTrue } from "../api/conditions.ts";
 import { isDeleting } from "../api/kinds.ts";
 import type { Pod } from "../api/kubernetes/pod.ts";
 import { GPU } from "../api/names.ts";
-import { pairUp } from "../model/build-snapshot.ts";
 import { getOrCreate, increment, minBy, sumOf } from "../model/collections.ts";
 import { countDevices, countGpus } from "../model/gpu/holdings.ts";
 import { labelValue } from "../model/labels.ts";
 import { isNodeReady } from "../model/nodes/hosts.ts";
+import type { MemberWithPods } from "../model/nodes/members.ts";
 import { isLeaving, poolNameOf, type Member } from "../model/nodes/pools.ts";
 import { isTerminal, podClassOf, workloadOf } from "../model/pods/pods.ts";
 import { toResources, type Resources } from "../model/resources.ts";
@@ -43,13 +43,13 @@ function stateOf(member: Member): "leaving" | "starting" | "ready" | "unready" {
   return isNodeReady(node) || !node.status.conditions ? "ready" : "unready";
 }
 
-export function describe(member: Member, findings: Findings) {
+export function describe(member: MemberWithPods, findings: Findings) {
   const { claim, node } = member;
   const allocatable = loadOf(toResources(node?.status.allocatable ?? claim?.status?.allocatable));
   const machine = machineOf(member, findings);
   const share = (load: Load, measure: keyof Load) =>
     load[measure] / (allocatable[measure] || Infinity);
-  const pods = (node ? findings.cluster.podsOn(node.metadata.name) : []).flatMap((pod) => {
+  const pods = member.pods.flatMap((pod) => {
     if (isTerminal(pod)) return [];
     const load = loadOf(podClassOf(pod).requests);
     // A GPU node is bought for its cards.
@@ -106,7 +106,7 @@ export async function fleetView(findings: Findings, teamLabel: string) {
   const byTeam: Costs = new Map();
   const [tiles, gpuNodes]: [Tile[], (Tile & { product: string; cards: number })[]] = [[], []];
   const homes = new Map<string, { pods: number; node?: string; zone?: string }>();
-  await inTurns(pairUp(cluster.claims, cluster.nodes), systemClock, (member) => {
+  await inTurns(cluster.members, systemClock, (member) => {
     const { tile, pods } = describe(member, findings);
     tiles.push(tile);
     if (member.node && tile.allocatable.gpus > 0)

@@ -42,9 +42,7 @@ export class LiveFindings {
     return {
       cluster: {
         nodePools: cluster.pools.all(),
-        claims: cluster.claims.all(),
-        nodes: cluster.nodes.all(),
-        podsOn: (name) => cluster.podsOn(name),
+        members: cluster.members(),
         catalogs: catalogs.overlaid().catalogs,
         namespaces: cluster.namespaceLabels(),
         commitments: catalogs.commitments(clock.nowMs()),

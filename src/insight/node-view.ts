@@ -1,6 +1,5 @@
 /** One node with the reason why it is there, and the search for pods. */
 import { createdAtMs, isDeleting, keyOf } from "../api/kinds.ts";
-import { pairUp } from "../model/build-snapshot.ts";
 import { workloadOf } from "../model/pods/pods.ts";
 import { describeReason, explainBlocker, explainPace } from "../planner/index.ts";
 import { inTurns } from "../runtime/async.ts";
@@ -13,7 +12,7 @@ import { pendingPodsOf } from "./pending-view.ts";
 /** Undefined if there is no such node. A claim's name finds its node, so that a link made while it started still works. */
 export async function nodeView(findings: Findings, name: string) {
   const { cluster, gpus } = findings;
-  const member = pairUp(cluster.claims, cluster.nodes).find(
+  const member = cluster.members.find(
     (each) => nameOf(each) === name || each.claim?.metadata.name === name,
   );
   if (member === undefined) return undefined;
@@ -62,9 +61,9 @@ async function reasonsFor({ name, state }: Tile, findings: Findings): Promise<st
 export async function podsMatching(findings: Findings, text: string) {
   const { cluster } = findings;
   const nodes: string[] = [];
-  await inTurns(cluster.nodes, systemClock, ({ metadata: { name } }) => {
-    if (cluster.podsOn(name).some((pod) => keyOf(pod).toLowerCase().includes(text)))
-      nodes.push(name);
+  await inTurns(cluster.members, systemClock, ({ node, pods }) => {
+    if (node && pods.some((pod) => keyOf(pod).toLowerCase().includes(text)))
+      nodes.push(node.metadata.name);
   });
   const pending = pendingPodsOf(findings).filter(({ key }) => key.toLowerCase().includes(text));
   return { nodes, pending: pending.length, example: pending[0]?.key };

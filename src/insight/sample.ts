@@ -1,4 +1,3 @@
-import { pairUp } from "../model/build-snapshot.ts";
 import { sumOf } from "../model/collections.ts";
 import type { Fleet } from "../model/disruption/fleet.ts";
 import { isManaged } from "../planner/index.ts";
@@ -9,7 +8,7 @@ import { machineOf, nameOf, type Findings } from "./findings.ts";
 /** `fleet` is the one for which the findings' bound was found. The bound is left out if one of its nodes has gone since. */
 export function sampleOf(findings: Findings, fleet: Fleet): Sample {
   const { cluster, nowMs: atMs } = findings;
-  const [members, billing] = [pairUp(cluster.claims, cluster.nodes), billingOf(findings)];
+  const [members, billing] = [cluster.members, billingOf(findings)];
   const present = new Set(members.map(nameOf));
   const costGap = fleet.nodes.every(({ name }) => present.has(name)) ? findings.costGap : undefined;
   if (billing === undefined)

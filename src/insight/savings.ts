@@ -1,5 +1,4 @@
 /** What a fleet costs, and what the controller's first search would take off that. Later ones can only add. */
-import { pairUp } from "../model/build-snapshot.ts";
 import { groupBy, sumOf } from "../model/collections.ts";
 import { summaryOf } from "../model/commitments/bill.ts";
 import { explainBlocker, isManaged, planWithout } from "../planner/index.ts";
@@ -15,7 +14,7 @@ export type Savings = ReturnType<typeof savingsOf>;
 export function savingsOf(findings: Assessment) {
   const { cluster, plan, costGap } = findings;
   const { snapshot, fleet, found } = findings.search;
-  const members = pairUp(cluster.claims, cluster.nodes);
+  const members = cluster.members;
   const machines = new Map(members.map((member) => [nameOf(member), machineOf(member, findings)]));
   const costOf = (names: Iterable<string>) =>
     sumOf(names, (name) => machines.get(name)?.price ?? 0);

@@ -2,7 +2,7 @@
 import { isDeleting } from "../api/kinds.ts";
 import type { Planner } from "../controllers/planning/planner-thread.ts";
 import type { Note } from "../model/notes.ts";
-import { buildSnapshot, pairUp, type Cluster } from "../model/build-snapshot.ts";
+import { buildSnapshot, type Cluster } from "../model/build-snapshot.ts";
 import { sumOf } from "../model/collections.ts";
 import { planAnnotation } from "../model/nodes/claim-plan.ts";
 import { isLeaving, poolNameOf } from "../model/nodes/pools.ts";
@@ -29,7 +29,7 @@ export async function staticLaunches(
     const { name } = pool.metadata;
     const note = (code: Note["code"], message: string) =>
       notes.push({ code, object: `NodePool ${name}`, pods: [], message });
-    const own = pairUp(cluster.claims, cluster.nodes).filter((each) => poolNameOf(each) === name);
+    const own = cluster.members.filter((each) => poolNameOf(each) === name);
     const remaining = own.filter((each) => !isLeaving(each)).length;
     const missing = Math.min(
       replicas - remaining,
@@ -52,8 +52,7 @@ export async function staticLaunches(
         ...cluster,
         policy: { ...cluster.policy, ignoresCommitments: true },
         nodePools: [asDynamic],
-        nodes: [],
-        claims: [],
+        members: [],
         pending,
       }),
     );
@@ -100,7 +99,10 @@ export function withLaunches<T extends Cluster>(cluster: T, launches: readonly P
     },
     spec: cluster.nodePools.find(({ metadata }) => metadata.name === nodePool)!.spec.template.spec,
   }));
-  return { ...cluster, claims: [...cluster.claims, ...claims] };
+  return {
+    ...cluster,
+    members: [...cluster.members, ...claims.map((claim) => ({ claim, pods: [] }))],
+  };
 }
 
 /** Turns those nodes from existing ones into launches. */

@@ -4,7 +4,6 @@ import { keyOf } from "../api/kinds.ts";
 import type { WarmPool } from "../api/warm-pool.ts";
 import { disruptionStatus } from "../controllers/nodepool/disruption-status.ts";
 import { DECISIONS_KEPT } from "../controllers/state/journal.ts";
-import { pairUp } from "../model/build-snapshot.ts";
 import { groupBy, sumOf } from "../model/collections.ts";
 import { summaryOf } from "../model/commitments/bill.ts";
 import { pausedBy } from "../model/disruption/blockers.ts";
@@ -91,7 +90,7 @@ function gapOf(findings: Findings, tiles: readonly Tile[]) {
 }
 
 function budgetsOf({ cluster, pauseNamespace, nowMs }: Findings) {
-  const byPool = groupBy(pairUp(cluster.claims, cluster.nodes), poolNameOf);
+  const byPool = groupBy(cluster.members, poolNameOf);
   // JSON has no infinity.
   const finite = (amount: number) => (amount < Infinity ? amount : null);
   return cluster.nodePools.map((pool) => {

@@ -24,6 +24,7 @@ export class Store<T extends KubeObject> {
   readonly #objects = new Map<string, T>();
   readonly #removedUids = new Set<string>();
   readonly #listeners: Listener<T>[] = [];
+  readonly #ofIndexes = new Set<Listener<T>>();
 
   /** By `namespace/name`, or by name. */
   get(key: string): T | undefined {
@@ -46,8 +47,8 @@ export class Store<T extends KubeObject> {
 
   /** Has every listener hear of every object again, as if it were new. */
   retell(): void {
-    for (const object of this.all())
-      for (const listener of this.#listeners) listener(undefined, object);
+    const listeners = this.#listeners.filter((each) => !this.#ofIndexes.has(each));
+    for (const object of this.all()) for (const listener of listeners) listener(undefined, object);
   }
 
   /** The listener hears only of what happens from now on. */
@@ -57,17 +58,29 @@ export class Store<T extends KubeObject> {
 
   /** Objects for which `groupOf` gives undefined are left out. */
   index(groupOf: (object: T) => string | undefined): Index<T> {
-    const groups = new Map<string | undefined, { members: Set<T>; list?: readonly T[] }>();
-    this.onChange((previous, next) => {
+    /** Lists take a third of the memory of sets. One that has been given out is copied before it is changed. */
+    const groups = new Map<string | undefined, { members: T[]; isGivenOut: boolean }>();
+    const toChange = (key: string) => {
+      if (!groups.has(key)) groups.set(key, { members: [], isGivenOut: false });
+      const group = groups.get(key)!;
+      if (group.isGivenOut) [group.members, group.isGivenOut] = [group.members.slice(), false];
+      return group.members;
+    };
+    const file: Listener<T> = (previous, next) => {
       const [from, to] = [previous && groupOf(previous), next && groupOf(next)];
-      const old = groups.get(from);
-      if (old?.members.delete(previous!)) old.list = undefined;
-      if (old?.members.size === 0) groups.delete(from);
-      if (to) groups.set(to, { members: (groups.get(to)?.members ?? new Set<T>()).add(next!) });
-    });
+      const position = groups.get(from)?.members.indexOf(previous!) ?? -1;
+      if (position >= 0) toChange(from!).splice(position, 1);
+      if (to) toChange(to).push(next!);
+      if (groups.get(from)?.members.length === 0) groups.delete(from);
+    };
+    this.#ofIndexes.add(file);
+    this.onChange(file);
     return (key) => {
       const group = groups.get(key);
-      return group ? (group.list ??= [...group.members]) : NONE;
+      if (group === undefined) return NONE;
+      // A list that has grown has room to spare, and a copy has none.
+      if (!group.isGivenOut) [group.members, group.isGivenOut] = [group.members.slice(), true];
+      return group.members;
     };
   }
 

@@ -55,6 +55,8 @@ export interface TransportSettings {
 
 const MAX_THROTTLED_TRIES = 6;
 const CONNECTIONS = 32;
+/** Parsing this takes about a millisecond. */
+const LARGE_REPLY_BYTES = 100_000;
 /** The server sends a bookmark about once a minute, so a longer silence is a dead connection. */
 const WATCH_SILENCE_MS = 150_000;
 
@@ -71,7 +73,10 @@ export class HttpTransport implements Transport {
 
   async call(call: Call): Promise<unknown> {
     const body = await this.#send(call, "calls", this.#closing.signal);
-    return body.json();
+    const text = await body.text();
+    // Lists that were asked for together come back together.
+    if (text.length > LARGE_REPLY_BYTES) await this.#settings.clock.ownTurn();
+    return JSON.parse(text);
   }
 
   async *stream(path: string, signal: AbortSignal): AsyncIterable<unknown[]> {

@@ -6,7 +6,7 @@ import { classId, type NodeClass } from "../api/node-class.ts";
 import type { NodePool } from "../api/node-pool.ts";
 import type { ClassRef } from "../api/node-template.ts";
 import { CLASS_KINDS } from "../cloud/class-kinds.ts";
-import { pairUp } from "../model/build-snapshot.ts";
+import { pairUp } from "../model/nodes/members.ts";
 import { typeNamed, type Catalog } from "../model/catalog/catalog.ts";
 import { correctCatalog, observedOn, sizeKeyOf, withNode } from "../model/catalog/observed.ts";
 import { classProblem } from "../model/nodes/class-problem.ts";

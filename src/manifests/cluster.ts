@@ -2,7 +2,8 @@ import * as kinds from "../api/kinds.ts";
 import { classId, type NodeClass } from "../api/node-class.ts";
 import { poolProblems } from "../api/pool-problems.ts";
 import { CLASS_KINDS } from "../cloud/class-kinds.ts";
-import { mergePodSets, pairUp, type Cluster } from "../model/build-snapshot.ts";
+import { mergePodSets, type Cluster } from "../model/build-snapshot.ts";
+import { pairUp, withPods } from "../model/nodes/members.ts";
 import type { Catalog } from "../model/catalog/catalog.ts";
 import { overlay } from "../model/catalog/overlays.ts";
 import { groupBy } from "../model/collections.ts";
@@ -81,9 +82,9 @@ export function clusterOfManifests(
     }),
     commitments: commitmentsOf(manifests, catalog, nowMs),
     csiNodes: manifests.objects(kinds.CsiNodes),
-    claims: manifests.objects(kinds.NodeClaims),
-    nodes,
-    podsOn,
+    members: pairUp(manifests.objects(kinds.NodeClaims), nodes).map((each) =>
+      withPods(each, podsOn),
+    ),
     pending: spare.length > 0 ? mergePodSets([...pending, ...spare]) : pending,
     daemons: expectedDaemons({
       daemonSets: manifests.objects(kinds.DaemonSets),

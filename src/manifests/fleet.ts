@@ -42,9 +42,9 @@ export function fleetOfManifests(
     manifests.entries(kind).filter((each) => !(each.isFromCluster && kind.hashInputsOf)),
   );
   const classes = new Map(whole.map(({ object }) => [classId(object), object]));
+  const claims = manifests.objects(kinds.NodeClaims);
   const lacksClaims =
-    cluster.claims.length === 0 &&
-    !manifests.entries(kinds.Nodes).some((each) => each.isFromCluster);
+    claims.length === 0 && !manifests.entries(kinds.Nodes).some((each) => each.isFromCluster);
   const awaiting = groupBy(manifests.objects(kinds.Pods), awaitedNodeOf);
   const podBudgets = new PodBudgets(budgetsWithStatus(manifests));
   const byWorkload = groupBy(manifests.objects(kinds.Pods), workloadKeyOf);
@@ -60,9 +60,7 @@ export function fleetOfManifests(
     isGoing: () => false,
   });
   const drifted = new Set(
-    cluster.claims
-      .filter((claim) => isTrue(claim, "Drifted"))
-      .map(({ status }) => status?.nodeName),
+    claims.filter((claim) => isTrue(claim, "Drifted")).map(({ status }) => status?.nodeName),
   );
   const isOnDriftedNode = ({ spec: { nodeName = "" } }: Pod) => drifted.has(nodeName);
   return buildFleet(cluster, {
@@ -91,8 +89,7 @@ export function fleetOfManifests(
       const found = driftOf(claim, { pool, kind, nodeClass, catalog, nowMs: -Infinity });
       return found ?? (recorded?.status === "True" ? (recorded.reason ?? "Drifted") : undefined);
     },
-    crowdedOut: (node) =>
-      crowdedOut(node, cluster.podsOn(node.metadata.name), awaiting.get(node.metadata.name) ?? []),
+    crowdedOut: (node, pods) => crowdedOut(node, pods, awaiting.get(node.metadata.name) ?? []),
     isWanted: ({ node }) => wanted.has(node?.metadata.name ?? ""),
     awaitsMovedPods: () => false,
     lastPodEventMs: () => undefined,

@@ -9,7 +9,7 @@ import { ownerOf } from "../model/pods/pods.ts";
 import { bufferPodSet, scalableKindOf, standbyPodSet } from "../model/pods/standby.ts";
 import type { PodSet } from "../model/snapshot.ts";
 import { isPlaceholder, ORIGINS, placeholderOf, SLOT_PRIORITY } from "../model/warm/placeholder.ts";
-import { demandOf } from "../model/warm/size.ts";
+import { demandOf, type SizeSources } from "../model/warm/size.ts";
 import type { Manifests } from "./manifests.ts";
 
 export function bufferPods(manifests: Manifests, policies: Policies): PodSet[] {
@@ -31,7 +31,7 @@ export function bufferPods(manifests: Manifests, policies: Policies): PodSet[] {
 
 export function missingPlaceholders(
   manifests: Manifests,
-  { catalogs, nodes, podsOn }: Pick<Cluster, "catalogs" | "nodes"> & { podsOn: Cluster["podsOn"] },
+  { catalogs, nodes, podsOn }: Pick<Cluster, "catalogs"> & Pick<SizeSources, "nodes" | "podsOn">,
   nowMs: number,
 ): PodSet[] {
   return manifests.objects(kinds.WarmPools).flatMap((owner) => {

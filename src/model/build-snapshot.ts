@@ -1,6 +1,5 @@
 import { isTrue } from "../api/conditions.ts";
 import { keyOf } from "../api/kinds.ts";
-import type { Node } from "../api/kubernetes/core.ts";
 import type { Pod } from "../api/kubernetes/pod.ts";
 import type { CsiNode } from "../api/kubernetes/storage.ts";
 import { INSTANCE_TYPE, NODE_POOL } from "../api/names.ts";
@@ -19,9 +18,10 @@ import type { GpuForecast } from "./gpu/forecast.ts";
 import { AttachLimits, isAttachResource } from "./nodes/attach-limits.ts";
 import { planOf } from "./nodes/claim-plan.ts";
 import type { ClassKind } from "./nodes/class-kind.ts";
-import { hostAsExpected, hostAsItIs, type Expectation } from "./nodes/hosts.ts";
+import { hostAsExpected, hostAsItIs, isSettled, type Expectation } from "./nodes/hosts.ts";
+import type { MemberWithPods } from "./nodes/members.ts";
 import { arranged, type Arrangements } from "./nodes/nominations.ts";
-import { isLeaving, mixOf, poolNameOf, toPool, usageOf, type Member } from "./nodes/pools.ts";
+import { isLeaving, mixOf, poolNameOf, toPool, usageOf } from "./nodes/pools.ts";
 import type { PodClass } from "./pods/pod-class.ts";
 import type { PodClaims } from "./pods/pod-claims.ts";
 import type { Host, PodSet, Policy, Snapshot } from "./snapshot.ts";
@@ -34,8 +34,7 @@ export interface Cluster
   readonly policy: Policy;
   readonly classKinds: readonly ClassKind[];
   readonly nodePools: readonly NodePool[];
-  readonly claims: readonly NodeClaim[];
-  readonly nodes: readonly Node[];
+  readonly members: readonly MemberWithPods[];
   readonly podClaims: PodClaims;
   readonly forecast: GpuForecast;
   readonly devices: Inventory;
@@ -44,21 +43,17 @@ export interface Cluster
   /** Those of the pending pods that still have a node. */
   readonly departing?: ReadonlySet<Pod>;
   readonly arrangements?: Arrangements;
-  podsOn(nodeName: string): readonly Pod[];
   whyUnusable(pool: NodePool): string | undefined;
   backingOff(pool: NodePool): ReadonlySet<string>;
   trendOf(pool: NodePool): Trend | undefined;
   suppliesOf?(pool: NodePool): readonly Supply[] | undefined;
 }
 
-const equipped = memo<Host, Host>(2);
-
 /** `catalogs` is by pool name. `placed` are the pod classes whose volumes and devices need room. */
 export function buildSnapshot(cluster: Cluster, placed = podClassesOf(cluster)): Snapshot {
-  const { soldOut, daemons, pending, namespaces, policy, arrangements } = cluster;
+  const { members, soldOut, daemons, pending, namespaces, policy, arrangements } = cluster;
   const attachLimits = attachLimitsFor(cluster, placed);
-  const members = pairUp(cluster.claims, cluster.nodes);
-  const given = hostsOf(cluster, members, attachLimits);
+  const given = hostsOf(cluster, attachLimits);
   const ofDevices = deviceRoom(placed, given, cluster);
   const usage = usageOf(members, cluster.catalogs);
 
@@ -108,11 +103,7 @@ export function buildSnapshot(cluster: Cluster, placed = podClassesOf(cluster)):
 /** Only the snapshot's hosts. */
 export function buildHosts(cluster: Cluster): Host[] {
   const placed = podClassesOf(cluster);
-  const given = hostsOf(
-    cluster,
-    pairUp(cluster.claims, cluster.nodes),
-    attachLimitsFor(cluster, placed),
-  );
+  const given = hostsOf(cluster, attachLimitsFor(cluster, placed));
   return withArrangements(
     deviceRoom(placed, given, cluster)?.hosts ?? given.map(({ host }) => host),
     cluster,
@@ -134,48 +125,47 @@ function attachLimitsFor(cluster: Cluster, placed: readonly PodClass[]): AttachL
   return new AttachLimits(attached, cluster);
 }
 
-function hostsOf(
-  cluster: Cluster,
-  members: readonly Member[],
-  attachLimits: AttachLimits,
-): MachineHost[] {
-  const { daemons, classKinds, podClaims, departing } = cluster;
-  return members.map(({ claim, node }) => {
-    const pods = node ? cluster.podsOn(node.metadata.name) : [];
-    const parts = { claim, node, pods, daemons, classKinds, podClaims, departing };
-    const machine =
-      claim && !isTrue(claim, "Initialized") ? machineOf(claim, cluster.catalogs) : undefined;
-    const planned = claim?.status?.providerID ? undefined : machine;
-    const host = claim ? hostAsExpected(parts, claim, cluster, planned) : hostAsItIs(parts);
-    const limits = attachLimits.areNeeded
-      ? attachLimits.onNode(host.name, machine?.type)
-      : undefined;
-    const own = equipped(host, [cluster.forecast, limits && JSON.stringify(limits)], () => {
-      const rations = cluster.forecast.rationsOn(host.labels);
-      if (Object.keys({ ...rations, ...limits }).length === 0) return host;
-      return {
-        ...host,
-        labels: { ...host.labels, ...rations },
-        allocatable: { ...host.allocatable, ...limits },
-      };
-    });
-    return { host: own, machine };
+/** Few nodes change between two looks at all of them. */
+const settledHosts = memo<GpuForecast, WeakMap<MemberWithPods, MachineHost>>(2);
+
+function hostsOf(cluster: Cluster, attachLimits: AttachLimits): MachineHost[] {
+  const { members, daemons, podClaims, forecast, departing = [], nowMs } = cluster;
+  if (attachLimits.areNeeded) return members.map((each) => hostOf(each, cluster, attachLimits));
+  const known = settledHosts(forecast, [daemons, podClaims], () => new WeakMap());
+  const losing = new Set(Array.from(departing, ({ spec }) => spec.nodeName));
+  return members.map((member) => {
+    const earlier = known.get(member);
+    if (earlier && !losing.has(earlier.host.name)) return earlier;
+    const own = hostOf(member, cluster);
+    if (isSettled(member, nowMs) && !losing.has(own.host.name)) known.set(member, own);
+    return own;
   });
 }
 
-/** Matches by provider ID, never by name: a new instance can reuse a dead node's name. */
-export function pairUp(claims: readonly NodeClaim[], nodes: readonly Node[]): Member[] {
-  const byProviderId = new Map<string | undefined, Node>();
-  for (const node of nodes) byProviderId.set(node.spec.providerID, node);
-  const paired = new Set<Node | undefined>();
-  const members = claims.map((claim): Member => {
-    const providerId = claim.status?.providerID;
-    const node = providerId ? byProviderId.get(providerId) : undefined;
-    paired.add(node);
-    return { claim, node };
+const equipped = memo<Host, Host>(2);
+
+function hostOf(
+  { claim, node, pods }: MemberWithPods,
+  cluster: Cluster,
+  attachLimits?: AttachLimits,
+): MachineHost {
+  const { daemons, classKinds, podClaims, departing, forecast } = cluster;
+  const parts = { claim, node, pods, daemons, classKinds, podClaims, departing };
+  const machine =
+    claim && !isTrue(claim, "Initialized") ? machineOf(claim, cluster.catalogs) : undefined;
+  const planned = claim?.status?.providerID ? undefined : machine;
+  const host = claim ? hostAsExpected(parts, claim, cluster, planned) : hostAsItIs(parts);
+  const limits = attachLimits?.onNode(host.name, machine?.type);
+  const own = equipped(host, [forecast, limits && JSON.stringify(limits)], () => {
+    const rations = forecast.rationsOn(host.labels);
+    if (Object.keys({ ...rations, ...limits }).length === 0) return host;
+    return {
+      ...host,
+      labels: { ...host.labels, ...rations },
+      allocatable: { ...host.allocatable, ...limits },
+    };
   });
-  for (const node of nodes) if (!paired.has(node)) members.push({ node });
-  return members;
+  return { host: own, machine };
 }
 
 function machineOf(claim: NodeClaim, catalogs: ReadonlyMap<string, Catalog>) {

@@ -16,4 +16,5 @@ export async function letLargeHeapGrow(clock: Clock, signal: AbortSignal): Promi
   while (!signal.aborted && getHeapStatistics().used_heap_size < LARGE_HEAP_BYTES)
     await clock.sleep(1000, signal);
   setFlagsFromString("--semi-space-growth-factor=2");
+  setFlagsFromString("--heap-growing-percent=20");
 }

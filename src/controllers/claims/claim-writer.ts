@@ -6,7 +6,6 @@ import type { NodePool } from "../../api/node-pool.ts";
 import type { EventRecorder } from "../../kube/events.ts";
 import { BURST_WRITES } from "../../kube/rate-limiter.ts";
 import { hasStatus } from "../../kube/transport.ts";
-import { pairUp } from "../../model/build-snapshot.ts";
 import { usageOf } from "../../model/nodes/pools.ts";
 import { isWorkload } from "../../model/pods/pods.ts";
 import { toResources, type Resources } from "../../model/resources.ts";
@@ -129,7 +128,7 @@ export class ClaimWriter {
       .filter(([name]) => !cluster.claims.get(name))
       .map(([, claim]) => claim);
     const usage = usageOf(
-      pairUp([...cluster.claims.all(), ...unseen], cluster.nodes.all()),
+      [...cluster.members(), ...unseen.map((claim) => ({ claim }))],
       catalogs.overlaid().catalogs,
     );
     const over = (limits: Resources, used: Resources = {}) =>

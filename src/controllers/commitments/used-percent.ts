@@ -1,5 +1,4 @@
 /** How much of each Commitment the cluster's nodes use. */
-import { pairUp } from "../../model/build-snapshot.ts";
 import { sumOf } from "../../model/collections.ts";
 import { billOf, type Bill } from "../../model/commitments/bill.ts";
 import type { Resolved } from "../../model/commitments/resolve.ts";
@@ -18,7 +17,7 @@ export function usedPercents({ cluster, catalogs, clock }: PortsOf<"catalogs">) 
   function currentBill(): Bill {
     const [resolved, atMs] = [catalogs.commitments(clock.nowMs()), clock.monotonicMs()];
     if (last?.resolved === resolved && atMs < last.atMs + MINUTE_MS) return last.bill;
-    const members = pairUp(cluster.claims.all(), cluster.nodes.all());
+    const members = cluster.members();
     const usages = usagesOf(members, catalogs.overlaid().catalogs);
     last = { resolved, atMs, bill: billOf(resolved.active, usages, 0) };
     return last.bill;

@@ -47,6 +47,14 @@ const EVENT_REASONS: Partial<Record<Blocker["code"], string>> = {
   PriceUnknown: "Unconsolidatable",
 };
 
+function eventReasonOf({ code }: Blocker, wanted: Reason, isBalanced = false) {
+  if (wanted !== "Underutilized") return "DisruptionBlocked";
+  return code === "SavingTooSmall" && isBalanced ? "ConsolidationRejected" : EVENT_REASONS[code];
+}
+
+/** As its pods age, a node that is not worth moving can go from one of these two to the other. */
+const causeOf = ({ code }: Blocker) => (code === "NothingCheaper" ? "SavingTooSmall" : code);
+
 export function metricReasonOf(reason: Reason): string {
   return reason.replaceAll(/(?<=.)[A-Z]/g, "_$&").toLowerCase();
 }
@@ -145,17 +153,11 @@ export class Notices {
         EVENT_REASONS[code] && (code !== "ImpliedBudget" || due);
       const [blocker] = blockers.get(name)?.filter(isNews) ?? [];
       const node = cluster.nodes.get(name);
-      this.#told.set(name, blocker?.code ?? before.get(name) ?? "");
-      if (blocker === undefined || node === undefined || before.get(name) === blocker.code)
-        continue;
+      const reason = blocker && eventReasonOf(blocker, wanted, pools.get(pool)?.isBalanced);
+      const cause = blocker && `${reason} ${causeOf(blocker)}`;
+      this.#told.set(name, cause ?? before.get(name) ?? "");
+      if (!blocker || !reason || node === undefined || before.get(name) === cause) continue;
 
-      const isBalanced = blocker.code === "SavingTooSmall" && pools.get(pool)?.isBalanced;
-      const reason =
-        wanted !== "Underutilized"
-          ? "DisruptionBlocked"
-          : isBalanced
-            ? "ConsolidationRejected"
-            : EVENT_REASONS[blocker.code]!;
       const message = explainBlocker(blocker);
       announce(this.#ports, { node, claim: cluster.claimOf(node) }, reason, message);
       const owner = blocker.code === "BudgetClosed" ? cluster.pools.get(pool) : undefined;

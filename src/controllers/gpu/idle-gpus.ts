@@ -31,11 +31,9 @@ export function idleGpus(ports: Ports, settings: IdleGpuSettings): Controller {
       log.error({ error: failures[0], failures: failures.length }, "cannot read GPU metrics");
     const use = findIdle(
       {
-        claims: cluster.claims.all(),
-        nodes: cluster.nodes.all(),
+        members: cluster.members(),
         catalogs: catalogs.overlaid().catalogs,
         namespaces: cluster.namespaceLabels(),
-        podsOn: (name) => cluster.podsOn(name),
         podClaims: cluster.podClaims(),
         devices: cluster.devices.inventory(),
       },

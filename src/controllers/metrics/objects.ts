@@ -2,7 +2,6 @@
 import type { Node } from "../../api/kubernetes/core.ts";
 import type { Pod } from "../../api/kubernetes/pod.ts";
 import * as names from "../../api/names.ts";
-import { pairUp } from "../../model/build-snapshot.ts";
 import { offeringId, type Catalog, type Offering } from "../../model/catalog/catalog.ts";
 import { groupBy, onceEach, sumOf } from "../../model/collections.ts";
 import { charge, poolNameOf } from "../../model/nodes/pools.ts";
@@ -100,9 +99,7 @@ export function* priceLines(
   catalogs: ReadonlyMap<string, Catalog>,
   soldOut: (id: string) => boolean,
 ): Iterable<string> {
-  const members = pairUp(cluster.claims.all(), cluster.nodes.all()).filter(
-    ({ claim }) => claim?.status?.providerID,
-  );
+  const members = cluster.members().filter(({ claim }) => claim?.status?.providerID);
   const groups = groupBy(
     members,
     (member) =>

@@ -1,7 +1,7 @@
 import type { NodePool } from "../../api/node-pool.ts";
 import type { CloudProvider } from "../../cloud/provider.ts";
 import type { Cluster } from "../../model/build-snapshot.ts";
-import { memo } from "../../model/collections.ts";
+import { getOrCreate, memo } from "../../model/collections.ts";
 import { trendOf } from "../../model/demand/trend.ts";
 import { hostAsItIs } from "../../model/nodes/hosts.ts";
 import { charge, poolNameOf, type Member } from "../../model/nodes/pools.ts";
@@ -39,11 +39,11 @@ export async function warmUp(ports: ClusterPorts): Promise<void> {
   state.isDone = true;
 }
 
-const studies = memo<object, Promise<void>>();
+const studies = new WeakMap<ClusterState, Promise<void>>();
 
 /** The same before a look for room on every node. It resolves in a turn of the event loop that is the caller's own. */
 export async function study(ports: ClusterPorts): Promise<void> {
-  await studies(ports.cluster, [], () => eachHost(ports, studyHost));
+  await getOrCreate(studies, ports.cluster, () => eachHost(ports, studyHost));
   await ports.clock.ownTurn();
 }
 
@@ -54,9 +54,8 @@ function eachHost(
 ): Promise<void> {
   const { classKinds } = cluster;
   const [daemons, podClaims] = [cluster.daemons(), cluster.podClaims()];
-  return inTurns(cluster.nodes.all(), clock, (node) => {
-    const [claim, pods] = [cluster.claimOf(node), cluster.podsOn(node.metadata.name)];
-    visit(hostAsItIs({ claim, node, pods, daemons, classKinds, podClaims }), { claim, node });
+  return inTurns(cluster.members(), clock, (member) => {
+    if (member.node) visit(hostAsItIs({ ...member, daemons, classKinds, podClaims }), member);
   });
 }
 
@@ -79,9 +78,7 @@ export function liveCluster<T extends Own>(ports: ClusterPorts, own: T) {
       .all()
       .filter(({ spec }) => cloud.serves(spec.template.spec.nodeClassRef)),
     classKinds: cluster.classKinds,
-    claims: cluster.claims.all(),
-    nodes: cluster.nodes.all(),
-    podsOn: (name: string) => cluster.podsOn(name),
+    members: cluster.members(),
     daemons: cluster.daemons(),
     namespaces: cluster.namespaceLabels(),
     catalogs: catalogs.overlaid().catalogs,

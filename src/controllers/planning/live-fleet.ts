@@ -55,30 +55,24 @@ export function circumstances(ports: FleetPorts): Circumstances {
 export async function liveFleet(ports: FleetPorts) {
   const { cluster, cloud, nominations, settings, clock } = ports;
   await clock.ownTurn();
-  // Pods that move while the fleet is being built must not count twice.
-  const pods = new Map(
-    cluster.nodes.all().map(({ metadata: { name } }) => [name, cluster.podsOn(name)]),
-  );
-  const { members, add, finish } = fleetBuilder(
-    liveCluster(ports, {
-      podsOn: (name: string) => pods.get(name) ?? [],
-      podClaims: cluster.podClaims(),
-      arrangements: nominations.forSearch(),
-    }),
-    {
-      ...circumstances(ports),
-      policy: settings.disruption,
-      spare: nominations.standbyOf(BUFFERS),
-      manages: ({ claim }) => claim !== undefined && isOurs(cloud, claim),
-      driftOf: (claim) => conditionOf(claim, "Drifted")?.reason,
-      crowdedOut(node) {
-        const { name } = node.metadata;
-        const waiting = cluster.daemonPodsAwaiting(name);
-        return waiting.length > 0 ? crowdedOut(node, cluster.podsOn(name), waiting) : undefined;
-      },
+  const live = liveCluster(ports, {
+    podClaims: cluster.podClaims(),
+    arrangements: nominations.forSearch(),
+  });
+  const builder = fleetBuilder(live, {
+    ...circumstances(ports),
+    policy: settings.disruption,
+    spare: nominations.standbyOf(BUFFERS),
+    manages: ({ claim }) => claim !== undefined && isOurs(cloud, claim),
+    driftOf: (claim) => conditionOf(claim, "Drifted")?.reason,
+    crowdedOut(node, pods) {
+      const waiting = cluster.daemonPodsAwaiting(node.metadata.name);
+      return waiting.length > 0 ? crowdedOut(node, pods, waiting) : undefined;
     },
-  );
-  await inTurns(members, clock, add);
+  });
+  await inTurns(live.members, clock, builder.add);
   await clock.ownTurn();
-  return finish();
+  const snapshot = builder.snapshot();
+  await clock.ownTurn();
+  return { snapshot, fleet: builder.fleet() };
 }

@@ -2,6 +2,8 @@
  * Keeps a planner's thread supplied with the large parts of its jobs. A host, a node's pods or a catalog is the same
  * object for as long as it has not changed, so it is sent once, and after that only its number.
  */
+import { sharer } from "../../api/alike.ts";
+import { INSTANCE_TYPE } from "../../api/names.ts";
 import type { Catalog } from "../../model/catalog/catalog.ts";
 import { sharedResident } from "../../model/nodes/residents.ts";
 import type { PodClass } from "../../model/pods/pod-class.ts";
@@ -94,6 +96,7 @@ export class Receiver {
   readonly podSets = new Map<number, readonly PodSet[]>();
   readonly catalogs = new Map<number, Catalog>();
   readonly #podClasses = new Map<number, PodClass>();
+  readonly #share = sharer<Pick<Host, "labels" | "taints" | "allocatable">>();
 
   take({ podClasses, parts, unused }: Delta): void {
     for (const number of unused?.parts ?? [])
@@ -105,12 +108,13 @@ export class Receiver {
       podClass: this.#podClasses.get(each.podClass)!,
     });
     for (const [number, part] of parts) {
-      if ("host" in part)
-        this.hosts.set(number, {
-          ...part.host,
-          residents: part.residents.map(keyed).map(sharedResident),
-        });
-      else if ("podSets" in part) this.podSets.set(number, part.podSets.map(keyed).map(trimmed));
+      if ("host" in part) {
+        const { name, claim, labels, taints, allocatable, reserved, state } = part.host;
+        // Each comes with its own copy of what all nodes of its type have.
+        const alike = this.#share({ labels, taints, allocatable }, labels[INSTANCE_TYPE] ?? "");
+        const residents = part.residents.map(keyed).map(sharedResident);
+        this.hosts.set(number, { name, claim, ...alike, residents, reserved, state });
+      } else if ("podSets" in part) this.podSets.set(number, part.podSets.map(keyed).map(trimmed));
       else this.catalogs.set(number, part.catalog);
     }
   }

@@ -25,6 +25,7 @@ const NOMINATED_FOR_MS = 15_000;
 /** The room for the successor of a pod that has been set moving. */
 interface Arrival {
   readonly pod: Pod;
+  readonly workload: string | undefined;
   readonly nomination: HostNominations | undefined;
   untilMs: number;
 }
@@ -43,6 +44,8 @@ export class Nominations {
     ActiveMove,
     { nominations: readonly HostNominations[]; arrivals: Arrival[] }
   >();
+  /** By host id. Thousands of moves can be waiting, and every pod that lands asks for those of its host. */
+  readonly #movesTo = new Map<string, readonly ActiveMove[]>();
   readonly #standby = new Map<string, readonly HostNominations[]>();
   readonly #listeners: (() => void)[] = [];
 
@@ -163,11 +166,23 @@ export class Nominations {
   }
 
   nominate(move: ActiveMove, nominations: readonly HostNominations[]): void {
+    this.#unlist(move);
+    for (const id of new Set(nominations.map(({ host }) => host)))
+      this.#movesTo.set(id, [move].concat(this.#movesTo.get(id) ?? []));
     this.#ofMoves.set(move, { nominations, arrivals: this.#ofMoves.get(move)?.arrivals ?? [] });
   }
 
   release(move: ActiveMove): void {
+    this.#unlist(move);
     this.#ofMoves.delete(move);
+  }
+
+  #unlist(move: ActiveMove): void {
+    for (const { host } of this.nominationsOf(move)) {
+      const others = this.#movesTo.get(host)?.filter((each) => each !== move) ?? [];
+      if (others.length > 0) this.#movesTo.set(host, others);
+      else this.#movesTo.delete(host);
+    }
   }
 
   /** Passes a pod's room on to its successor. Returns a function that undoes that. */
@@ -178,7 +193,8 @@ export class Nominations {
         each.podClass.key === podClass.key && each.count > 0 && each.host === (host ?? each.host),
     );
     const untilMs = this.#clock.monotonicMs() + NOMINATED_FOR_MS;
-    const arrival = { pod, nomination: nominated && { ...nominated, count: 1 }, untilMs };
+    const nomination = nominated && { ...nominated, count: 1 };
+    const arrival = { pod, workload: workloadKeyOf(pod), nomination, untilMs };
     if (nominated) nominated.count--;
     own.arrivals.push(arrival);
     return () => {
@@ -189,9 +205,10 @@ export class Nominations {
 
   /** Tells of a pod that has been bound. Gives the move that awaited it, and whether it is where that had room. */
   arrived(pod: Pod, host: string): { move: ActiveMove; isAsPlanned: boolean } | undefined {
+    const workload = workloadKeyOf(pod);
     const awaited = [...this.#board.started].flatMap((move) =>
       (this.#ofMoves.get(move)?.arrivals ?? [])
-        .filter((each) => workloadKeyOf(each.pod) === workloadKeyOf(pod))
+        .filter((each) => each.workload === workload)
         .map((arrival) => ({ move, arrival, isAsPlanned: arrival.nomination?.host === host })),
     );
     const found = awaited.find(({ isAsPlanned }) => isAsPlanned) ?? awaited[0];
@@ -204,13 +221,15 @@ export class Nominations {
 
   /** The pod may have taken the room of another move's pod, which then gets its own. That would otherwise look spare. */
   #trade(move: ActiveMove, unused: HostNominations, host: string): void {
+    const planned = new Set(this.#movesTo.get(host));
     for (const [other, own] of this.#ofMoves) {
+      if (other === move || !planned.has(other)) continue;
       const taken = own.nominations.find(
         (each) => each.host === host && each.count > 0 && each.podClass.key === unused.podClass.key,
       );
-      if (other === move || taken === undefined) continue;
+      if (taken === undefined) continue;
       taken.count--;
-      own.nominations = [...own.nominations, { ...unused }];
+      this.nominate(other, [...own.nominations, { ...unused }]);
       return;
     }
   }

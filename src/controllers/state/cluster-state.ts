@@ -17,6 +17,7 @@ import { isSurging } from "../../model/disruption/eviction.ts";
 import { PodBudgets } from "../../model/disruption/pod-budgets.ts";
 import type { Labels } from "../../model/labels.ts";
 import { kindFor, type ClassKind } from "../../model/nodes/class-kind.ts";
+import type { MemberWithPods } from "../../model/nodes/members.ts";
 import type { NodeCounts } from "../../model/nodes/node-counts.ts";
 import { isInstanceGone, isHandedOver } from "../../model/nodes/pools.ts";
 import type { Policies } from "../../model/pods/admission.ts";
@@ -29,6 +30,7 @@ import { AssumedPods } from "./assumed-pods.ts";
 import { machineCompactor, podCompactor } from "./compact.ts";
 import { keepDaemons } from "./daemons.ts";
 import { ClusterDevices } from "./devices.ts";
+import { keepMembers } from "./members.ts";
 import { keepNodeCounts } from "./node-counts.ts";
 import { PendingPods } from "./pending-pods.ts";
 import { keepPodClaims } from "./pod-claims.ts";
@@ -76,6 +78,7 @@ export class ClusterState {
   readonly podClaims: (unbound?: readonly Pod[]) => PodClaims;
   readonly daemons: () => readonly Daemon[];
   readonly assumed: AssumedPods;
+  readonly members: () => readonly MemberWithPods[];
   readonly pending: PendingPods;
   /** By node name. */
   readonly boundTo: Index<Pod>;
@@ -162,6 +165,7 @@ export class ClusterState {
     this.#nodesWithId = this.nodes.index(({ spec }) => spec.providerID);
     this.#claimsWithId = this.claims.index(({ status }) => status?.providerID);
     this.assumed = new AssumedPods(this.pods);
+    this.members = keepMembers(this);
     this.pending = new PendingPods(this, ports.clock, features.ignoresDra);
     this.daemons = keepDaemons(this, this.#limitRanges);
     for (const store of [this.claims, this.nodes]) store.onChange(() => this.#members.clear());
@@ -242,8 +246,12 @@ export class ClusterState {
     return this.#nodesWithId(status?.providerID ?? "");
   }
 
-  claimOf({ spec }: Node): NodeClaim | undefined {
-    return this.#claimsWithId(spec.providerID ?? "")[0];
+  claimsOfNode({ spec }: Node): readonly NodeClaim[] {
+    return this.#claimsWithId(spec.providerID ?? "");
+  }
+
+  claimOf(node: Node): NodeClaim | undefined {
+    return this.claimsOfNode(node)[0];
   }
 
   claimOfNodeNamed(name: string | undefined): NodeClaim | undefined {

@@ -1,26 +1,15 @@
 /** Replicas differ in little but their names, and so do the nodes of one type. In the cache they share the rest. */
-import { sharing } from "../../api/alike.ts";
+import { sharer } from "../../api/alike.ts";
 import type { Pod } from "../../api/kubernetes/pod.ts";
 import { INSTANCE_TYPE } from "../../api/names.ts";
 import type { KubeObject } from "../../api/schema.ts";
 import { textMemo } from "../../model/collections.ts";
 import { heldSpec } from "../../model/pods/resize.ts";
 
-const MOST_GROUPS = 20_000;
-
-/** Returns a function that gives an object the parts of its group's last one that are equal. */
-function sharer<T>() {
-  const lastOf = new Map<string, T>();
-  return (own: T, group: string): T => {
-    const shared = sharing(own, lastOf.get(group) ?? own);
-    if (lastOf.size >= MOST_GROUPS) lastOf.clear();
-    lastOf.set(group, shared);
-    return shared;
-  };
-}
+const MOST_NODES = 20_000;
 
 export function podCompactor(): (pod: Pod) => Pod {
-  const [share, nodeNames] = [sharer<Pod>(), textMemo<string>(MOST_GROUPS)];
+  const [share, nodeNames] = [sharer<Pod>(), textMemo<string>(MOST_NODES)];
   return ({ metadata, spec, status }) => {
     // Every pod has a volume for its token, under a name of its own.
     const volumes = spec.volumes?.filter(
@@ -34,11 +23,15 @@ export function podCompactor(): (pod: Pod) => Pod {
     const kept = status && heldSpec({ metadata, spec, status }) === spec ? ofPod : status;
     const { nodeName } = spec;
     if (nodeName) spec.nodeName = nodeNames(nodeName, () => nodeName);
-    const pod = {
-      metadata,
-      spec: volumes ? { ...spec, volumes } : spec,
-      status: conditions ? { ...kept, conditions } : kept,
-    };
+    // An object that starts empty has room for a fourth field, which its pod class takes.
+    const pod = Object.assign(
+      {},
+      {
+        metadata,
+        spec: volumes ? { ...spec, volumes } : spec,
+        status: conditions ? { ...kept, conditions } : kept,
+      },
+    );
     return share(pod, metadata.ownerReferences?.[0]?.uid ?? metadata.namespace ?? "");
   };
 }

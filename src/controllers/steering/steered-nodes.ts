@@ -4,7 +4,6 @@ import { isDeleting } from "../../api/kinds.ts";
 import type { Pod } from "../../api/kubernetes/pod.ts";
 import { ZONE } from "../../api/names.ts";
 import type { NodePool } from "../../api/node-pool.ts";
-import { pairUp } from "../../model/build-snapshot.ts";
 import { getOrCreate, onceEach } from "../../model/collections.ts";
 import { Ledger, type Line } from "../../model/commitments/ledger.ts";
 import { usageOfMember, usagesOf } from "../../model/commitments/usage.ts";
@@ -72,9 +71,7 @@ function coverLostWith({
   const { active } = catalogs.commitments(clock.nowMs());
   if (active.length === 0 || settings.policy.ignoresCommitments) return () => 0;
   const byPool = catalogs.overlaid().catalogs;
-  const remaining = pairUp(cluster.claims.all(), cluster.nodes.all()).filter(
-    (each) => !isLeaving(each),
-  );
+  const remaining = cluster.members().filter((each) => !isLeaving(each));
   const ledger = new Ledger(active, usagesOf(remaining, byPool));
   const lost = new Map<Line, number>();
   return (member) => {

@@ -6,13 +6,14 @@ import * as names from "../../api/names.ts";
 import type { NodeClaim } from "../../api/node-claim.ts";
 import type { NodePool } from "../../api/node-pool.ts";
 import { formatTimestamp } from "../../api/values/duration.ts";
-import { buildSnapshot, pairUp, podSetsOf, type Cluster } from "../build-snapshot.ts";
+import { buildSnapshot, podSetsOf, type Cluster } from "../build-snapshot.ts";
 import { firstAfter, groupBy, memo, sumOf } from "../collections.ts";
 import { usageOfMember } from "../commitments/usage.ts";
 import { Outlooks, type Outlook } from "../demand/outlooks.ts";
 import { kindFor } from "../nodes/class-kind.ts";
 import { hostAsItIs, claimsFor } from "../nodes/hosts.ts";
 import { expiresAtMs, quietSinceMs, rotatesAtMs } from "../nodes/lifetime.ts";
+import type { MemberWithPods } from "../nodes/members.ts";
 import { nodeCountsOf } from "../nodes/node-counts.ts";
 import type { HostNominations } from "../nodes/nominations.ts";
 import {
@@ -54,7 +55,7 @@ export interface FleetSources extends Circumstances {
   manages(member: Member): boolean;
   driftOf(claim: NodeClaim): string | undefined;
   /** A DaemonSet whose pod has found no room on the node. */
-  crowdedOut(node: Node): { daemonSet: string; sinceMs: number } | undefined;
+  crowdedOut(node: Node, pods: readonly Pod[]): { daemonSet: string; sinceMs: number } | undefined;
 }
 
 const loads = memo<readonly Pod[], ReturnType<typeof loadOf>>();
@@ -73,16 +74,15 @@ function loadOf(pods: readonly Pod[], podClaims: PodClaims) {
 
 /** The snapshot has no pending pods: those that could be moved are the fleet's. */
 export function buildFleet(cluster: Omit<Cluster, "pending">, sources: FleetSources) {
-  const { members, add, finish } = fleetBuilder(cluster, sources);
-  for (const member of members) add(member);
-  return finish();
+  const builder = fleetBuilder(cluster, sources);
+  for (const member of cluster.members) builder.add(member);
+  return { snapshot: builder.snapshot(), fleet: builder.fleet() };
 }
 
-/** For a caller that takes the members a few at a time. What is left for `finish` is quick. */
+/** For a caller that takes the members a few at a time, and then asks for the snapshot and the fleet. */
 export function fleetBuilder(cluster: Omit<Cluster, "pending">, sources: FleetSources) {
-  const { daemons, classKinds, podClaims } = cluster;
+  const { members, daemons, classKinds, podClaims } = cluster;
   const { nowMs } = sources;
-  const members = pairUp(cluster.claims, cluster.nodes);
   const byPool = groupBy(members, poolNameOf);
   const pools = new Map(
     cluster.nodePools
@@ -101,13 +101,12 @@ export function fleetBuilder(cluster: Omit<Cluster, "pending">, sources: FleetSo
   const spareOn = groupBy(sources.spare ?? [], ({ host }) => host);
   const [nodes, podClasses] = [[] as Omit<FleetNode, keyof Outlook>[], new Set<PodClass>()];
 
-  function add(member: Member): void {
-    const { claim, node } = member;
+  function add(member: MemberWithPods): void {
+    const { claim, node, pods } = member;
     if (node === undefined) return;
     const { name, labels = {} } = node.metadata;
     const hostId = (claim ?? node).metadata.name;
     const { pool, total = 0 } = pools.get(poolNameOf(member) ?? "") ?? {};
-    const pods = cluster.podsOn(name);
     const isManaged = pool !== undefined && sources.manages(member);
     const catalog = cluster.catalogs.get(pool?.metadata.name ?? "") ?? [];
     const { price, capacity } = charge(member, catalog);
@@ -121,7 +120,7 @@ export function fleetBuilder(cluster: Omit<Cluster, "pending">, sources: FleetSo
     // A static pool would only launch the same machine again.
     const wouldHelp = ({ reason }: Due) =>
       reason !== "DaemonRoom" || pool?.spec.replicas === undefined;
-    const dues = isManaged ? duesOf(node, claim, sources).filter(wouldHelp) : [];
+    const dues = isManaged ? duesOf(node, member, sources).filter(wouldHelp) : [];
     const due = dues.find(({ sinceMs }) => sinceMs <= nowMs);
 
     const standing = pool && {
@@ -202,26 +201,24 @@ export function fleetBuilder(cluster: Omit<Cluster, "pending">, sources: FleetSo
     });
   }
 
-  function finish(): { snapshot: Snapshot; fleet: Fleet } {
+  function fleet(): Fleet {
     const fleetPools = Array.from(pools, ([name, { pool, own }]): [string, FleetPool] => [
       name,
       { ...fleetPool(pool, own, nowMs), ...outlooks.ofPool(pool) },
     ]);
     return {
-      snapshot: buildSnapshot({ ...cluster, pending: [] }, [...podClasses]),
-      fleet: {
-        ...sources.policy,
-        nodes: nodes.map((node) => Object.assign(node, outlooks.ofNode(node.name))),
-        pools: new Map(fleetPools),
-        nextChangeMs: Math.min(
-          firstAfter(nowMs, changes),
-          outlooks.nextChangeMs,
-          cluster.commitments.nextChangeMs,
-        ),
-      },
+      ...sources.policy,
+      nodes: nodes.map((node) => Object.assign(node, outlooks.ofNode(node.name))),
+      pools: new Map(fleetPools),
+      nextChangeMs: Math.min(
+        firstAfter(nowMs, changes),
+        outlooks.nextChangeMs,
+        cluster.commitments.nextChangeMs,
+      ),
     };
   }
-  return { members, add, finish };
+  const snapshot = (): Snapshot => buildSnapshot({ ...cluster, pending: [] }, [...podClasses]);
+  return { add, snapshot, fleet };
 }
 
 type Verdict = Pick<FleetNode, "reason" | "blockers">;
@@ -236,7 +233,7 @@ function verdictOn(standing: Standing, reasons: readonly Reason[], now: Circumst
 }
 
 /** Those that lie ahead too. */
-function duesOf(node: Node, claim: NodeClaim | undefined, sources: FleetSources): Due[] {
+function duesOf(node: Node, { claim, pods }: MemberWithPods, sources: FleetSources): Due[] {
   const dues: Due[] = [];
   const drift = claim && sources.driftOf(claim);
   if (claim && drift) {
@@ -248,7 +245,7 @@ function duesOf(node: Node, claim: NodeClaim | undefined, sources: FleetSources)
     const sinceMs = rotatesAtMs(claim, sources.policy.rotateAhead);
     dues.push({ reason: "Expiring", detail: formatTimestamp(expiresAtMs(claim)), sinceMs });
   }
-  const crowded = sources.crowdedOut(node);
+  const crowded = sources.crowdedOut(node, pods);
   if (crowded)
     dues.push({ reason: "DaemonRoom", detail: crowded.daemonSet, sinceMs: crowded.sinceMs });
   return dues;

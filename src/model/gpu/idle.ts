@@ -2,7 +2,7 @@
 import { isDeleting, keyOf } from "../../api/kinds.ts";
 import type { Pod } from "../../api/kubernetes/pod.ts";
 import { GPU, NODE_POOL } from "../../api/names.ts";
-import { pairUp, type Cluster } from "../build-snapshot.ts";
+import type { Cluster } from "../build-snapshot.ts";
 import { labelValue } from "../labels.ts";
 import { charge } from "../nodes/pools.ts";
 import { isWorkload, ownerOf, podClassOf, workloadOf } from "../pods/pods.ts";
@@ -41,10 +41,7 @@ export interface GpuUse {
 }
 
 export function findIdle(
-  cluster: Pick<
-    Cluster,
-    "claims" | "nodes" | "catalogs" | "namespaces" | "podsOn" | "podClaims" | "devices"
-  >,
+  cluster: Pick<Cluster, "members" | "catalogs" | "namespaces" | "podClaims" | "devices">,
   activity: Activity,
   { idleAfterMs, teamLabel, nowMs }: IdleSearch,
 ): GpuUse {
@@ -53,13 +50,13 @@ export function findIdle(
   const [sharedPool] = [...cluster.catalogs].find(([, catalog]) => catalog.some(isShared)) ?? [];
   const [idle, unmeasured]: [IdlePod[], string[]] = [[], []];
   const counts = { busy: 0, quiet: 0, unknown: 0 };
-  for (const { claim, node } of pairUp(cluster.claims, cluster.nodes)) {
+  for (const { claim, node, pods } of cluster.members) {
     if (node === undefined) continue;
     const catalog =
       cluster.catalogs.get(node.metadata.labels?.[NODE_POOL] ?? "") ??
       cluster.catalogs.get("") ??
       [];
-    for (const pod of cluster.podsOn(node.metadata.name)) {
+    for (const pod of pods) {
       const holding = holdingOf(pod, node, cluster);
       if (holding === undefined || !isAtWork(pod)) continue;
       const sinceMs = idleSince(pod, node, holding);

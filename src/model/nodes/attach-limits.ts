@@ -1,11 +1,11 @@
 /** How many volumes a node can attach. The planner sees each driver's limit as a resource. */
-import type { Node } from "../../api/kubernetes/core.ts";
 import type { CsiNode } from "../../api/kubernetes/storage.ts";
 import { INSTANCE_TYPE } from "../../api/names.ts";
 import type { Catalog, InstanceType } from "../catalog/catalog.ts";
 import { memo } from "../collections.ts";
 import type { Resources } from "../resources.ts";
 import type { ClassKind } from "./class-kind.ts";
+import type { Member } from "./pools.ts";
 
 /** The driver that Kubernetes hands its in-tree `awsElasticBlockStore` volumes to. */
 export const EBS_DRIVER = "ebs.csi.aws.com";
@@ -24,7 +24,7 @@ const extended = memo<Catalog, Catalog>();
 
 interface Sources {
   readonly csiNodes: readonly CsiNode[];
-  readonly nodes: readonly Node[];
+  readonly members: readonly Member[];
   readonly classKinds: readonly ClassKind[];
 }
 
@@ -37,7 +37,7 @@ export class AttachLimits {
   readonly #seen = new Map<string, number>();
 
   /** `resources` are those that pending pods need. */
-  constructor(resources: Iterable<string>, { csiNodes, nodes, classKinds }: Sources) {
+  constructor(resources: Iterable<string>, { csiNodes, members, classKinds }: Sources) {
     this.#kinds = classKinds;
     this.#resources = [...new Set(resources)].toSorted();
     this.areNeeded = this.#resources.length > 0;
@@ -48,7 +48,7 @@ export class AttachLimits {
       );
       this.#byNode.set(metadata.name, Object.fromEntries(counts));
     }
-    for (const { metadata } of nodes) {
+    for (const { metadata } of members.flatMap(({ node }) => node ?? [])) {
       for (const [resource, count] of Object.entries(this.#byNode.get(metadata.name) ?? {})) {
         for (const key of [resource, `${resource} ${metadata.labels?.[INSTANCE_TYPE]}`]) {
           this.#seen.set(key, Math.min(count, this.#seen.get(key) ?? Infinity));

@@ -22,7 +22,7 @@ import type { Host, Resident } from "../snapshot.ts";
 import { includesTaint, isEphemeral, NOT_READY, type Taint } from "../taints.ts";
 import { planOf } from "./claim-plan.ts";
 import { faultOn, type ClassKind } from "./class-kind.ts";
-import { isDeletionDeferred } from "./pools.ts";
+import { isDeletionDeferred, type Member } from "./pools.ts";
 import { sharedResident } from "./residents.ts";
 
 /** How long a new, unused node is given to lose a taint that its pool did not declare. */
@@ -43,6 +43,11 @@ const settledAtMs = onceEach((claim: NodeClaim) => {
     since("Initialized") + NOMINATED_AFTER_START_MS,
   );
 });
+
+/** From here on the time makes no difference to its host. */
+export function isSettled({ claim, node }: Member, nowMs: number): boolean {
+  return node !== undefined && (claim === undefined || nowMs > settledAtMs(claim));
+}
 
 export function isNodeReady({ status }: Node): boolean {
   return (
@@ -128,8 +133,7 @@ export function hostAsExpected(
   planned?: Pick<Host, "labels" | "allocatable">,
 ): Host {
   const { node, pods } = parts;
-  // From here on the time makes no difference.
-  if (node && nowMs > settledAtMs(claim)) return hostAsItIs(parts);
+  if (isSettled(parts, nowMs)) return hostAsItIs(parts);
   const registeredAtMs = trueSinceMs(claim, "Registered");
   const estimate = claim.status?.allocatable
     ? toResources(claim.status.allocatable)

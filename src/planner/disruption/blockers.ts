@@ -7,7 +7,15 @@ import type { WhyNot } from "../explain/why-not.ts";
 export type SearchBlocker =
   | { code: "PodHasNoPlace"; pod: string; reasons: readonly WhyNot[] }
   | { code: "NothingCheaper"; price: number }
-  | { code: "SavingTooSmall"; saving: number; needed: number; payback: Payback; evictions: number }
+  | {
+      code: "SavingTooSmall";
+      saving: number;
+      needed: number;
+      payback: Payback;
+      evictions: number;
+      /** The move was ruled out before any packing, which might not have found even this saving. */
+      isEstimate: boolean;
+    }
   | { code: "SpotToSpotDisabled" | "TakesMovedPods" | "NotSearchedYet" }
   | { code: "ReplicasTogether"; workload: string; domain: "node" | "zone" }
   | { code: "PreferenceKept"; pod: string; preference: Preference; saving: number }

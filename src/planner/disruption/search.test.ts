@@ -266,7 +266,7 @@ describe("a move must pay for its evictions", () => {
       `"The move saves $0.1 an hour and costs $0.215 once ($0.2 for evictions, $0.015 for old and new nodes running together), so it pays back in 2.1 hours. The saving is expected to last 12 hours, going by the age of its pods."`,
     );
     expect(outcome([allowing("bit-cheaper"), full], { types }).said).toMatchInlineSnapshot(
-      `"Moving its 8 pods would not pay. The move saves $0.01 an hour and costs $0.219 once ($0.2 for evictions, $0.0195 for old and new nodes running together), so it pays back in 22 hours. The saving is expected to last 12 hours, going by the age of its pods. --eviction-cost sets the price of an eviction."`,
+      `"Moving its 8 pods would not pay, going by an estimate of what they would cost elsewhere. The move saves $0.01 an hour and costs $0.219 once ($0.2 for evictions, $0.0195 for old and new nodes running together), so it pays back in 22 hours. The saving is expected to last 12 hours, going by the age of its pods. --eviction-cost sets the price of an eviction."`,
     );
   });
 

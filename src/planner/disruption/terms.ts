@@ -99,24 +99,24 @@ export class Terms {
     return paying;
   }
 
-  tooDear(cost: number, least: number): SearchBlocker {
+  tooDear(cost: number, least: number, isEstimate = false): SearchBlocker {
     if (cost >= this.price * (1 - ROUNDING)) return { code: "NothingCheaper", price: this.price };
     const evictions = sumOf(this.#nodes, ({ pods }) => sumOf(pods, (each) => each.pods.length));
     const payback = this.paybackAt(cost, least);
     const [saving, needed] = [payback.savingPerHour, neededSavingOf(payback)];
-    return { code: "SavingTooSmall", saving, needed, payback, evictions };
+    return { code: "SavingTooSmall", saving, needed, payback, evictions, isEstimate };
   }
 
   /** Rules the move out before any packing. */
   hopeless(least: number): SearchBlocker | undefined {
     const cost = this.leastCostAt(least);
-    if (!this.pays(cost, least)) return this.tooDear(cost, least);
+    if (!this.pays(cost, least)) return this.tooDear(cost, least, true);
     const needed = neededSavingOf(this.paybackAt(cost, least));
     const likely = this.leastCostAt(least + Math.min(needed, least * USUAL_WASTE));
-    if (!this.pays(likely, least)) return this.tooDear(likely, least);
+    if (!this.pays(likely, least)) return this.tooDear(likely, least, true);
     const [all, ofAll] = [this.#shadowPrice, this.leastCostAt(this.#shadowPrice)];
     return this.price - ofAll <= this.leastSaving && least > this.price * (1 - LEAST_SHRINKAGE)
-      ? this.tooDear(ofAll, all)
+      ? this.tooDear(ofAll, all, true)
       : undefined;
   }
 }

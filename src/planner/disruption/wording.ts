@@ -99,7 +99,7 @@ export function explainBlocker(blocker: Blocker): string {
     case "NothingCheaper":
       return `No way was found to run its pods for less than its ${hourly(blocker.price)}.`;
     case "SavingTooSmall":
-      return `Moving its ${blocker.evictions === 1 ? "pod" : `${blocker.evictions} pods`} would not pay. ${explainPayback(blocker.payback)} --eviction-cost sets the price of an eviction.`;
+      return `Moving its ${blocker.evictions === 1 ? "pod" : `${blocker.evictions} pods`} would not pay${blocker.isEstimate ? ", going by an estimate of what they would cost elsewhere" : ""}. ${explainPayback(blocker.payback)} --eviction-cost sets the price of an eviction.`;
     case "ReplicasTogether":
       return `Removing it would leave every replica of ${blocker.workload} ${blocker.domain === "node" ? "on one node" : "in one zone"}. It can go once another ${blocker.domain} has room for one of them.`;
     case "PreferenceKept":

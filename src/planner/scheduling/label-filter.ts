@@ -21,16 +21,16 @@ export function anchorsOf(selector: PodSelector | undefined): string[] {
 export function mayHaveSome(
   anchors: readonly string[],
 ): (residents: readonly Resident[]) => boolean {
-  const bits = anchors.map(bitOf);
+  const bits = anchors.map(bitsFor);
   return (residents) => {
     const filter = filterOf(residents);
-    return bits.some((bit) => has(filter, bit));
+    return bits.some(([first, second]) => has(filter, first) && has(filter, second));
   };
 }
 
 const bitsOf = onceEach((podClass: PodClass) => {
   const shunned = podClass.antiAffinity.flatMap(({ selector }) => anchorsOf(selector));
-  return [...pairsOf(podClass), ...shunned].map(bitOf);
+  return [...pairsOf(podClass), ...shunned].flatMap(bitsFor);
 });
 
 export const filterOf = onceEach((residents: readonly Resident[]): Bitset => {
@@ -39,9 +39,10 @@ export const filterOf = onceEach((residents: readonly Resident[]): Bitset => {
   return filter;
 });
 
-function bitOf(text: string): number {
+/** With one bit, a node's thirty workloads would match one anchor in sixty by chance. */
+function bitsFor(text: string): [number, number] {
   let hash = 0;
   for (let index = 0; index < text.length; index++)
     hash = Math.imul(hash ^ text.charCodeAt(index), 16_777_619);
-  return (hash >>> 8) % BITS;
+  return [(hash >>> 8) % BITS, Math.imul(hash, 0x9e_37_79_b1) >>> 21];
 }

@@ -57,8 +57,8 @@ export async function explainCommand(given: string, options: Options<"explain">)
   const target = { given, kind, name, namespace: options.namespace };
   const whole = await makePlan(options);
   const node =
-    whole.cluster.claims.find(({ metadata }) => kind === "NodeClaim" && metadata.name === name)
-      ?.status?.nodeName ?? name;
+    whole.cluster.members.find(({ claim }) => kind === "NodeClaim" && claim?.metadata.name === name)
+      ?.claim?.status?.nodeName ?? name;
   const found = (await searchOf({ ...whole, planner: inlinePlanner }, node))!;
   const billing = found !== whole.disruptions && billingOf(whole);
   const planned = {

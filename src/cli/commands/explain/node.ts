@@ -2,7 +2,6 @@ import { conditionOf, isTrue } from "../../../api/conditions.ts";
 import { isDeleting, keyOf } from "../../../api/kinds.ts";
 import { NODE_POOL } from "../../../api/names.ts";
 import { billingOf } from "../../../insight/billing.ts";
-import { pairUp } from "../../../model/build-snapshot.ts";
 import {
   describeReason,
   explainBlocker,
@@ -22,9 +21,13 @@ const STAGES = ["Launched", "Registered", "Initialized"];
 /** Once its node has started, a claim is explained as that. */
 export function explainClaim(target: Target, planned: Planned): Answer {
   const { cluster, result } = planned;
-  const name = keyAmong(target, cluster.claims.map(keyOf));
-  const claim = cluster.claims.find(({ metadata }) => metadata.name === name)!;
-  const node = pairUp([claim], cluster.nodes)[0]!.node?.metadata.name;
+  const claimed = new Map(
+    cluster.members.flatMap(({ claim, node }) =>
+      claim ? [[keyOf(claim), { claim, node: node?.metadata.name }]] : [],
+    ),
+  );
+  const name = keyAmong(target, [...claimed.keys()]);
+  const { claim, node } = claimed.get(name)!;
   const stage = STAGES.find((type) => !isTrue(claim, type));
   if (node !== undefined && (stage === undefined || isDeleting(claim))) {
     const { json, summary, lines } = explainNode({ ...target, kind: "Node", name: node }, planned);

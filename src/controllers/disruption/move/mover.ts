@@ -124,7 +124,9 @@ export class Mover implements Controller {
     if (move === undefined) return undefined;
     await cluster.catchUp();
     for (const { claim } of move.sources) board.deleting.delete(claim);
-    if (move.nominatesPods && move.state.phase !== "Planned") await ports.live.study();
+    // Many moves are woken at once, and their looks must not run back to back.
+    const looksForRoom = move.nominatesPods && move.state.phase !== "Planned";
+    await (looksForRoom ? ports.live.study() : clock.ownTurn());
 
     const look = () => {
       const view = observe(ports, move);
