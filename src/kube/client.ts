@@ -82,7 +82,8 @@ export class KubeClient {
   async listPages(kind: Kind, scope: Scope, onItem: (raw: unknown) => void): Promise<string> {
     for (let next: string | undefined; ;) {
       const path = collectionPath(kind, scope, { limit: String(PAGE_SIZE), continue: next });
-      const { metadata, items } = page.parse(await this.#transport.call({ method: "GET", path }));
+      const reply = await this.#transport.call({ method: "GET", path, isList: true });
+      const { metadata, items } = page.parse(reply);
       for (const item of items ?? []) onItem(item);
       next = metadata.continue;
       if (!next) return metadata.resourceVersion;

@@ -1,6 +1,6 @@
 import { StringDecoder } from "node:string_decoder";
 import { Agent, EnvHttpProxyAgent, ProxyAgent, request, type Dispatcher } from "undici";
-import { stopSwitch } from "../runtime/async.ts";
+import { atMost, stopSwitch } from "../runtime/async.ts";
 import type { Clock } from "../runtime/clock.ts";
 import { kubeCalled } from "../runtime/telemetry.ts";
 import type { Credential, Credentials } from "./credentials.ts";
@@ -11,6 +11,7 @@ export interface Call {
   readonly method: "GET" | "POST" | "PUT" | "PATCH" | "DELETE";
   readonly path: string;
   readonly body?: unknown;
+  readonly isList?: boolean;
   /** For an eviction, a 429 is a PodDisruptionBudget's answer and not a sign of overload. */
   readonly retryWhenThrottled?: boolean;
 }
@@ -55,8 +56,8 @@ export interface TransportSettings {
 
 const MAX_THROTTLED_TRIES = 6;
 const CONNECTIONS = 32;
-/** Parsing this takes about a millisecond. */
-const LARGE_REPLY_BYTES = 100_000;
+/** Lists that were asked for together come back together, and each can be megabytes to hold and to parse. */
+const LISTS_READ_AT_ONCE = 2;
 /** The server sends a bookmark about once a minute, so a longer silence is a dead connection. */
 const WATCH_SILENCE_MS = 150_000;
 
@@ -64,6 +65,7 @@ export class HttpTransport implements Transport {
   readonly #settings: TransportSettings;
   readonly #limiter: RateLimiter;
   readonly #closing = stopSwitch();
+  readonly #readList = atMost(LISTS_READ_AT_ONCE);
   #agents: { cert: string | undefined; calls: Dispatcher; watches: Dispatcher } | undefined;
 
   constructor(settings: TransportSettings) {
@@ -73,10 +75,13 @@ export class HttpTransport implements Transport {
 
   async call(call: Call): Promise<unknown> {
     const body = await this.#send(call, "calls", this.#closing.signal);
-    const text = await body.text();
-    // Lists that were asked for together come back together.
-    if (text.length > LARGE_REPLY_BYTES) await this.#settings.clock.ownTurn();
-    return JSON.parse(text);
+    if (!call.isList) return body.json();
+    return this.#readList(async (): Promise<unknown> => {
+      const text = await body.text();
+      // With a turn for each page, listing a large cluster takes about a third less CPU time.
+      await this.#settings.clock.ownTurn();
+      return JSON.parse(text);
+    });
   }
 
   async *stream(path: string, signal: AbortSignal): AsyncIterable<unknown[]> {

@@ -26,7 +26,7 @@ export function circumstances(ports: FleetPorts): Circumstances {
   const [backoffOf, isWanted] = [poolBackoff.judge(), nominations.wanted()];
   const hasPodFailures = podFailures.active().size > 0;
   const halts = new Map<NodePool, string>();
-  let destinations: Set<string> | undefined;
+  let isDestination: ((host: string) => boolean) | undefined;
   return {
     nowMs: clock.nowMs(),
     classKinds: cluster.classKinds,
@@ -36,7 +36,7 @@ export function circumstances(ports: FleetPorts): Circumstances {
     impairedZones: ports.cloud.impairedZones?.(),
     isWanted: ({ claim }) => isWanted(claim?.metadata.name ?? ""),
     awaitsMovedPods: ({ claim }) =>
-      (destinations ??= nominations.destinations()).has(claim?.metadata.name ?? ""),
+      (isDestination ??= nominations.isDestination())(claim?.metadata.name ?? ""),
     lastPodEventMs: ({ metadata }) => podEvents.lastOn(metadata.name),
     haltedBy: (pool) => getOrCreate(halts, pool, () => evictions.haltedBy(pool) ?? "") || undefined,
     backoff({ claim, pool, pods }, reason) {

@@ -255,14 +255,29 @@ export class Nominations {
     );
   }
 
-  /** Ids of the hosts that moves are counting on. It stops looking once it has more than `most`. */
+  /** Gives a test for the ids of the hosts that moves are counting on. */
+  isDestination(): (host: string) => boolean {
+    const awaiting = this.#awaiting();
+    return (id) =>
+      awaiting.has(id) ||
+      (this.#movesTo.get(id) ?? []).some((move) =>
+        this.nominationsOf(move).some(({ host, count }) => host === id && count > 0),
+      );
+  }
+
+  /** All of those. It stops looking once it has more than `most`. */
   destinations(most = Infinity): Set<string> {
-    const hosts = new Set([...this.#board.started].flatMap(({ replacements }) => replacements));
-    for (const { host } of this.arriving()) hosts.add(host);
+    const hosts = this.#awaiting();
     for (const { nominations } of this.#ofMoves.values()) {
       if (hosts.size > most) break;
       for (const { host, count } of nominations) if (count > 0) hosts.add(host);
     }
+    return hosts;
+  }
+
+  #awaiting(): Set<string> {
+    const hosts = new Set([...this.#board.started].flatMap(({ replacements }) => replacements));
+    for (const { host } of this.arriving()) hosts.add(host);
     return hosts;
   }
 

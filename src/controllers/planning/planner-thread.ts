@@ -99,7 +99,7 @@ export class PlannerThread implements Planner {
 
   #start() {
     const worker = new Worker(new URL("./planner-worker.js", import.meta.url), {
-      resourceLimits: { maxYoungGenerationSizeMb: 24 },
+      resourceLimits: { maxYoungGenerationSizeMb: 12 },
     });
     // The job that was running is told, and the next one gets a new thread.
     const discard = () => {

@@ -59,6 +59,7 @@ export function steering(ports: Ports): Controller {
       const nodes = await steeredNodesOf(ports, pool);
       await clock.ownTurn();
       rankings.set(name, rankNodes(nodes, last.get(name) ?? NO_RANKING));
+      await clock.ownTurn();
     }
     const all = [...rankings.values()];
     const surplus = all.flatMap((ranking) => [...ranking.surplus]);
@@ -115,11 +116,9 @@ export function steering(ports: Ports): Controller {
 
   /** A node that moved pods are meant for must not turn them away. */
   function nodeWrites(names: readonly string[]): Write[] {
-    const [{ nodes }, destinations] = [cluster, nominations.destinations()];
+    const [{ nodes }, isDestination] = [cluster, nominations.isDestination()];
     const surplus = new Set(
-      names.filter(
-        (name) => !destinations.has(cluster.claimOfNodeNamed(name)?.metadata.name ?? ""),
-      ),
+      names.filter((name) => !isDestination(cluster.claimOfNodeNamed(name)?.metadata.name ?? "")),
     );
     const toLift = taintedNodes().filter(({ metadata }) => !surplus.has(metadata.name));
     const toTaint = [...surplus]

@@ -5,7 +5,7 @@ import type { Pod } from "../../api/kubernetes/pod.ts";
 import type { VolumeClaim } from "../../api/kubernetes/storage.ts";
 import * as names from "../../api/names.ts";
 import type { KubeObject } from "../../api/schema.ts";
-import { getOrCreate, groupBy, increment, onceEach } from "../collections.ts";
+import { getOrCreate, groupBy, increment, onceEach, textMemo } from "../collections.ts";
 import { isWorkload, ownerOf, podClassOf, workloadKeyOf } from "../pods/pods.ts";
 import { isPlaceholder } from "../warm/placeholder.ts";
 import { canBeReleased, couldReturn, isSurging, wantsSurge } from "./eviction.ts";
@@ -71,14 +71,16 @@ const RECREATING_KINDS = new Set([
 const sharedKeyOf = (pod: Pod) => podClassOf(pod).workload ?? workloadKeyOf(pod) ?? "";
 const byWorkloadOf = (pods: readonly Pod[]) => groupBy(pods.filter(isWorkload), sharedKeyOf);
 
+/** Most nodes have the same share of a workload: one pod. */
+const knownShares = textMemo<{ workload: string; count: number; arePlain: boolean }>(20_000);
+
 const sharesOf = onceEach((pods: readonly Pod[]) => {
   const isPlain = (pod: Pod) =>
     ownerOf(pod, "ReplicaSet") && countsAsHealthy(pod) && !wantsSurge(pod) && !couldReturn(pod);
-  return Array.from(byWorkloadOf(pods), ([workload, own]) => ({
-    workload,
-    count: own.length,
-    arePlain: own.every(isPlain),
-  }));
+  return Array.from(byWorkloadOf(pods), ([workload, own]) => {
+    const [count, arePlain] = [own.length, own.every(isPlain)];
+    return knownShares(`${workload} ${count} ${arePlain}`, () => ({ workload, count, arePlain }));
+  });
 });
 
 /** It remembers what it has counted, so it is good for one moment only. */

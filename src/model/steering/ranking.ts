@@ -93,11 +93,15 @@ function leaveChoice(surplus: Set<SteeredNode>, nodes: readonly SteeredNode[], p
   const asked = ["cpu", "memory"].filter((name) => pod[name]);
   const placesOn = ({ room }: SteeredNode) =>
     Math.floor(Math.min(2, ...asked.map((name) => (room[name] ?? 0) / pod[name]!)));
-  const open = nodes.filter((node) => !surplus.has(node) && placesOn(node) > 0);
+  const [open, zones] = [[] as SteeredNode[], new Set<string | undefined>()];
+  for (const node of nodes) {
+    if (surplus.has(node) || !(placesOn(node) > 0)) continue;
+    open.push(node);
+    if (zones.add(node.zone).size > 1) return;
+  }
   if (sumOf(open, placesOn) < 2) return;
-  const zones = new Set(open.map(({ zone }) => zone));
   const others = [...surplus].filter((node) => placesOn(node) > 0);
-  const elsewhere = zones.size < 2 ? others.findLast(({ zone }) => !zones.has(zone)) : undefined;
+  const elsewhere = others.findLast(({ zone }) => !zones.has(zone));
   const freed = elsewhere ?? (open.length < 2 ? others.at(-1) : undefined);
   if (freed) surplus.delete(freed);
 }
