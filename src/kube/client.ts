@@ -5,8 +5,8 @@ import type { KubeObject } from "../api/schema.ts";
 import { readAs } from "./read.ts";
 import { ApiError, ignoring, type Transport } from "./transport.ts";
 
-/** A page of real pods is a few megabytes, and is parsed in one go. */
-const PAGE_SIZE = 250;
+/** A page of real pods is about a megabyte, and is parsed in one go. */
+const PAGE_SIZE = 125;
 const WATCH_SECONDS = 480;
 
 export interface Scope {

@@ -64,6 +64,8 @@ export class PlannerThread implements Planner {
     { catalogs, hosts, ...snapshot }: Snapshot,
     { fleet, ...search }: Search,
   ): Promise<T> {
+    // The caller has just built the snapshot, which takes as long again.
+    await setImmediate();
     if (this.#isClosed) throw new Error("the planner is closed");
     const { worker, sender } = (this.#thread ??= this.#start());
     const job: Job = {
