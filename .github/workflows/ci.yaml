@@ -8,10 +8,11 @@ permissions:
 jobs:
   check:
     runs-on: ubuntu-latest
-    timeout-minutes: 40
+    timeout-minutes: 20
     strategy:
       matrix:
         node: [20, 24]
+        shard: [1, 2, 3, 4, 5, 6]
     steps:
       - uses: actions/checkout@v4
       - uses: actions/setup-node@v4
@@ -20,4 +21,4 @@ jobs:
           cache: npm
       # For moto and cfn-lint.
       - uses: mamba-org/setup-micromamba@v2
-      - run: bash .ci/run
+      - run: bash .ci/run --shard=${{ matrix.shard }}/6

@@ -31,9 +31,7 @@ export async function assess(
   const launches = await staticLaunches(cluster, planner, manifests.notes);
   // With no pod pending, the nodes make no difference to what is launched.
   const asLaunched =
-    cluster.pending.length > 0
-      ? withLaunches(cluster, launches)
-      : { ...cluster, nodes: [], claims: [] };
+    cluster.pending.length > 0 ? withLaunches(cluster, launches) : { ...cluster, members: [] };
   const given = withStaticNodes(await planner.plan(buildSnapshot(asLaunched)), launches, cluster);
   // A stale commitment is on no bill, but the planner has counted it.
   const billing = cluster.commitments.active.length > 0 && new Billing({ cluster, catalog });

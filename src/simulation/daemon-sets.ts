@@ -1,20 +1,19 @@
 /** Stands in for the DaemonSet controller. It goes by node, so that a large fleet's start takes linear time. */
 import { areAlike } from "../api/alike.ts";
 import { DaemonSets, isDeleting, keyOf } from "../api/kinds.ts";
-import type { Node } from "../api/kubernetes/core.ts";
+import type { DaemonSet, Node } from "../api/kubernetes/core.ts";
 import type { Pod } from "../api/kubernetes/pod.ts";
-import type { KubeObject } from "../api/schema.ts";
 import { WorkQueue } from "../kube/work-queue.ts";
-import { memo } from "../model/collections.ts";
+import { onceEach } from "../model/collections.ts";
 import { NODE_NAME } from "../model/labels.ts";
-import { runsOn, toDaemon, type Daemon } from "../model/pods/daemons.ts";
+import { runsOn, toDaemon } from "../model/pods/daemons.ts";
 import type { PodClass } from "../model/pods/pod-class.ts";
 import { isTerminal, ownerOf, podClassOf } from "../model/pods/pods.ts";
 import { createPod, REVISION, revisionOf } from "./owners.ts";
 import type { World } from "./world.ts";
 
 const NO_POLICIES = { limitRanges: [], runtimeClasses: [], priorityClasses: [] };
-const daemons = memo<KubeObject, Daemon>();
+const daemonFor = onceEach((daemonSet: DaemonSet) => toDaemon(daemonSet, NO_POLICIES));
 
 /** The one node that the pod can go to by name, as a daemon's can. */
 export function pinnedNodeOf({ ownTerms }: PodClass): string | undefined {
@@ -40,7 +39,7 @@ export function daemonSets(world: World): WorkQueue {
         if (!node || isTerminal(pod) || pod.metadata.labels?.[REVISION] !== revisionOf(template))
           await world.pods.delete(pod);
 
-      const daemon = daemons(daemonSet, [], () => toDaemon(daemonSet, NO_POLICIES));
+      const daemon = daemonFor(daemonSet);
       if (
         !node ||
         own.length > 0 ||

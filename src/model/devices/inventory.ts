@@ -10,7 +10,7 @@ import type {
 } from "../../api/kubernetes/devices.ts";
 import { GPU, GPU_DRIVER, INSTANCE_TYPE, MIG_CONFIG, NODE_POOL } from "../../api/names.ts";
 import { offeringLabels, type InstanceType } from "../catalog/catalog.ts";
-import { distinctBy, getOrCreate, groupBy, memo, textMemo } from "../collections.ts";
+import { distinctBy, getOrCreate, groupBy, memo, onceEach, textMemo } from "../collections.ts";
 import type { Card } from "../gpu/mig.ts";
 import { compareText, meetsSome, NODE_NAME, selectorTerms, type Labels } from "../labels.ts";
 import { inForce, layoutOf, type Layout } from "./layout.ts";
@@ -149,7 +149,6 @@ export class Inventory {
 const NEW = "(new)";
 const NO_DEVICES = layoutOf([]);
 const layouts = memo<SliceSpec, Layout>(2);
-const copies = memo<SliceSpec, SliceSpec>();
 
 function sightingsOn(
   { metadata: { labels = {} } }: Node,
@@ -164,16 +163,14 @@ function sightingsOn(
 }
 
 /** Another machine has the same devices, but not their serial numbers, their faults or their users. */
-function asNew(slice: SliceSpec): SliceSpec {
-  return copies(slice, [], () => ({
-    ...slice,
-    pool: { ...slice.pool, name: `${NEW} ${slice.pool.name}` },
-    devices: slice.devices?.map(({ basic, ...rest }) => {
-      const device = { ...rest, ...basic };
-      const attributes = { ...device.attributes };
-      for (const [name, value] of Object.entries(attributes))
-        if (/uuid|serial/i.test(name)) attributes[name] = { string: `${NEW} ${value.string}` };
-      return { ...device, taints: undefined, attributes };
-    }),
-  }));
-}
+const asNew = onceEach((slice: SliceSpec): SliceSpec => ({
+  ...slice,
+  pool: { ...slice.pool, name: `${NEW} ${slice.pool.name}` },
+  devices: slice.devices?.map(({ basic, ...rest }) => {
+    const device = { ...rest, ...basic };
+    const attributes = { ...device.attributes };
+    for (const [name, value] of Object.entries(attributes))
+      if (/uuid|serial/i.test(name)) attributes[name] = { string: `${NEW} ${value.string}` };
+    return { ...device, taints: undefined, attributes };
+  }),
+}));

@@ -1,7 +1,7 @@
 /** The devices of one node, as its ResourceSlices give them. */
 import type { DeviceAttribute, SliceDevice, SliceSpec } from "../../api/kubernetes/devices.ts";
 import { parseQuantity } from "../../api/values/quantity.ts";
-import { groupBy, memo } from "../collections.ts";
+import { groupBy, onceEach } from "../collections.ts";
 import { compareText } from "../labels.ts";
 
 export interface Device extends Omit<SliceDevice, "basic"> {
@@ -43,25 +43,21 @@ export function inForce(slices: readonly SliceSpec[]): SliceSpec[] {
   });
 }
 
-const devicesOfSlice = memo<SliceSpec, Device[]>();
-
-function devicesIn(slice: SliceSpec): readonly Device[] {
+const devicesIn = onceEach((slice: SliceSpec): readonly Device[] => {
   const { driver, pool } = slice;
   const inPool = (name: string) => `${driver}/${pool.name}/${name}`;
-  return devicesOfSlice(slice, [], () =>
-    (slice.devices ?? []).map(({ basic, ...rest }) => {
-      const own = { ...rest, ...basic };
-      const sets = own.consumesCounters ?? [];
-      const counters = sets.flatMap(({ counterSet, counters: taken }) =>
-        Object.entries(taken).map(
-          ([name, { value }]) => [inPool(`${counterSet}/${name}`), amountIn(value)] as const,
-        ),
-      );
-      const [parent = own.name] = sets.map(({ counterSet }) => counterSet).toSorted(compareText);
-      return { ...own, id: inPool(own.name), driver, counters, parent: inPool(parent) };
-    }),
-  );
-}
+  return (slice.devices ?? []).map(({ basic, ...rest }) => {
+    const own = { ...rest, ...basic };
+    const sets = own.consumesCounters ?? [];
+    const counters = sets.flatMap(({ counterSet, counters: taken }) =>
+      Object.entries(taken).map(
+        ([name, { value }]) => [inPool(`${counterSet}/${name}`), amountIn(value)] as const,
+      ),
+    );
+    const [parent = own.name] = sets.map(({ counterSet }) => counterSet).toSorted(compareText);
+    return { ...own, id: inPool(own.name), driver, counters, parent: inPool(parent) };
+  });
+});
 
 export function layoutOf(
   slices: readonly SliceSpec[],
