@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { until } from "../../test/support/cluster.ts";
-import { serverWith, silentLog as log } from "../../test/support/scratch.ts";
+import { serverWith } from "../../test/support/scratch.ts";
 import { systemClock as clock } from "../runtime/clock.ts";
 import { Credentials } from "./credentials.ts";
 import { HttpTransport } from "./transport.ts";
