@@ -16,5 +16,6 @@ export async function letLargeHeapGrow(clock: Clock, signal: AbortSignal): Promi
   while (!signal.aborted && getHeapStatistics().used_heap_size < LARGE_HEAP_BYTES)
     await clock.sleep(1000, signal);
   setFlagsFromString("--semi-space-growth-factor=2");
+  // A smaller share of a large heap is still plenty of room for garbage.
   setFlagsFromString("--heap-growing-percent=20");
 }

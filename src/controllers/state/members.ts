@@ -24,8 +24,6 @@ export function keepMembers(cluster: Sources): () => readonly MemberWithPods[] {
   /** By name. Undefined is for one that has changed, and false for a Node that is its claim's member. */
   const ofClaims = new Map<string, MemberWithPods | undefined>();
   const ofNodes = new Map<string, MemberWithPods | false | undefined>();
-  /** The names of the Nodes whose pods have changed. */
-  const stirred = new Set<string | undefined>();
   let members: MemberWithPods[] | undefined;
 
   function forget(changed: readonly NodeClaim[]): void {
@@ -50,8 +48,10 @@ export function keepMembers(cluster: Sources): () => readonly MemberWithPods[] {
     for (const node of [previous, next]) forgetNode(node);
     if (next === undefined) ofNodes.delete(previous!.metadata.name);
   });
-  pods.onChange((previous, next) => stirred.add(previous?.spec.nodeName).add(next?.spec.nodeName));
-  assumed.onChange((nodeName) => stirred.add(nodeName));
+  pods.onChange((previous, next) => {
+    for (const pod of [previous, next]) forgetNode(nodes.get(pod?.spec.nodeName ?? ""));
+  });
+  assumed.onChange((nodeName) => forgetNode(nodes.get(nodeName)));
 
   const podsOn = (name: string) => cluster.podsOn(name);
   const nodeOf = (claim: NodeClaim) => cluster.nodesOf(claim).at(-1);
@@ -76,9 +76,5 @@ export function keepMembers(cluster: Sources): () => readonly MemberWithPods[] {
     return all;
   }
 
-  return () => {
-    for (const name of stirred) forgetNode(nodes.get(name ?? ""));
-    stirred.clear();
-    return (members ??= list());
-  };
+  return () => (members ??= list());
 }

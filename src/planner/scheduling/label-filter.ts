@@ -44,5 +44,5 @@ function bitsFor(text: string): [number, number] {
   let hash = 0;
   for (let index = 0; index < text.length; index++)
     hash = Math.imul(hash ^ text.charCodeAt(index), 16_777_619);
-  return [(hash >>> 8) % BITS, Math.imul(hash, 0x9e_37_79_b1) >>> 21];
+  return [(hash >>> 8) % BITS, Math.imul(hash, 0x9e_37_79_b1) >>> (32 - Math.log2(BITS))];
 }
